@@ -1,0 +1,31 @@
+"""onscreen says who is on screen. The API loads on first use, so importing it starts nothing heavy."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+# Ray and ONNX Runtime call outside hosts, and Ray listens on every address, unless told otherwise
+# before they are imported. Every module of ours is imported through this one.
+os.environ.update(
+    ORT_DISABLE_TELEMETRY="1",
+    RAY_USAGE_STATS_ENABLED="0",
+    RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
+)
+os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+
+if TYPE_CHECKING:
+    from .protocol.errors import InputError as InputError
+
+_HOMES = {
+    "InputError": ".protocol.errors",
+}
+
+
+def __getattr__(attribute: str) -> Any:
+    if attribute not in _HOMES:
+        raise AttributeError(f"module 'onscreen' has no attribute {attribute!r}")
+    return getattr(importlib.import_module(_HOMES[attribute], __name__), attribute)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -1,0 +1,18 @@
+"""What an engine needs of a stage."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from ..protocol.messages import Message, Settings
+
+
+class Stage(Protocol):
+    """A plain object that knows nothing of sockets or Ray.
+
+    It yields unchanged any message that is not its own, and keeps its state per span, from the
+    span's first run to the one that ends it or to its `Failure`.
+    """
+
+    def __init__(self, settings: Settings) -> None: ...
+
+    def feed(self, message: Message) -> Iterator[Message]: ...

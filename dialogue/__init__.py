@@ -1,0 +1,1 @@
+"""Subtitles, scripts, and their alignment."""

@@ -1,0 +1,1 @@
+"""Videos, devices and rendered stand-ins for both."""

@@ -1,0 +1,1 @@
+"""Speaker evidence, kernels and classifiers: from tracks and lines to names."""

@@ -1,0 +1,1 @@
+"""Records, messages, their msgpack encoding, and ZeroMQ channels."""

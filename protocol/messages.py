@@ -1,0 +1,134 @@
+"""The messages that stages pass to each other, in the order of the pipeline.
+
+A video is cut into spans, which are analysed apart, and a span into runs of frames within a shot.
+Each run starts on the last frame of the run before, unless it starts a shot.
+"""
+
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from .analysis import Analysis, Face, Sound, Track, VideoInfo
+from .dialogue import Dialogue
+from .labels import Labels
+from .wire import Array
+
+# Raised whenever a message changes shape. Channels refuse a peer of another version.
+SCHEMA = 1
+
+
+class Tagged(Struct, kw_only=True, tag_field="type", tag=True):
+    pass
+
+
+class Settings(Struct, kw_only=True):
+    """What every stage is built from. Model files are paths on the stage's own machine."""
+
+    detector_path: str
+    embedder_path: str | None
+
+
+class SpanJob(Tagged, kw_only=True):
+    """Asks a frame source for the frames from one key frame to another, both included.
+
+    They are the first key frames at or after `start_s` and `end_s`; None is the video's own end.
+    """
+
+    span: str  # Unique to this attempt at this span. Stages keep their state under it.
+    video: VideoInfo
+    start_s: float | None
+    end_s: float | None
+
+
+class RunInfo(Struct, kw_only=True):
+    span: str
+    index: int  # Counts from 0 within the span.
+    times_s: Array  # (n,) float64. Empty only for a span without frames.
+    starts_shot: bool  # It follows a cut. False for a span's first run: the span before knows.
+    ends_span: bool
+    sound: Sound  # What was decoded since the run before. It reaches this run's end where it can.
+    notes: list[str] = []
+
+
+class Run(Tagged, kw_only=True):
+    """Reduced frames, upright and with square pixels."""
+
+    info: RunInfo
+    grey: list[Array]  # (h, w) uint8, one for each frame
+    keys: list[int]  # The frames to detect on, always with the first and the last.
+    colour: list[Array]  # (h, w, 3) uint8 BGR, one for each key
+
+
+class Crop(Struct, kw_only=True):
+    """A head and shoulders, upright, with the face at a fixed place."""
+
+    time_s: float
+    picture: Array  # (h, w, 3) uint8 BGR
+    seen: tuple[int, int, int, int]  # Left, top, right and bottom of what lay inside the frame.
+    points: Array  # (5, 2) float32: the detector's eyes, nose and mouth corners, in crop pixels
+    quality: float
+
+
+class Tracklet(Struct, kw_only=True):
+    """One face through consecutive frames of a run. Each stage fills in its part."""
+
+    # From the detector shard
+    first: int  # Index of its first frame in the run.
+    boxes: Array  # (n, 4) float32
+    scores: Array  # (n,) float32 detector score, 0 where the face was only followed
+    yaw_deg: Array  # (n,) float32
+    first_points: Array  # (k, 2) float32 point tracks at its first frame, as fractions
+    last_points: Array
+    mouths: Array | None  # (n, h, w) uint8, until the speaker detector has measured them
+    crops: list[Crop]  # Until the feature locator has described them.
+    # From the track linker
+    track: int | None = None
+    # From the feature locator
+    faces: list[Face] = []
+    # From the speaker detector
+    lips: Array | None = None
+    speaking: Array | None = None
+
+
+class Findings(Tagged, kw_only=True):
+    """All that is known of a run. It grows as it passes from the shard to the classifier."""
+
+    info: RunInfo
+    tracklets: list[Tracklet]
+    # Tracks that the linker has settled, and that no later run extends. Each list is one face.
+    settled: list[list[int]] = []
+    false: list[int] = []  # Settled as not being faces.
+
+
+class SpanAnalysis(Tagged, kw_only=True):
+    span: str
+    frame_times_s: Array
+    cuts_s: Array
+    tracks: list[Track]  # `shot` counts the cuts before the track, within the span.
+    sound: Sound
+    notes: list[str]
+
+
+class Progress(Tagged, kw_only=True):
+    span: str
+    seconds: float  # Of video, since the last report.
+
+
+class NamingJob(Tagged, kw_only=True):
+    analysis: Analysis
+    dialogue: Dialogue
+
+
+class Named(Tagged, kw_only=True):
+    labels: Labels
+
+
+class Failure(Tagged, kw_only=True):
+    """A stage could not do its work. Later stages forget the span, and pass this on."""
+
+    span: str | None
+    subject: str | None  # The user's file, when that is at fault.
+    cause: str
+
+
+Message: TypeAlias = SpanJob | Run | Findings | SpanAnalysis | Progress | NamingJob | Named | Failure

@@ -1,0 +1,1 @@
+"""What onscreen keeps on disk."""

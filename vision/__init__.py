@@ -1,0 +1,1 @@
+"""Cuts, detectors, point tracks, facial features, descriptors and model files."""

@@ -1,0 +1,72 @@
+"""Opens users' files, within limits that are far above real use."""
+
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import chardet
+
+from ..protocol.errors import InputError
+
+MB = 1_000_000
+MAX_TEXT_BYTES = 20 * MB  # A feature film's script is 0.3 MB.
+MAX_DOCUMENT_BYTES = 100 * MB  # PDF, DOCX and XLSX, which may hold pictures.
+MAX_UNPACKED_BYTES = 200 * MB
+MAX_ARCHIVE_MEMBERS = 10_000
+
+PDF_MAGIC = b"%PDF-"
+ZIP_MAGIC = b"PK\x03\x04"
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            head = file.read(8)
+            limit = MAX_DOCUMENT_BYTES if head.startswith((PDF_MAGIC, ZIP_MAGIC)) else MAX_TEXT_BYTES
+            data = head + file.read(limit)
+    except OSError as error:
+        raise InputError(path, (error.strerror or "cannot be read").lower()) from error
+    if len(data) > limit:
+        raise InputError(path, f"larger than the limit of {limit // MB} MB for this kind of file")
+    if not data:
+        raise InputError(path, "the file is empty")
+    return data
+
+
+def decode(path: Path, data: bytes) -> str:
+    """The text of a file, with `\\n` line ends."""
+    text = data.decode(chardet.detect(data)["encoding"] or "utf-8", errors="replace")
+    if len(_CONTROL.findall(text, 0, 10_000)) > min(len(text), 10_000) / 50:
+        raise InputError(path, "not a text file")
+    text = re.sub(r"\r*\n|[\r\u2028\u2029]", "\n", _CONTROL.sub("", text))
+    text = text.replace("\ufeff", "").replace("\x1a", "")
+    if not text.strip():
+        raise InputError(path, "the file is empty")
+    return text
+
+
+@contextmanager
+def parsing(path: Path, kind: str) -> Iterator[None]:
+    """Turns whatever a format's library raises on a damaged file into one line."""
+    try:
+        yield
+    except (InputError, ImportError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0][:200] or type(error).__name__
+        raise InputError(path, f"not a readable {kind} file ({cause})") from error
+
+
+def archive_members(path: Path, data: bytes) -> list[str]:
+    """The names in a ZIP archive that is safe to open. `zipfile` never unpacks more than a declared size."""
+    with parsing(path, "DOCX or XLSX"):
+        members = zipfile.ZipFile(io.BytesIO(data)).infolist()
+    if len(members) > MAX_ARCHIVE_MEMBERS:
+        raise InputError(path, f"holds more than the limit of {MAX_ARCHIVE_MEMBERS:,} files")
+    if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
+        raise InputError(path, f"unpacks to more than the limit of {MAX_UNPACKED_BYTES // MB} MB")
+    return [member.filename for member in members]

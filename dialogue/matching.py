@@ -1,0 +1,188 @@
+"""Matches subtitle words to script words.
+
+Everingham et al. (2006, section 2.1) warp the two texts onto each other in one pass. That loses moved scenes,
+and scatters a short clip over a long script. So, as genome aligners do, we find shared runs of words, chain
+them with jumps allowed at a price, and warp only the short gaps between them.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from rapidfuzz.distance import LCSseq
+
+SEED_WORDS = 3
+MAX_SEED_PLACES = 24  # A phrase more common than this says nothing about where we are.
+LOOK_BACK_RUNS = 60
+JUMP_COST = 6.0  # In typical words. A stock phrase scores less, so it cannot pull the path away.
+MAX_GAP_PAIRS = 400  # Equal words in a gap, beyond which plain LCS stands in for the finer search.
+
+
+class Passages:
+    """A list of passages (speeches, or parts of cues) as one list of words."""
+
+    def __init__(self, passages: Sequence[Sequence[str]]) -> None:
+        self.words = [word for passage in passages for word in passage]
+        self.owner = [number for number, passage in enumerate(passages) for _ in passage]
+
+    def starts(self, at: int) -> bool:
+        return at == 0 or self.owner[at - 1] != self.owner[at]
+
+    def ends(self, at: int) -> bool:
+        return at + 1 == len(self.owner) or self.owner[at + 1] != self.owner[at]
+
+
+class Run(NamedTuple):
+    """Words that are the same in both texts."""
+
+    heard: int  # Its first word in the subtitles,
+    written: int  # and in the script.
+    length: int
+
+
+class WordIndex(Passages):
+    """A script, indexed once. A match then costs time in proportion to the subtitles alone."""
+
+    def __init__(self, passages: Sequence[Sequence[str]]) -> None:
+        super().__init__(passages)
+        self._places: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        for at, seed in enumerate(_seeds(self.words)):
+            self._places[seed].append(at)
+        # Rare words are better evidence. The scale makes the average word count for one.
+        counts, total = Counter(self.words), len(self.words)
+        surprise = {word: math.log(1 + total / count) for word, count in counts.items()}
+        mean = sum(surprise[word] * count for word, count in counts.items()) / max(total, 1)
+        self.weight = {word: value / mean for word, value in surprise.items()}
+
+    def chains(self, heard: Passages) -> list[list[Run]]:
+        """The best path through the script, as stretches that are each in order."""
+        runs = self._runs(heard.words)
+        scores: list[float] = []
+        links: list[tuple[int, bool]] = []  # The run before, and whether we jumped from it.
+        by_end = sorted(range(len(runs)), key=lambda k: runs[k].heard + runs[k].length)
+        finished, best, best_score = 0, -1, 0.0
+        for k, run in enumerate(runs):
+            # Neighbouring runs may share a word or two, as when a phrase is repeated.
+            while runs[early := by_end[finished]].heard + runs[early].length < run.heard + SEED_WORDS:
+                if scores[early] > best_score:
+                    best, best_score = early, scores[early]
+                finished += 1
+            shared = max(0, runs[best].heard + runs[best].length - run.heard) if best >= 0 else 0
+            score, link = best_score - shared - JUMP_COST, (best, True)
+            for before in range(k - 1, max(-1, k - LOOK_BACK_RUNS), -1):
+                if scores[before] <= score:
+                    continue
+                other = runs[before]
+                gap_heard = run.heard - other.heard - other.length
+                gap_written = run.written - other.written - other.length
+                shared = max(0, -gap_heard, -gap_written)
+                if shared < min(run.length, other.length):
+                    cost = shared + 0.25 * math.sqrt(abs(gap_heard - gap_written)) + 0.04 * max(gap_heard, 0)
+                    if scores[before] - cost > score:
+                        score, link = scores[before] - cost, (before, False)
+            gain = sum(self.weight[word] for word in heard.words[run.heard : run.heard + run.length])
+            scores.append(score + gain - 1)
+            links.append(link)
+        if not runs:
+            return []
+        chains: list[list[Run]] = [[]]
+        k = max(range(len(runs)), key=scores.__getitem__)
+        while k >= 0:
+            chains[-1].append(runs[k])
+            k, jumped = links[k]
+            if jumped and k >= 0:
+                chains.append([])
+        return [chain[::-1] for chain in reversed(chains)]
+
+    def _runs(self, heard: list[str]) -> list[Run]:
+        found: list[Run] = []
+        covered: dict[int, int] = {}  # For each diagonal, where its last run ended.
+        for at, seed in enumerate(_seeds(heard)):
+            places = self._places.get(seed, ())
+            for place in places if len(places) <= MAX_SEED_PLACES else ():
+                if covered.get(place - at, 0) > at:
+                    continue
+                length, most = SEED_WORDS, min(len(heard) - at, len(self.words) - place)
+                while length < most and heard[at + length] == self.words[place + length]:
+                    length += 1
+                covered[place - at] = at + length
+                found.append(Run(at, place, length))
+        return found
+
+    def match(self, heard: Passages, chains: list[list[Run]]) -> list[int | None]:
+        """For each word of the subtitles, its place in the script."""
+        places: list[int | None] = [None] * len(heard.words)
+        anchors = [(-1, -1)]
+        for run in (run for chain in chains for run in chain):
+            for step in range(run.length):
+                at, place = run.heard + step, run.written + step
+                # A run may spill by chance into the next cue or speech, so its ends are decided with the gap.
+                if at > anchors[-1][0] and 0 < step < run.length - 1:
+                    places[at] = place
+                    anchors.append((at, place))
+        anchors.append((len(places), len(self.words)))
+        for (left, left_place), (right, right_place) in pairwise(anchors):
+            if right - left == 1:
+                continue
+            reach = 40 + 3 * (right - left)
+            after = range(left_place + 1, min(left_place + reach, len(self.words))) if left >= 0 else ()
+            before = range(max(0, right_place - reach), right_place) if right < len(places) else ()
+            inner = left >= 0 and right < len(places)
+            if (inner or not chains) and -SEED_WORDS < right_place - left_place <= 2 * reach:
+                candidates = list(range(left_place + 1, right_place))
+            elif right_place > left_place:
+                candidates = sorted({*after, *before})
+            else:
+                candidates = [*after, *before]
+            for at, place in self._fill(heard, (left, left_place), (right, right_place), candidates):
+                places[at] = place
+        return places
+
+    def _fill(
+        self, heard: Passages, left: tuple[int, int], right: tuple[int, int], candidates: list[int]
+    ) -> list[tuple[int, int]]:
+        """The best in-order pairs of equal words between two anchors. Cues tend to break where speeches do."""
+        gap = range(left[0] + 1, right[0])
+        ranks: dict[str, list[int]] = defaultdict(list)
+        for rank, place in enumerate(candidates):
+            ranks[self.words[place]].append(rank)
+        if sum(len(ranks[heard.words[at]]) for at in gap) > MAX_GAP_PAIRS:
+            common = LCSseq.editops(heard.words[gap.start : gap.stop], [self.words[p] for p in candidates])
+            blocks = common.as_matching_blocks()
+            return [(gap[b.a + step], candidates[b.b + step]) for b in blocks for step in range(b.size)]
+        pairs = [(*left, -1)]
+        pairs += [(at, candidates[rank], rank) for at in gap for rank in ranks[heard.words[at]]]
+        pairs.append((*right, len(candidates)))
+        scores, links = [0.0], [0]
+        for at, place, rank in pairs[1:]:
+            best, link = -math.inf, 0
+            for k, (early, early_place, early_rank) in enumerate(pairs):
+                if early >= at:
+                    break
+                if early_rank >= rank:
+                    continue
+                score = scores[k]
+                if early >= 0 and at < len(heard.words):
+                    same_speech = self.owner[early_place] == self.owner[place]
+                    if heard.owner[early] == heard.owner[at]:
+                        score += 0.5 * (place - early_place == at - early == 1) if same_speech else -1.2
+                score -= 0.03 * math.sqrt(rank - early_rank) if early >= 0 and at < len(heard.words) else 0
+                if score > best:
+                    best, link = score, k
+            if at < right[0]:
+                best += 0.4 + 0.6 * self.weight[heard.words[at]]
+                best += 0.3 * (heard.starts(at) and self.starts(place))
+                best += 0.3 * (heard.ends(at) and self.ends(place))
+            scores.append(best)
+            links.append(link)
+        chosen, k = [], links[-1]
+        while k:
+            chosen.append(pairs[k][:2])
+            k = links[k]
+        return chosen
+
+
+def _seeds(words: list[str]) -> list[tuple[str, ...]]:
+    return list(zip(*(words[start:] for start in range(SEED_WORDS)), strict=False))

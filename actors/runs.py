@@ -1,0 +1,150 @@
+"""Groups frames into runs within a shot, and gives each run its key frames and its sound."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import floor
+
+import numpy as np
+from av import AudioFrame, VideoFrame
+
+from ..drivers.picture import Reducer
+from ..drivers.sound import Loudness
+from ..protocol.analysis import SOUND_RATE_HZ
+from ..protocol.messages import Run, RunInfo
+from ..protocol.wire import Array
+from ..vision.cuts import CutDetector
+
+RUN_S = 2.0
+KEY_EVERY_S = 0.4
+SOUND_WAIT_S = 1.5  # Containers store sound up to about a second after its picture.
+_ROUNDING_S = 0.002  # Matroska keeps whole milliseconds.
+
+
+@dataclass(slots=True)
+class _Frame:
+    time_s: float
+    grey: Array
+    # Until it is made, this holds the whole decoded frame, so only possible keys keep it.
+    colour: Callable[[], Array] | Array | None
+
+    def make_colour(self) -> Array:
+        if callable(self.colour):
+            self.colour = self.colour()
+        assert self.colour is not None
+        return self.colour
+
+
+class Runs:
+    """Feed it one span's decoded frames, of picture and sound, each kind in order of time.
+
+    `size_px` is the displayed size. A run closes once it lasts `run_s`, or `opening_run_s` if it
+    follows a cut, and then waits for its sound until the picture is `sound_wait_s` further on.
+    Whatever is appended to `notes` leaves with the next run.
+    """
+
+    def __init__(
+        self,
+        span: str,
+        size_px: tuple[int, int],
+        *,
+        run_s: float = RUN_S,
+        opening_run_s: float | None = None,
+        key_every_s: float = KEY_EVERY_S,
+        sound_wait_s: float = SOUND_WAIT_S,
+    ) -> None:
+        self.notes: list[str] = []
+        self._span = span
+        self._run_s = run_s
+        self._opening_run_s = run_s if opening_run_s is None else opening_run_s
+        self._key_every_s = key_every_s
+        self._sound_wait_s = sound_wait_s
+        self._reducer = Reducer(size_px)
+        self._cuts = CutDetector()
+        self._loudness = Loudness()
+        self._undecided: deque[_Frame] = deque()  # The cut detector is still looking past these.
+        self._frames: list[_Frame] = []  # The open run
+        self._keys: list[int] = []
+        self._starts_shot = False
+        self._has_news = False  # False while the open run is only the last frame of the one before.
+        self._closed: deque[tuple[list[_Frame], list[int], bool]] = deque()
+        self._index = 0
+        self._next_step: int | None = None
+        self._now_s = -np.inf
+
+    def feed(self, time_s: float, frame: VideoFrame | AudioFrame) -> Iterator[Run]:
+        if isinstance(frame, AudioFrame):
+            self._loudness.feed(time_s, frame)
+        else:
+            self._now_s = time_s
+            grey, colour = self._reducer.reduce(frame)
+            self._undecided.append(_Frame(time_s, grey, colour))
+            for follows_cut in self._cuts.feed(grey):
+                self._add(self._undecided.popleft(), follows_cut)
+        while self._closed and self._is_due(self._closed[0][0][-1].time_s):
+            yield self._release(ends_span=False)
+
+    def flush(self) -> Iterator[Run]:
+        """Yields at least one run, and the last ends the span."""
+        for follows_cut in self._cuts.flush():
+            self._add(self._undecided.popleft(), follows_cut)
+        if self._has_news or not self._closed:
+            self._close()
+        while self._closed:
+            yield self._release(ends_span=len(self._closed) == 1)
+
+    def _add(self, frame: _Frame, follows_cut: bool) -> None:
+        if follows_cut:
+            if self._has_news:
+                self._close()
+            self._frames, self._keys, self._starts_shot = [], [], True
+        frames, keys = self._frames, self._keys
+        if frames and keys[-1] != len(frames) - 1:
+            frames[-1].colour = None
+        frames.append(frame)
+        self._has_news = True
+        age_s = frame.time_s - frames[0].time_s + _ROUNDING_S
+        last_key_age_s = frames[keys[-1]].time_s - frames[0].time_s + _ROUNDING_S if keys else -np.inf
+        if not keys or age_s // self._key_every_s > last_key_age_s // self._key_every_s:
+            keys.append(len(frames) - 1)
+        if age_s >= (self._opening_run_s if self._starts_shot else self._run_s):
+            self._close()
+
+    def _close(self) -> None:
+        frames, keys = self._frames, self._keys
+        if frames and keys[-1] != len(frames) - 1:
+            # The last frame is always a key, and stands in for one just before it.
+            if len(keys) > 1 and frames[-1].time_s - frames[keys[-1]].time_s < self._key_every_s / 3:
+                frames[keys.pop()].colour = None
+            keys.append(len(frames) - 1)
+        for key in keys:
+            frames[key].make_colour()
+        self._closed.append((frames, keys, self._starts_shot))
+        self._frames, self._keys = frames[-1:], [0]
+        self._starts_shot = self._has_news = False
+
+    def _is_due(self, end_s: float) -> bool:
+        return (
+            self._loudness.reached_s >= end_s + 1.5 / SOUND_RATE_HZ
+            or self._now_s >= end_s + self._sound_wait_s
+        )
+
+    def _release(self, ends_span: bool) -> Run:
+        frames, keys, starts_shot = self._closed.popleft()
+        first = stop = 0
+        if frames:
+            first = floor(frames[0].time_s * SOUND_RATE_HZ) if self._next_step is None else self._next_step
+            stop = self._next_step = floor((frames[-1].time_s + 1e-6) * SOUND_RATE_HZ) + 1
+        info = RunInfo(
+            span=self._span,
+            index=self._index,
+            times_s=np.array([frame.time_s for frame in frames], np.float64),
+            starts_shot=starts_shot,
+            ends_span=ends_span,
+            sound=self._loudness.take(first, stop),
+            notes=self.notes.copy(),
+        )
+        self._index += 1
+        self.notes.clear()
+        colour = [frames[key].make_colour() for key in keys]
+        return Run(info=info, grey=[frame.grey for frame in frames], keys=keys, colour=colour)

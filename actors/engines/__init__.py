@@ -1,0 +1,1 @@
+"""The engines that host the stages: in this process, or as Ray actors."""

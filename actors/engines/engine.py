@@ -1,0 +1,39 @@
+"""What callers get from either engine."""
+
+from collections.abc import Iterable, Iterator
+from typing import Protocol, TypeAlias
+
+from ...protocol.errors import InputError, OnscreenError
+from ...protocol.labels import Labels
+from ...protocol.messages import Failure, Message, Named, NamingJob, Progress, SpanAnalysis, SpanJob
+
+Report: TypeAlias = Progress | SpanAnalysis | Failure
+
+
+class Engine(Protocol):
+    def analyse(self, jobs: Iterable[SpanJob]) -> Iterator[Report]:
+        """Ends each job with one `SpanAnalysis` or one `Failure`, in any order.
+
+        A job is drawn only when a source is free. No two jobs of one engine may share a span name.
+        """
+        ...
+
+    def name(self, job: NamingJob) -> Labels:
+        """Raises the `error_of` the classifier's failure, if it has one."""
+        ...
+
+
+def error_of(failure: Failure) -> OnscreenError:
+    if failure.subject is None:
+        return OnscreenError(failure.cause)
+    return InputError(failure.subject, failure.cause)
+
+
+def labels_from(messages: Iterable[Message]) -> Labels:
+    """Reads the classifier's messages up to its answer to a naming job."""
+    for message in messages:
+        if isinstance(message, Named):
+            return message.labels
+        if isinstance(message, Failure) and message.span is None:
+            raise error_of(message)
+    raise OnscreenError("the classifier gave no names")

@@ -1,0 +1,34 @@
+"""The engine that calls the stages in this process."""
+
+from collections.abc import Iterable, Iterator
+
+from ...protocol.labels import Labels
+from ...protocol.messages import Failure, Message, NamingJob, Settings, SpanJob
+from .chain import Chain
+from .engine import Report, labels_from
+from .hosting import HostedStage
+
+
+class InlineEngine:
+    def __init__(self, chain: Chain, settings: Settings) -> None:
+        self._stages = [HostedStage(link, settings) for link in chain]
+
+    def analyse(self, jobs: Iterable[SpanJob]) -> Iterator[Report]:
+        for job in jobs:
+            for report in self._pass_down(job, 0):
+                if isinstance(report, Report):
+                    yield report
+                if isinstance(report, Failure):
+                    for stage in self._stages:  # Those before the one that failed forget it too.
+                        list(stage.feed(report))
+                    break
+
+    def name(self, job: NamingJob) -> Labels:
+        return labels_from(self._stages[-1].feed(job))
+
+    def _pass_down(self, message: Message, depth: int) -> Iterator[Message]:
+        if depth == len(self._stages):
+            yield message
+            return
+        for made in self._stages[depth].feed(message):
+            yield from self._pass_down(made, depth + 1)

@@ -15,7 +15,7 @@ import onnx
 from ...protocol.wire import Array
 from .graph import Graph
 
-_SHA256 = "55533b28a95800a551ba546ba62fe69625c7e95a7061c338adffead08719da30"
+SHA256 = "55533b28a95800a551ba546ba62fe69625c7e95a7061c338adffead08719da30"
 _SIZE_BYTES = 22466066
 _LAYER = re.compile(rb"\x01\x05con_4|\x01\x07affine_|\x01\x04fc_2")
 _MEAN_BGR = np.array([104.298, 117.001, 122.782])
@@ -28,7 +28,7 @@ def from_dat(content: bytes) -> onnx.ModelProto:
     """A graph from (n, 3, 150, 150) BGR values of 0 to 255 to (n, 128) descriptors."""
     if content.startswith(b"BZh"):  # As dlib's site serves it.
         content = bz2.BZ2Decompressor().decompress(content, _SIZE_BYTES + 1)
-    if hashlib.sha256(content).hexdigest() != _SHA256:
+    if hashlib.sha256(content).hexdigest() != SHA256:
         raise ValueError("its checksum is not that of the published file")
     tensors = _tensors(content)
     graph = Graph()

@@ -1,0 +1,74 @@
+"""Turning a model, as its makers publish it, into the ONNX file that the stages open."""
+
+import hashlib
+from pathlib import Path
+
+import onnx
+import onnxruntime
+from google.protobuf.message import DecodeError
+
+from ...protocol.errors import InputError
+from . import dlib_resnet, yunet_graph
+
+_TITLES = {"yunet": "YuNet", "sface": "SFace", "dlib": "dlib ResNet"}
+# Ten times the largest model, so that a wrong file is refused before it is read.
+_LIMIT_BYTES = 400_000_000
+
+
+def prepare(kind: str, source: Path) -> tuple[str, bytes]:
+    """The model's identity and its prepared file."""
+    try:
+        if source.stat().st_size > _LIMIT_BYTES:
+            raise ValueError(f"it is larger than {_LIMIT_BYTES // 10**6} MB")
+        model, digest = _convert(kind, source)
+    except OSError as error:
+        raise InputError(
+            source, f"cannot read the {_TITLES[kind]} model: {error.strerror or error}"
+        ) from error
+    except (DecodeError, ValueError, LookupError, TypeError, onnx.checker.ValidationError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(source, f"damaged, or not the {_TITLES[kind]} model: {cause}") from error
+    identity = f"{kind}-{digest[:12]}"
+    onnx.helper.set_model_props(model, {"kind": kind, "identity": identity})
+    return identity, model.SerializeToString()
+
+
+def _convert(kind: str, source: Path) -> tuple[onnx.ModelProto, str]:
+    if source.suffix == ".so":
+        return yunet_graph.from_library(source)
+    content = source.read_bytes()
+    if not content:
+        raise ValueError("the file is empty")
+    if content.startswith(b"version https://git-lfs"):
+        raise ValueError("it is a Git LFS pointer, which stands in for the real file")
+    if kind == "dlib":
+        return dlib_resnet.from_dat(content), dlib_resnet.SHA256
+    model = onnx.load_model_from_string(content)
+    if any(tensor.external_data for tensor in model.graph.initializer):
+        raise ValueError("its weights are in another file")
+    if kind == "yunet":
+        return yunet_graph.from_onnx(model)
+    return _tidy_sface(model), hashlib.sha256(content).hexdigest()
+
+
+def _tidy_sface(model: onnx.ModelProto) -> onnx.ModelProto:
+    # Older exporters list weights as inputs too, which keeps ONNX Runtime from folding them.
+    constants = {tensor.name for tensor in model.graph.initializer}
+    inputs = [value for value in model.graph.input if value.name not in constants]
+    del model.graph.input[:]
+    model.graph.input.extend(inputs)
+    model.ir_version = max(model.ir_version, 4)
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    try:
+        session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        raise ValueError(str(error)) from error
+    if [value.shape[1:] for value in session.get_inputs()] != [[3, 112, 112]]:
+        raise ValueError("it does not take one colour picture of 112 by 112 pixels")
+    shape = session.get_outputs()[0].shape
+    if len(shape) != 2 or not isinstance(shape[1], int):
+        raise ValueError("it does not give one vector for each face")
+    return model

@@ -1,0 +1,91 @@
+"""Who was seen and heard, and for how long."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..protocol.dialogue import Dialogue
+from ..protocol.labels import Labels
+
+
+class Interval(NamedTuple):
+    """From `start_s` up to, but not including, `end_s`."""
+
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True)
+class NamedTrack:
+    """One face through consecutive frames. It ends when its last frame leaves the screen."""
+
+    id: int
+    shot: int
+    start_s: float
+    end_s: float
+    person: int
+    name: str | None
+    confidence: float  # 0 when unnamed
+
+
+@dataclass(frozen=True)
+class Person:
+    name: str | None
+    person: int | None  # None for a speaker who was never seen.
+    screen_time_s: float
+    speaking_time_s: float
+    confidence: float  # The mean over their tracks, weighted by length.
+    tracks: list[NamedTrack] = field(repr=False)
+    appearances: list[Interval] = field(repr=False)
+    speech: list[Interval] = field(repr=False)
+
+    @property
+    def title(self) -> str:
+        return self.name or f"Person {self.person}"
+
+
+def gather_people(tracks: Sequence[NamedTrack], dialogue: Dialogue, labels: Labels) -> list[Person]:
+    """Everyone seen or heard, by falling screen time. Tracks group by name, or else by `person`."""
+    seen: dict[str | int, list[NamedTrack]] = defaultdict(list)
+    for track in tracks:
+        seen[track.name or track.person].append(track)
+
+    heard: dict[str | int, list[Interval]] = defaultdict(list)
+    for line, speaking in zip(dialogue.lines, labels.line_tracks, strict=True):
+        # Where the text names nobody, the face that was seen to speak gets the line.
+        who = line.speaker or (None if speaking is None else tracks[speaking].name or tracks[speaking].person)
+        if line.spoken and who is not None:
+            heard[who].append(Interval(*line.spoken_s))
+
+    people = [_person(who, seen.get(who, []), heard.get(who, [])) for who in seen | heard]
+    return sorted(people, key=lambda person: (-person.screen_time_s, -person.speaking_time_s))
+
+
+def merged(intervals: Iterable[Interval], gap_s: float = 1e-6) -> list[Interval]:
+    """The union of the intervals, with gaps up to `gap_s` closed."""
+    union: list[Interval] = []
+    for start_s, end_s in sorted(intervals):
+        if union and start_s <= union[-1].end_s + gap_s:
+            union[-1] = Interval(union[-1].start_s, max(end_s, union[-1].end_s))
+        elif end_s > start_s:
+            union.append(Interval(start_s, end_s))
+    return union
+
+
+def _person(who: str | int, tracks: list[NamedTrack], lines: list[Interval]) -> Person:
+    # A union, so that a mirror or a split screen does not count twice.
+    appearances = merged(Interval(track.start_s, track.end_s) for track in tracks)
+    speech = merged(lines)
+    tracked_s = sum(track.end_s - track.start_s for track in tracks)
+    trusted_s = sum(track.confidence * (track.end_s - track.start_s) for track in tracks)
+    return Person(
+        name=who if isinstance(who, str) else None,
+        person=max(tracks, key=lambda track: track.end_s - track.start_s).person if tracks else None,
+        screen_time_s=sum(end_s - start_s for start_s, end_s in appearances),
+        speaking_time_s=sum(end_s - start_s for start_s, end_s in speech),
+        confidence=trusted_s / tracked_s if tracked_s else 0.0,
+        tracks=tracks,
+        appearances=appearances,
+        speech=speech,
+    )

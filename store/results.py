@@ -1,0 +1,130 @@
+"""Result folders: what they store, which folders are ours, and where they are."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from ..protocol.analysis import Analysis
+from ..protocol.dialogue import Dialogue
+from ..protocol.errors import InputError
+from ..protocol.labels import Labels
+from .record_file import DamagedFileError, check_record, read_record, write_record
+from .whole_folder import HIDDEN_PREFIX, recover, replacing
+
+log = logging.getLogger(__name__)
+
+# Raised whenever a stored record changes shape.
+FORMAT = 1
+
+ANALYSIS = "analysis.onscreen"
+NAMES = "names.onscreen"
+FACES = "faces.csv"
+TRACKS = "tracks.csv"
+SHOTS = "shots.csv"
+SPEAKERS = "speakers.vtt"
+REPORT = "report.html"
+FILES = (ANALYSIS, NAMES, FACES, TRACKS, SHOTS, SPEAKERS, REPORT)
+
+
+class _StoredAnalysis(Struct):
+    fingerprint: str
+    analysis: Analysis
+
+
+class _StoredNames(Struct):
+    dialogue: Dialogue
+    labels: Labels
+
+
+def write_stored(
+    folder: Path, analysis: Analysis, dialogue: Dialogue, labels: Labels, fingerprint: str
+) -> None:
+    write_record(folder / ANALYSIS, _StoredAnalysis(fingerprint, analysis), FORMAT)
+    write_record(folder / NAMES, _StoredNames(dialogue, labels), FORMAT)
+
+
+def read_stored(folder: Path) -> tuple[Analysis, Dialogue, Labels]:
+    analysis = read_record(folder / ANALYSIS, _StoredAnalysis, FORMAT).analysis
+    names = read_record(folder / NAMES, _StoredNames, FORMAT)
+    if len(names.labels.tracks) != len(analysis.tracks):
+        raise DamagedFileError(folder / NAMES, f"does not belong with {ANALYSIS}: name the video again")
+    return analysis, names.dialogue, names.labels
+
+
+def load_analysis(folder: Path, fingerprint: str) -> Analysis | None:
+    """The analysis that was stored under this fingerprint, or None if the video must be decoded."""
+    if not (folder / ANALYSIS).is_file():
+        return None
+    try:
+        stored = read_record(folder / ANALYSIS, _StoredAnalysis, FORMAT)
+    except DamagedFileError as error:
+        log.warning("%s; analysing the video again", error)
+        return None
+    return stored.analysis if stored.fingerprint == fingerprint else None
+
+
+def is_result(folder: Path) -> bool:
+    return os.path.isfile(folder / ANALYSIS) or os.path.isfile(folder / NAMES)  # noqa: PTH113 (never raises)
+
+
+def find_results(path: Path) -> list[Path]:
+    """`path` if it is one video's result folder, or else the result folders below it, in order of name."""
+    if not path.is_dir():
+        raise InputError(path, "is not a folder" if path.exists() else "no such folder")
+    found, seen = [], set()
+    for parent, children, _ in os.walk(path, followlinks=True):
+        folder = Path(parent)
+        children[:] = sorted(child for child in children if not child.startswith(HIDDEN_PREFIX))
+        if folder.resolve() in seen:
+            children.clear()
+        elif is_result(folder):
+            found.append(folder)
+            children.clear()
+        seen.add(folder.resolve())
+    if not found:
+        raise InputError(path, "holds no results: make some with `onscreen name`")
+    return found
+
+
+def check_writable(folder: Path) -> None:
+    """Raises InputError if a result could not, or must not, be saved as `folder`. It creates nothing."""
+    try:
+        recover(folder, FILES)
+        real = folder.resolve()
+        nearest = next(path for path in (real, *real.parents) if path.exists())
+        if not nearest.is_dir():
+            raise InputError(nearest, "is a file, where the result needs a folder")
+        if nearest == real:
+            _check_ours(folder)
+        for place in {nearest, real.parent} if nearest == real else {nearest}:
+            tempfile.TemporaryFile(dir=place, prefix=HIDDEN_PREFIX).close()
+    except OSError as error:
+        raise InputError(folder, f"cannot be written ({error.strerror})") from error
+
+
+@contextmanager
+def new_result(folder: Path) -> Iterator[Path]:
+    """Yields a draft folder in which to write all of `FILES`. They appear in `folder` together."""
+    check_writable(folder)
+    with replacing(folder, FILES) as draft:
+        yield draft
+
+
+def _check_ours(folder: Path) -> None:
+    if os.path.ismount(folder.resolve()):
+        raise InputError(folder, "is a mount point, which cannot be replaced whole: use it as --out instead")
+    # File managers leave hidden files in folders that look empty.
+    if not is_result(folder) and any(not entry.name.startswith(".") for entry in folder.iterdir()):
+        raise InputError(folder, "already exists and is not an onscreen result: choose another --out")
+    for name in FILES:
+        if (folder / name).is_dir():
+            raise InputError(folder / name, "is a folder, where the result needs a file")
+    for name in (ANALYSIS, NAMES):
+        if (folder / name).exists():
+            with suppress(DamagedFileError):
+                check_record(folder / name, FORMAT)

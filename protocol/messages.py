@@ -99,6 +99,10 @@ class Findings(Tagged, kw_only=True):
     settled: list[list[int]] = []
     false: list[int] = []  # Settled as not being faces.
 
+    @property
+    def ended(self) -> list[int]:
+        return [track for tracks in self.settled for track in tracks] + self.false
+
 
 class SpanAnalysis(Tagged, kw_only=True):
     span: str

@@ -1,0 +1,66 @@
+"""The detector shard: all the work that needs whole frames. It keeps no state, so any shard takes any run."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..protocol.analysis import PROFILE_YAW_DEG
+from ..protocol.messages import Crop, Findings, Message, Run, Settings, Tracklet
+from ..vision.crops import cut_head, cut_mouths, face_quality
+from ..vision.following import BOX, POINTS, YAW, Path, follow_faces
+from ..vision.point_tracks import Pyramids
+from ..vision.yunet import YuNet
+
+
+class DetectorShard:
+    def __init__(self, settings: Settings) -> None:
+        self._detector = YuNet(settings.detector_path)
+
+    def feed(self, message: Message) -> Iterator[Message]:
+        if not isinstance(message, Run):
+            yield message
+            return
+        tracklets = []
+        if message.grey:
+            pyramids = Pyramids(message.grey)
+            detections = [self._detector.detect(picture) for picture in message.colour]
+            paths = follow_faces(pyramids, message.keys, detections)
+            tracklets = [_tracklet(message, pyramids, path) for path in paths]
+        yield Findings(info=message.info, tracklets=tracklets)
+
+
+def _tracklet(run: Run, pyramids: Pyramids, path: Path) -> Tracklet:
+    scores = np.zeros(len(path.states), np.float32)
+    scores[[frame - path.first for frame in path.scores]] = list(path.scores.values())
+    return Tracklet(
+        first=path.first,
+        boxes=path.states[:, BOX] / np.tile(pyramids.size_px, 2),
+        scores=scores,
+        yaw_deg=path.states[:, YAW].copy(),
+        first_points=path.first_points_px / pyramids.size_px,
+        last_points=path.last_points_px / pyramids.size_px,
+        mouths=cut_mouths(pyramids, path),
+        crops=_best_heads(run, pyramids, path),
+    )
+
+
+def _best_heads(run: Run, pyramids: Pyramids, path: Path) -> list[Crop]:
+    """The best face, and the best of another view, or failing that the next best."""
+    sightings = []
+    for frame, score in path.scores.items():
+        state = path.states[frame - path.first]
+        picture = run.colour[run.keys.index(frame)]
+        quality = face_quality(score, state[BOX][3] * len(picture) / pyramids.size_px[1], state[YAW])
+        sightings.append((quality, abs(state[YAW]) >= PROFILE_YAW_DEG, frame, state, picture))
+    best, *rest = sorted(sightings, key=lambda sighting: -sighting[0])
+    rest.sort(key=lambda sighting: sighting[1] == best[1])
+    return [
+        cut_head(
+            picture,
+            state[BOX] / np.tile(pyramids.size_px, 2),
+            state[POINTS].reshape(5, 2) / pyramids.size_px,
+            float(run.info.times_s[frame]),
+            quality,
+        )
+        for quality, _, frame, state, picture in [best, *rest[:1]]
+    ]

@@ -1,0 +1,75 @@
+"""The feature locator: picks a track's best and most varied faces, and describes them by their features."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..protocol.analysis import Face
+from ..protocol.messages import Crop, Failure, Findings, Message, Settings
+from ..vision.descriptors import describe, thumbnail
+from ..vision.detection import rough_yaw_deg
+from ..vision.embedding import Embedder
+
+# Describing is dear, so a track earns another face only by showing something new.
+_FIRST_FACES = 2
+_NEW_VIEW_DEG = 30
+_BETTER_QUALITY = 1.2
+_REFRESH_S = 1.5  # Doubles with each face that the track has, up to the limit.
+_MAX_REFRESH_S = 20
+
+
+class _Described(NamedTuple):
+    time_s: float
+    yaw_deg: float
+    quality: float
+
+
+class FeatureLocator:
+    def __init__(self, settings: Settings) -> None:
+        self._embedder = Embedder(settings.embedder_path) if settings.embedder_path else None
+        self._spans: defaultdict[str | None, dict[int | None, list[_Described]]] = defaultdict(dict)
+
+    def feed(self, message: Message) -> Iterator[Message]:
+        if isinstance(message, Findings):
+            self._describe(message)
+            for track in message.ended:
+                del self._spans[message.info.span][track]
+            if message.info.ends_span:
+                self._spans.pop(message.info.span, None)
+        elif isinstance(message, Failure):
+            self._spans.pop(message.span, None)
+        yield message
+
+    def _describe(self, findings: Findings) -> None:
+        chosen: list[tuple[Crop, Face]] = []
+        for tracklet in findings.tracklets:
+            history = self._spans[findings.info.span].setdefault(tracklet.track, [])
+            for crop in tracklet.crops:
+                candidate = _Described(crop.time_s, float(rough_yaw_deg(crop.points[None])[0]), crop.quality)
+                if _is_news(candidate, history):
+                    history.append(candidate)
+                    del history[:-16]
+                    descriptors = describe(crop, candidate.yaw_deg)
+                    face = Face(**candidate._asdict(), descriptors=descriptors, thumbnail=thumbnail(crop))
+                    tracklet.faces.append(face)
+                    chosen.append((crop, face))
+            tracklet.crops = []
+        if self._embedder and chosen:
+            crops = [crop for crop, _ in chosen]
+            embeddings = self._embedder.embed([crop.picture for crop in crops], [crop.points for crop in crops])
+            for (_, face), embedding in zip(chosen, embeddings, strict=True):
+                face.descriptors["embedding"] = embedding.astype(np.float16)
+
+
+def _is_news(face: _Described, history: list[_Described]) -> bool:
+    since_s = min((abs(face.time_s - old.time_s) for old in history), default=np.inf)
+    if since_s < 0.3:
+        return False
+    alike = [old.quality for old in history if abs(old.yaw_deg - face.yaw_deg) < _NEW_VIEW_DEG]
+    return (
+        len(history) < _FIRST_FACES
+        or face.quality > _BETTER_QUALITY * max(alike, default=0)
+        or since_s > min(_MAX_REFRESH_S, _REFRESH_S * 2 ** (len(history) - _FIRST_FACES))
+    )

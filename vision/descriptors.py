@@ -1,0 +1,77 @@
+"""Describes a head crop: HOG of the face (Sivic et al. 2009, section 4), hair and clothes (section 7)."""
+
+import cv2
+import numpy as np
+
+from ..protocol.analysis import PROFILE_YAW_DEG
+from ..protocol.messages import Crop
+from ..protocol.wire import Array
+from .crops import FACE_CENTRE_PX, FACE_HEIGHT_PX
+from .geometry import similarity_transform
+from .hog import cell_histograms, normalised_blocks
+from .resampling import resized
+
+_RECTIFIED_PX = 80
+_CELL_PX = 8
+_ORIENTATIONS = 6
+# Where the five points lie in the rectified face, which takes in some outline and hair.
+_FRONTAL_POINTS = np.array([[28, 33], [52, 33], [40, 46], [30, 58], [50, 58]], np.float32)
+_LEFT_PROFILE_POINTS = np.array([[22, 33], [29, 33], [15, 46], [23, 58], [30, 58]], np.float32)
+_MIRRORED_ORDER = [1, 0, 2, 4, 3]
+
+_COLOUR_BINS = 8
+_THUMBNAIL_PX = 96
+
+
+def describe(crop: Crop, yaw_deg: float) -> dict[str, Array]:
+    """Descriptors to be compared by Euclidean distance. Those of parts outside the frame are left out."""
+    profile = abs(yaw_deg) >= PROFILE_YAW_DEG
+    face = rectified_face(crop, profile, mirrored=profile and yaw_deg > 0)
+    hog = normalised_blocks(cell_histograms(face, _CELL_PX, _ORIENTATIONS), floor=64)
+    descriptors = {"hog_profile" if profile else "hog_frontal": hog.ravel()}
+    # Regions are in face heights from the face's centre. A turned head lies behind its face.
+    behind = -0.22 * np.sin(np.radians(yaw_deg))
+    regions = {
+        "hair": (behind - 0.3, -0.68, behind + 0.3, -0.38),
+        "clothes": (behind - 0.65, 0.8, behind + 0.65, 1.8),
+    }
+    for part, region in regions.items():
+        if (patch := _region(crop, *region)) is not None:
+            descriptors[part] = _colour_histogram(patch)
+    return {part: values.astype(np.float16) for part, values in descriptors.items()}
+
+
+def rectified_face(crop: Crop, profile: bool, mirrored: bool) -> Array:
+    """The grey face with its features at standard places. Profiles are to face left."""
+    grey, points = cv2.cvtColor(crop.picture, cv2.COLOR_BGR2GRAY), crop.points
+    if mirrored:
+        grey, points = cv2.flip(grey, 1), (points * (-1, 1) + (grey.shape[1] - 1, 0))[_MIRRORED_ORDER]
+    transform = similarity_transform(points, _LEFT_PROFILE_POINTS if profile else _FRONTAL_POINTS)
+    return cv2.warpAffine(grey, transform, (_RECTIFIED_PX, _RECTIFIED_PX), borderMode=cv2.BORDER_REPLICATE)
+
+
+def thumbnail(crop: Crop) -> bytes:
+    (x, y), half = FACE_CENTRE_PX, round(0.75 * FACE_HEIGHT_PX)
+    square = resized(crop.picture[y - half - 6 : y + half - 6, x - half : x + half], _THUMBNAIL_PX, _THUMBNAIL_PX)
+    return cv2.imencode(".jpg", square, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
+
+
+def _region(crop: Crop, *edges: float) -> Array | None:
+    wanted = np.array(edges) * FACE_HEIGHT_PX + FACE_CENTRE_PX * 2
+    low = np.maximum(wanted[:2], crop.seen[:2]).astype(int)
+    high = np.minimum(wanted[2:], crop.seen[2:]).astype(int)
+    if np.maximum(high - low, 0).prod() < 0.25 * (wanted[2:] - wanted[:2]).prod():
+        return None
+    return crop.picture[low[1] : high[1], low[0] : high[0]]
+
+
+def _colour_histogram(patch: Array) -> Array:
+    """The root of a soft histogram of brightness and two opponent colours, so distances are Hellinger's."""
+    small = resized(patch, patch.shape[1] // 4, patch.shape[0] // 4).reshape(-1, 3)
+    # Logarithms make the colours the same in dim and bright light.
+    blue, green, red = np.log(small.astype(np.float32) + 12).T
+    axes = np.stack([(blue + green + red - 7.8) / 9, (red - green + 0.45) / 1.2, (green - blue + 0.6) / 1.2])
+    places = np.clip(axes, 0, 1) * (_COLOUR_BINS - 1)
+    light, redness, yellowness = np.maximum(0, 1 - np.abs(places[..., None] - np.arange(_COLOUR_BINS)))
+    counts = light.T @ (redness[:, :, None] * yellowness[:, None, :]).reshape(len(small), -1)
+    return np.sqrt(counts.ravel() / len(small))

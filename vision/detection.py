@@ -1,0 +1,37 @@
+"""What any face detector gives."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ..protocol.wire import Array
+
+# How far the nose tip stands out from the eyes and mouth, in eye distances. Fitted on Pointing'04.
+_NOSE_DEPTH = 0.5
+
+
+@dataclass(frozen=True)
+class Detections:
+    """Faces in one picture, in fractions of its width and height."""
+
+    boxes: Array  # (n, 4) x, y, w, h
+    points: Array  # (n, 5, 2) eyes, nose tip and mouth corners, each pair from the picture's left
+    scores: Array  # (n,) 0 to 1
+    yaw_deg: Array  # (n,)
+
+
+class Detector(Protocol):
+    def detect(self, picture: Array) -> Detections:
+        """Finds the faces in an (h, w, 3) BGR picture of any size."""
+        ...
+
+
+def rough_yaw_deg(points_px: Array) -> Array:
+    """Yaw of (n, 5, 2) points: a turn moves the nose off the face's axis and closes up the eyes."""
+    eyes, mouth = points_px[:, :2].mean(axis=1), points_px[:, 3:].mean(axis=1)
+    down = mouth - eyes
+    across = down[:, ::-1] * (1, -1) / np.maximum(np.linalg.norm(down, axis=1, keepdims=True), 1e-6)
+    nose = ((points_px[:, 2] - eyes) * across).sum(axis=1)
+    eye_distance = ((points_px[:, 1] - points_px[:, 0]) * across).sum(axis=1)
+    return np.degrees(np.arctan2(nose / _NOSE_DEPTH, np.maximum(eye_distance, 0))).astype(np.float32)

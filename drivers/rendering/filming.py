@@ -1,0 +1,86 @@
+"""Plays a scene in front of the camera, a frame at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from .backdrops import backdrop
+from .camera import Camera, Pose, rotation_from_angles
+from .head import Head
+from .screenplay import Placement, Scene, Track
+from .voices import Soundtrack
+
+_HEAD_HEIGHT_CM = 23.0
+_BLINK_S = 0.2
+
+
+@dataclass(frozen=True)
+class FilmedFace:
+    name: str
+    box: tuple[float, float, float, float]
+    """Left, top, width and height as fractions of the picture, not clipped to it."""
+    yaw_deg: float
+    """From the line of sight, so that 0 is frontal anywhere in the picture."""
+    mouth: float
+
+
+@dataclass(frozen=True, eq=False)
+class FilmedFrame:
+    time_s: float
+    picture: np.ndarray
+    faces: list[FilmedFace]
+    """From the farthest to the nearest."""
+
+
+class _Player:
+    """A head with its own small, slow movements."""
+
+    def __init__(self, head: Head, random: np.random.Generator) -> None:
+        self.head = head
+        self._sway_hz = random.uniform(0.12, 0.4, 5)
+        self._sway_phases = random.uniform(0, 2 * np.pi, 5)
+        self._blink_period_s = random.uniform(2.6, 4.2)
+        self._first_blink_s = random.uniform(0.5, 2.5)
+
+    def blink(self, time_s: float) -> float:
+        since_s = (time_s - self._first_blink_s) % self._blink_period_s
+        return float(np.sin(np.pi * min(since_s / _BLINK_S, 1)))
+
+    def pose(self, scene: Scene, camera: Camera, place: Placement, along: float, time_s: float) -> tuple[Pose, float]:
+        """The pose, and its yaw from the line of sight, when the fraction `along` of the shot has passed."""
+        sway = np.sin(2 * np.pi * self._sway_hz * time_s + self._sway_phases) * (2.5, 1.8, 1.8, 0.5, 0.2)
+        pixel = np.multiply((_eased(place.x, along), _eased(place.y, along)), scene.size)
+        ray = np.append((pixel - camera.centre_px) / camera.focal_px, 1)
+        distance_cm = camera.focal_px * _HEAD_HEIGHT_CM / (_eased(place.height, along) * scene.size[1])
+        yaw_deg = _eased(place.yaw_deg, along) + float(sway[0])
+        rotation = rotation_from_angles(yaw_deg, _eased(place.tilt_deg, along) + sway[1], sway[2])
+        toward_lens = rotation_from_angles(-np.degrees(np.arctan(ray[0])))
+        return Pose(toward_lens @ rotation, ray * distance_cm + (sway[3], sway[4], 0)), yaw_deg
+
+
+def film(scene: Scene, sound: Soundtrack) -> Iterator[FilmedFrame]:
+    width, height = scene.size
+    camera = Camera.centred(scene.size, focal_px=3.0 * height)
+    random = np.random.default_rng(scene.seed)
+    players = {character.name: _Player(Head(character.looks), random) for character in scene.cast}
+    for number, (shot, frames) in enumerate(zip(scene.shots, scene.shot_frames, strict=True)):
+        room = backdrop(scene.size, number if shot.backdrop is None else shot.backdrop, scene.seed)
+        for frame in frames:
+            time_s, along = frame / scene.frames_per_s, (frame - frames.start) / len(frames)
+            picture, faces = room.copy(), []
+            for place in sorted(shot.placements, key=lambda place: _eased(place.height, along)):
+                player = players[place.name]
+                pose, yaw_deg = player.pose(scene, camera, place, along, time_s)
+                mouth = sound.mouth(place.name, time_s)
+                player.head.draw(picture, camera, pose, mouth=mouth, blink=player.blink(time_s))
+                x, y, w, h = player.head.truth(camera, pose).box_px
+                box = ((x + 0.5) / width, (y + 0.5) / height, w / width, h / height)
+                faces.append(FilmedFace(place.name, box, yaw_deg, mouth))
+            yield FilmedFrame(time_s, picture, faces)
+
+
+def _eased(track: Track, along: float) -> float:
+    values = np.atleast_1d(track)
+    step, part = divmod(along * (len(values) - 1), 1)
+    return float(np.interp(step + part * part * (3 - 2 * part), np.arange(len(values)), values))

@@ -1,0 +1,110 @@
+import itertools
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from onscreen.drivers.rendering.camera import Camera, Pose, angles_from_rotation, rotation_from_angles
+from onscreen.drivers.rendering.head import Head
+from onscreen.drivers.rendering.raster import texture_coordinates
+
+CAMERA = Camera.centred((320, 320), 700)
+
+
+@pytest.fixture(scope="module")
+def heads():
+    return [Head(seed) for seed in range(12)]
+
+
+def portrait(head, pose, camera=CAMERA, side=320, **expression):
+    picture = np.full((side, side, 3), 128, np.uint8)
+    head.draw(picture, camera, pose, **expression)
+    return picture
+
+
+@given(st.floats(-179, 179), st.floats(-89, 89), st.floats(-179, 179))
+def test_angles_survive_a_rotation(yaw, tilt, roll):
+    rotation = rotation_from_angles(yaw, tilt, roll)
+    assert rotation @ rotation.T == pytest.approx(np.eye(3))
+    assert angles_from_rotation(rotation) == pytest.approx((yaw, tilt, roll), abs=1e-6)
+
+
+def test_positive_angles_look_right_and_up_and_roll_clockwise():
+    nose, crown = rotation_from_angles(30, 20) @ (0, 0, -1), rotation_from_angles(0, 0, 20) @ (0, -1, 0)
+    assert nose[0] > 0 > nose[1]
+    assert crown[0] > 0
+
+
+@given(st.floats(-0.5, 0.5), st.floats(-0.4, 0.4), st.floats(-0.25, 0.5))
+def test_distortion_is_tsais(x, y, kappa):
+    distorted = (Camera(600, (310, 250), kappa).project(np.array([x, y, 1]) * 80) - (310, 250)) / 600
+    assert distorted * (1 + kappa * distorted @ distorted) == pytest.approx([x, y], abs=1e-7)
+
+
+def test_crossing_triangles_show_whichever_is_nearer_at_each_pixel():
+    corners = [(-5, -5), (90, -5), (-5, 90)]
+    level = [(x, y, 50, 1, y + 5) for x, y in corners]
+    sloping = [(x, y, 50 + (x - 9.5) / 4, 2, y + 5) for x, y in corners]
+    vertices = np.array(level + sloping, np.float32).T
+    u, v = texture_coordinates(vertices, np.array([[0, 1, 2], [3, 4, 5]]).T, np.zeros(2, bool), (20, 20))
+    assert np.allclose(u[:, :10], 2) and np.allclose(u[:, 10:], 1)
+    assert np.allclose(v, np.arange(20)[:, None] + 5)
+
+
+def test_people_are_reproducible_and_distinct(heads):
+    pictures = [portrait(head, Pose.from_angles()) for head in heads]
+    assert np.array_equal(pictures[4], portrait(Head(4), Pose.from_angles()))
+    for a, b in itertools.combinations(pictures, 2):
+        assert cv2.absdiff(a, b)[60:260, 90:230].mean() > 10
+
+
+@pytest.mark.parametrize("angles", [(0, 0, 0), (25, 15, 10), (-25, -15, -20)])
+@pytest.mark.parametrize("kappa", [0, 0.4])
+def test_pupils_are_drawn_where_the_truth_says(heads, angles, kappa):
+    camera, pose = Camera(1600, (60, 100), kappa), Pose.from_angles(*angles, position_cm=(14, 12, 90))
+    for head in (heads[0], heads[4]):
+        brightness = portrait(head, pose, camera, 640).max(axis=2)
+        for eye in camera.project(head.truth(camera, pose).eyes_cm):
+            rows, columns = np.nonzero(brightness < 45)
+            dark = np.stack([columns, rows], axis=1)
+            pupil = dark[np.linalg.norm(dark - eye, axis=1) < 5.5]
+            # A millimetre is two pixels here.
+            assert np.linalg.norm(pupil.mean(axis=0) - eye) < 1.5
+
+
+def test_speaking_changes_only_the_lower_face_and_blinking_only_the_eyes(heads):
+    head, pose = heads[0], Pose.from_angles()
+    truth, still = head.truth(CAMERA, pose), portrait(head, pose)
+    spoken = np.nonzero(cv2.absdiff(still, portrait(head, pose, mouth=1)).max(axis=2) > 20)[0]
+    blinked = np.nonzero(cv2.absdiff(still, portrait(head, pose, blink=1)).max(axis=2) > 20)[0]
+    assert len(spoken) > 300 and spoken.min() > CAMERA.project(truth.upper_lip_cm)[1] - 10
+    assert len(blinked) > 100 and abs(blinked - CAMERA.project(truth.eyes_cm)[0, 1]).max() < 10
+
+
+@pytest.mark.parametrize("position", [(300, 0, 80), (0, -300, 80), (0, 0, -80), (0, 0, 0), (0, 70, 80)])
+def test_a_head_out_of_view_draws_nothing(heads, position):
+    assert (portrait(heads[0], Pose.from_angles(position_cm=position)) == 128).all()
+
+
+def test_points_can_be_tracked_through_a_turn(heads):
+    for head in heads:
+        poses = [Pose.from_angles(yaw) for yaw in (20, 23)]
+        before, after = (cv2.cvtColor(portrait(head, pose), cv2.COLOR_BGR2GRAY) for pose in poses)
+        x, y, w, h = map(round, head.truth(CAMERA, poses[0]).box_px)
+        points = cv2.goodFeaturesToTrack(before[y : y + h, x : x + w], 40, 0.01, 5) + np.float32([x, y])
+        moved, found, _ = cv2.calcOpticalFlowPyrLK(before, after, points, None)
+        eyes = [CAMERA.project(head.truth(CAMERA, pose).eyes_cm).mean(axis=0) for pose in poses]
+        assert found.sum() >= 20
+        assert np.median((moved - points).reshape(-1, 2), axis=0) == pytest.approx(eyes[1] - eyes[0], abs=1)
+
+
+def test_yunet_finds_everyone_from_front_to_profile(heads, data):
+    model = data / "models" / "face_detection_yunet_2023mar.onnx"
+    detector = cv2.FaceDetectorYN.create(str(model), "", (320, 320), 0.6)
+    for head, yaw in itertools.product(heads, (-90, -45, 0, 60, 90)):
+        pose = Pose.from_angles(yaw, position_cm=(0, 0, 100))
+        _, faces = detector.detect(portrait(head, pose))
+        assert faces is not None, (head.looks.seed, yaw)
+        assert faces[0, :4] == pytest.approx(head.truth(CAMERA, pose).box_px, abs=25)

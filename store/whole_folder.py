@@ -80,8 +80,15 @@ def _tidy(folder: Path, names: Collection[str]) -> None:
         old.rename(folder)
     elif old.exists():
         _rescue(old, folder, names)
-        shutil.rmtree(old, ignore_errors=True)
-    shutil.rmtree(_beside(folder, "draft"), ignore_errors=True)
+        _remove(old)
+    _remove(_beside(folder, "draft"))
+
+
+def _remove(spare: Path) -> None:
+    for parent, _, _ in os.walk(spare):
+        with suppress(OSError):
+            Path(parent).chmod(0o700)  # The twin of a user's read-only folder could not be emptied.
+    shutil.rmtree(spare, ignore_errors=True)
 
 
 def _rescue(source: Path, target: Path, skipped: Collection[str] = ()) -> None:

@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-
 from onscreen.protocol.analysis import Analysis, Face, Sound, Track, VideoInfo
 from onscreen.protocol.dialogue import Dialogue, Line
 from onscreen.protocol.labels import Labels, TrackLabel

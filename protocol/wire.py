@@ -40,13 +40,17 @@ def encode(record: msgspec.Struct) -> list[Frame]:
 def decode(frames: Sequence[Frame], kind: type[T] | Any) -> T:
     """Checks the frames against `kind`, a record type or a union of tagged ones.
 
-    Arrays are views of the frames: treat them as read-only.
+    Arrays are read-only views of the frames.
     """
 
     def fetch(_: type, place: Any) -> Array:
         if place["dtype"] not in _DTYPES or place["buffer"] < 0:
             raise ValueError("not an array of numbers")
-        return np.frombuffer(frames[1 + place["buffer"]], place["dtype"]).reshape(place["shape"])
+        buffer = memoryview(frames[1 + place["buffer"]]).toreadonly()
+        array = np.frombuffer(buffer, place["dtype"]).reshape(place["shape"])
+        if list(array.shape) != place["shape"]:  # NumPy would fill in a nil or a negative size.
+            raise ValueError("not the shape of an array")
+        return array
 
     try:
         fields = msgpack.unpackb(frames[0], unicode_errors="surrogateescape", strict_map_key=False)

@@ -23,6 +23,22 @@ class Engine(Protocol):
         ...
 
 
+class SpanNames:
+    """Stages remember a span that failed or was left unfinished, so its name cannot serve again."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+
+    def take(self, job: SpanJob) -> None:
+        if job.span in self._taken:
+            raise ValueError(f"each attempt at a span needs its own name, and {job.span!r} is taken")
+        self._taken.add(job.span)
+
+    def note(self, report: Report) -> None:
+        if isinstance(report, SpanAnalysis):
+            self._taken.discard(report.span)
+
+
 def error_of(failure: Failure) -> OnscreenError:
     if failure.subject is None:
         return OnscreenError(failure.cause)

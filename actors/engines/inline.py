@@ -3,25 +3,33 @@
 from collections.abc import Iterable, Iterator
 
 from ...protocol.labels import Labels
-from ...protocol.messages import Failure, Message, NamingJob, Settings, SpanJob
+from ...protocol.messages import Failure, Message, NamingJob, Progress, Settings, SpanAnalysis, SpanJob
 from .chain import Chain
-from .engine import Report, labels_from
+from .engine import Report, SpanNames, labels_from
 from .hosting import HostedStage
 
 
 class InlineEngine:
     def __init__(self, chain: Chain, settings: Settings) -> None:
         self._stages = [HostedStage(link, settings) for link in chain]
+        self._names = SpanNames()
 
     def analyse(self, jobs: Iterable[SpanJob]) -> Iterator[Report]:
         for job in jobs:
+            self._names.take(job)
+            ending = Failure(span=job.span, subject=None, cause="the stages left a span unfinished")
             for report in self._pass_down(job, 0):
-                if isinstance(report, Report):
+                if isinstance(report, Progress):
                     yield report
+                elif isinstance(report, SpanAnalysis | Failure):
+                    ending = report
                 if isinstance(report, Failure):
-                    for stage in self._stages:  # Those before the one that failed forget it too.
-                        list(stage.feed(report))
                     break
+            if isinstance(ending, Failure):
+                for stage in self._stages:  # Those before the one that failed forget it too.
+                    list(stage.feed(ending))
+            self._names.note(ending)
+            yield ending
 
     def name(self, job: NamingJob) -> Labels:
         return labels_from(self._stages[-1].feed(job))

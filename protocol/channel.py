@@ -1,0 +1,133 @@
+"""Messages between stages, over ZeroMQ, with credit: none is lost, and none piles up.
+
+A receiver answers each message once it has dealt with it: with the header alone, or with the header
+and its reason for dropping it. A sender has at most `window` messages unanswered at each receiver.
+Each end belongs to one thread. Closing never blocks, and discards what is unsent: `flush` first.
+"""
+
+import logging
+import secrets
+from pathlib import Path
+from typing import Any
+
+import zmq
+
+from .errors import ProtocolError
+from .framing import HEADER, Limits, check_header, from_frames, to_frames
+from .messages import Message
+
+log = logging.getLogger(__name__)
+
+_LIMITS = Limits()
+_ANSWER_BYTES = 1024
+# A run of frames then crosses in a few system calls. The kernel may grant less.
+_SOCKET_BUFFER_BYTES = 2**22
+
+
+def local_endpoint(folder: Path) -> str:
+    """A new endpoint to bind: a socket file in this private folder, or else any loopback port."""
+    if zmq.IPC_PATH_MAX_LEN and zmq.has("ipc"):
+        return f"ipc://{folder / secrets.token_hex(6)}"
+    return "tcp://127.0.0.1:*"
+
+
+def _socket(kind: int, frame_bytes: int) -> zmq.Socket:
+    socket = zmq.Context.instance().socket(kind)
+    socket.linger = 0
+    socket.maxmsgsize = frame_bytes  # ZeroMQ hangs up on a peer that announces a larger frame.
+    socket.sndbuf = _SOCKET_BUFFER_BYTES
+    return socket
+
+
+class Receiver:
+    """Binds, and takes messages from any number of senders, each in its order."""
+
+    def __init__(self, endpoint: str, limits: Limits = _LIMITS) -> None:
+        self.dropped = 0
+        self._limits = limits
+        self._owed: list[bytes] = []
+        self.sockets = [_socket(zmq.ROUTER, limits.frame_bytes)]
+        try:
+            self.sockets[0].bind(endpoint)
+        except zmq.ZMQError as error:
+            self.close()
+            raise OSError(error.errno, f"cannot listen on {endpoint}: {error}") from error
+        self.endpoint = self.sockets[0].getsockopt_string(zmq.LAST_ENDPOINT)
+
+    def receive(self, timeout_s: float | None = None) -> Message | None:
+        """None when the time is up, or when what came was malformed and has been dropped."""
+        if not wait(self, timeout_s=timeout_s):
+            return None
+        sender, *frames = self.sockets[0].recv_multipart(copy=False)
+        try:
+            message = from_frames([frame.buffer for frame in frames], self._limits)
+        except ProtocolError as error:
+            self.dropped += 1
+            log.debug("%s dropped a message: %s", self.endpoint, error)
+            reason = str(error).encode(errors="replace")[:_ANSWER_BYTES]
+            self.sockets[0].send_multipart([sender.bytes, HEADER, reason])
+            return None
+        self._owed.append(sender.bytes)
+        return message
+
+    def acknowledge(self) -> None:
+        """Says that all messages received so far are dealt with, which returns their credit."""
+        while self._owed:
+            self.sockets[0].send_multipart([self._owed.pop(), HEADER])
+
+    def close(self) -> None:
+        self.sockets[0].close()
+
+
+class Sender:
+    """Connects to receivers, which may bind later, and gives each message to the least busy one.
+
+    Its methods raise `ProtocolError` on learning that a receiver has dropped a message.
+    """
+
+    def __init__(self, endpoints: list[str], window: int, limits: Limits = _LIMITS) -> None:
+        self._window = window
+        self._limits = limits
+        self.sockets = [_socket(zmq.DEALER, _ANSWER_BYTES) for _ in endpoints]
+        for socket, endpoint in zip(self.sockets, endpoints, strict=True):
+            socket.connect(endpoint)
+        self._credits = dict.fromkeys(self.sockets, window)
+
+    def credit(self) -> int:
+        """How many messages can be sent without waiting."""
+        for socket in self.sockets:
+            while self._credits[socket] < self._window and socket.poll(0):
+                self._credits[socket] += 1
+                header, *reason = socket.recv_multipart()
+                check_header(header)
+                if reason:
+                    raise ProtocolError(
+                        f"the receiver dropped a message: {reason[0].decode(errors='replace')}"
+                    )
+        return sum(self._credits.values())
+
+    def send(self, message: Message) -> None:
+        """Waits for credit. Large arrays are sent from where they lie: do not change them afterwards."""
+        frames = to_frames(message, self._limits)
+        while not self.credit():
+            wait(self)
+        socket = max(self._credits, key=self._credits.__getitem__)
+        self._credits[socket] = self._credits.pop(socket) - 1  # Now last in line among equals.
+        socket.send_multipart(frames, copy=False)
+
+    def flush(self, timeout_s: float | None = None) -> bool:
+        """Waits until every message is acknowledged. False if the receivers are silent for that long."""
+        while self.credit() < self._window * len(self.sockets):
+            if not wait(self, timeout_s=timeout_s):
+                return False
+        return True
+
+    def close(self) -> None:
+        for socket in self.sockets:
+            socket.close()
+
+
+def wait(*ends: Receiver | Sender, timeout_s: float | None = None) -> bool:
+    """Waits until a receiver has a message, or a sender has an answer. False when the time is up."""
+    watched: Any = [(socket, zmq.POLLIN) for end in ends for socket in end.sockets]
+    return bool(zmq.zmq_poll(watched, -1 if timeout_s is None else round(timeout_s * 1000)))

@@ -1,0 +1,139 @@
+"""A chain of small stages for testing the engines. A video's path says how its span goes wrong."""
+
+import os
+
+import numpy as np
+
+from onscreen.actors.engines.chain import Link
+from onscreen.protocol.analysis import Analysis, Sound, VideoInfo
+from onscreen.protocol.dialogue import Dialogue
+from onscreen.protocol.errors import InputError
+from onscreen.protocol.labels import Labels, TrackLabel
+from onscreen.protocol.messages import (
+    Failure,
+    Findings,
+    Named,
+    NamingJob,
+    Progress,
+    Run,
+    RunInfo,
+    Settings,
+    SpanAnalysis,
+    SpanJob,
+)
+
+CHAIN = (
+    Link("toy_stages:Source", several=True),
+    Link("toy_stages:Shard", several=True),
+    Link("toy_stages:Gatherer"),
+)
+SETTINGS = Settings(detector_path="", embedder_path=None)
+SILENCE = Sound(first=0, level_db=np.zeros(0, np.float32))
+
+
+def video(path):
+    return VideoInfo(
+        path=path,
+        width_px=640,
+        height_px=360,
+        duration_s=9,
+        frame_rate=(25, 1),
+        start_pts_s=0,
+        has_sound=False,
+    )
+
+
+def span_job(span, path="good", runs=30):
+    return SpanJob(span=span, video=video(path), start_s=0, end_s=runs)
+
+
+def naming_job(path="good", tracks=()):
+    empty = np.zeros(0)
+    analysis = Analysis(
+        video=video(path),
+        frame_times_s=empty,
+        shot_starts_s=empty,
+        tracks=list(tracks),
+        sound=SILENCE,
+        models={},
+        notes=[],
+    )
+    return NamingJob(analysis=analysis, dialogue=Dialogue())
+
+
+def run(span, index, last=False, notes=()):
+    picture = np.random.default_rng(index).integers(0, 256, (360, 640), np.uint8)
+    info = RunInfo(
+        span=span,
+        index=index,
+        times_s=np.array([float(index)]),
+        starts_shot=False,
+        ends_span=last,
+        sound=SILENCE,
+        notes=list(notes),
+    )
+    return Run(info=info, grey=[picture, picture[::2, ::2]], keys=[], colour=[])
+
+
+class Toy:
+    takes = ()
+
+    def __init__(self, settings):
+        pass
+
+    def feed(self, message):
+        yield from self.work(message) if isinstance(message, self.takes) else [message]
+
+
+class Source(Toy):
+    takes = SpanJob
+
+    def work(self, job):
+        for index in range(int(job.end_s)):
+            if job.video.path == "truncated" and index == 5:
+                raise InputError(job.video.path, "it breaks off")
+            yield run(job.span, index, index == job.end_s - 1, [job.video.path])
+
+
+class Shard(Toy):
+    takes = Run
+
+    def work(self, run):
+        fault = run.info.notes[0] if run.info.index == 5 else None
+        if fault == "bug":
+            raise ZeroDivisionError("no faces")
+        if fault == "crash":
+            os._exit(3)
+        run.info.times_s = np.array([picture.mean() for picture in run.grey])
+        yield Findings(info=run.info, tracklets=None if fault == "mistyped" else [])
+
+
+class Gatherer(Toy):
+    takes = (Findings, NamingJob, Failure)
+
+    def __init__(self, settings):
+        self.spans = {}
+
+    def work(self, message):
+        if isinstance(message, Failure):
+            self.spans.pop(message.span, None)
+            yield message
+        elif isinstance(message, NamingJob):
+            if message.analysis.video.path != "good":
+                raise InputError(message.analysis.video.path, "nobody speaks")
+            tracks = [TrackLabel(person=int(track.boxes.sum())) for track in message.analysis.tracks]
+            yield Named(labels=Labels(tracks=tracks, line_tracks=[]))
+        else:
+            yield from self.gather(message.info)
+
+    def gather(self, info):
+        yield Progress(span=info.span, seconds=1.0)
+        runs = self.spans.setdefault(info.span, [])
+        runs.append(info)
+        runs.sort(key=lambda run: run.index)
+        if runs[-1].ends_span and runs[-1].index == len(runs) - 1:
+            del self.spans[info.span]
+            means = np.concatenate([run.times_s for run in runs])
+            yield SpanAnalysis(
+                span=info.span, frame_times_s=means, cuts_s=means[:0], tracks=[], sound=SILENCE, notes=[]
+            )

@@ -7,10 +7,13 @@ import numpy as np
 
 from ..protocol.errors import InputError
 from ..protocol.wire import Array
-from .geometry import similarity_transform
+from .detection import rough_yaw_deg
+from .geometry import similarity_transform, transform_points
 from .inference import open_session
 
 _BATCH = 8
+# Between these turns of the head, the alignment passes from the frontal one to that for profiles.
+_PROFILE_BLEND_DEG = (30.0, 60.0)
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,8 @@ class _Kind:
     template: Array  # (5, 2): where the eyes, the nose and the mouth corners belong
     rgb: bool
     unit_length: bool
+    # Pixels across and down for a profile's eye-to-mouth distance. None aligns profiles like any face.
+    profile_scale_px: tuple[float, float] | None = None
 
 
 _KINDS = {
@@ -37,12 +42,14 @@ _KINDS = {
         rgb=True,
         unit_length=True,
     ),
-    # dlib's mean face, with the margin of a quarter that its network was trained with.
+    # dlib's mean face, with the margin of a quarter that its network was trained with, enlarged by
+    # 5% to suit YuNet's points.
     "dlib": _Kind(
         side_px=150,
-        template=np.array([[47.7, 47.1], [100.3, 47.1], [74.0, 76.6], [50.4, 103.0], [97.6, 103.0]]),
+        template=np.array([[46.3, 45.7], [101.6, 45.7], [74.0, 76.7], [49.2, 104.4], [98.7, 104.4]]),
         rgb=False,
         unit_length=False,
+        profile_scale_px=(70.0, 64.0),
     ),
 }
 
@@ -68,12 +75,29 @@ class Embedder:
         for first in range(0, len(faces), self._batch):
             batch = slice(first, first + self._batch)
             blob = cv2.dnn.blobFromImages(faces[batch], swapRB=self._kind.rgb)
-            embeddings[batch] = self._session.run(None, {self._input_name: blob})[0]
+            embeddings[batch] = np.asarray(self._session.run(None, {self._input_name: blob})[0])
         if self._kind.unit_length:
             embeddings /= np.maximum(np.linalg.norm(embeddings, axis=1, keepdims=True), 1e-12)
         return embeddings
 
     def align(self, picture: Array, points: Array) -> Array:
         """The square BGR picture that the network sees."""
-        transform = similarity_transform(points.astype(np.float64), self._kind.template)
-        return cv2.warpAffine(picture, transform, (self._kind.side_px, self._kind.side_px))
+        kind, points = self._kind, points.astype(np.float64)
+        transform = similarity_transform(points, kind.template)
+        if kind.profile_scale_px:
+            share = np.interp(abs(rough_yaw_deg(points[None])[0]), _PROFILE_BLEND_DEG, (0, 1))
+            transform += share * (_profile_transform(points, kind.profile_scale_px, kind.side_px) - transform)
+        return cv2.warpAffine(picture, transform, (kind.side_px, kind.side_px))
+
+
+def _profile_transform(points: Array, scale_px: tuple[float, float], side_px: int) -> Array:
+    """Aligns by the line from eyes to mouth, which keeps its length as the head turns.
+
+    A fit of all five points would follow the hidden eye and mouth corner, which are guesses.
+    """
+    axis = np.array([points[:2].mean(axis=0), points[3:].mean(axis=0)])
+    transform = similarity_transform(axis, np.array([[0, -0.5], [0, 0.5]]))
+    transform[0, 2] -= transform_points(transform, points)[2, 0] / 2  # Centre halfway to the nose tip.
+    transform *= np.array(scale_px)[:, None]
+    transform[:, 2] += (side_px - 1) / 2
+    return transform

@@ -8,7 +8,7 @@ import onnxruntime
 from google.protobuf.message import DecodeError
 
 from ...protocol.errors import InputError
-from . import dlib_resnet, yunet_graph
+from . import dlib_resnet, hub, yunet_graph
 
 _TITLES = {"yunet": "YuNet", "sface": "SFace", "dlib": "dlib ResNet"}
 # Ten times the largest model, so that a wrong file is refused before it is read.
@@ -43,6 +43,10 @@ def _convert(kind: str, source: Path) -> tuple[onnx.ModelProto, str]:
         raise ValueError("it is a Git LFS pointer, which stands in for the real file")
     if kind == "dlib":
         return dlib_resnet.from_dat(content), dlib_resnet.SHA256
+    # Another export of the same network is welcome, but one of the very same size is a spoilt copy.
+    published = hub.YUNET if kind == "yunet" else hub.SFACE
+    if len(content) == published.size_bytes and not published.matches(content):
+        raise ValueError("its checksum is not that of the published file")
     model = onnx.load_model_from_string(content)
     if any(tensor.external_data for tensor in model.graph.initializer):
         raise ValueError("its weights are in another file")

@@ -3,17 +3,20 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ..drivers.video_spans import read_span
+from ..drivers.video import can_seek
+from ..drivers.video_spans import SOUND_LAG_S, SpanReader
 from ..protocol.analysis import VideoInfo
 from ..protocol.messages import Message, Settings, SpanJob
-from .runs import SOUND_WAIT_S, Runs
+from .runs import Runs
 
 SPAN_S = 60.0
 
 
 def plan_spans(video: VideoInfo, span_s: float = SPAN_S) -> list[tuple[float | None, float | None]]:
     """Nominal bounds of equal spans. None is the video's own start or end."""
-    count = max(1, round(video.duration_s / span_s))
+    count = round(video.duration_s / span_s)
+    if count < 2 or not can_seek(video):
+        return [(None, None)]
     return list(pairwise([None, *(video.duration_s * index / count for index in range(1, count)), None]))
 
 
@@ -26,8 +29,9 @@ class FrameSource:
             yield message
             return
         video = message.video
-        size_px = video.width_px, video.height_px
-        runs = Runs(message.span, size_px, sound_wait_s=SOUND_WAIT_S if video.has_sound else 0.0)
-        for time_s, frame in read_span(video, message.start_s, message.end_s):
-            yield from runs.feed(time_s, frame)
+        reader = SpanReader(video, message.start_s, message.end_s)
+        runs = Runs(message.span, sound_wait_s=SOUND_LAG_S if video.has_sound else 0.0)
+        for decoded in reader:
+            yield from runs.feed(decoded)
+        runs.notes += reader.notes
         yield from runs.flush()

@@ -3,21 +3,22 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from math import floor
 
 import numpy as np
-from av import AudioFrame, VideoFrame
 
 from ..drivers.picture import Reducer
 from ..drivers.sound import Loudness
+from ..drivers.video_decoding import Decoded, Picture
+from ..drivers.video_spans import SOUND_LAG_S
 from ..protocol.analysis import SOUND_RATE_HZ
 from ..protocol.messages import Run, RunInfo
 from ..protocol.wire import Array
-from ..vision.cuts import CutDetector
+from ..vision.cuts import LOOK_AHEAD, CutDetector
 
 RUN_S = 2.0
 KEY_EVERY_S = 0.4
-SOUND_WAIT_S = 1.5  # Containers store sound up to about a second after its picture.
 _ROUNDING_S = 0.002  # Matroska keeps whole milliseconds.
 
 
@@ -27,6 +28,7 @@ class _Frame:
     grey: Array
     # Until it is made, this holds the whole decoded frame, so only possible keys keep it.
     colour: Callable[[], Array] | Array | None
+    resized: bool  # Its pictures differ in size from those before, so no run can hold both.
 
     def make_colour(self) -> Array:
         if callable(self.colour):
@@ -38,20 +40,20 @@ class _Frame:
 class Runs:
     """Feed it one span's decoded frames, of picture and sound, each kind in order of time.
 
-    `size_px` is the displayed size. A run closes once it lasts `run_s`, or `opening_run_s` if it
-    follows a cut, and then waits for its sound until the picture is `sound_wait_s` further on.
+    A run closes once it lasts `run_s`, or `opening_run_s` if it follows a cut, and then waits for its
+    sound until the picture is `sound_wait_s` further on. `look_ahead` is the cut detector's.
     Whatever is appended to `notes` leaves with the next run.
     """
 
     def __init__(
         self,
         span: str,
-        size_px: tuple[int, int],
         *,
         run_s: float = RUN_S,
         opening_run_s: float | None = None,
         key_every_s: float = KEY_EVERY_S,
-        sound_wait_s: float = SOUND_WAIT_S,
+        sound_wait_s: float = SOUND_LAG_S,
+        look_ahead: int = LOOK_AHEAD,
     ) -> None:
         self.notes: list[str] = []
         self._span = span
@@ -59,8 +61,8 @@ class Runs:
         self._opening_run_s = run_s if opening_run_s is None else opening_run_s
         self._key_every_s = key_every_s
         self._sound_wait_s = sound_wait_s
-        self._reducer = Reducer(size_px)
-        self._cuts = CutDetector()
+        self._reducer: Reducer | None = None
+        self._cuts = CutDetector(look_ahead)
         self._loudness = Loudness()
         self._undecided: deque[_Frame] = deque()  # The cut detector is still looking past these.
         self._frames: list[_Frame] = []  # The open run
@@ -72,15 +74,14 @@ class Runs:
         self._next_step: int | None = None
         self._now_s = -np.inf
 
-    def feed(self, time_s: float, frame: VideoFrame | AudioFrame) -> Iterator[Run]:
-        if isinstance(frame, AudioFrame):
-            self._loudness.feed(time_s, frame)
-        else:
-            self._now_s = time_s
-            grey, colour = self._reducer.reduce(frame)
-            self._undecided.append(_Frame(time_s, grey, colour))
-            for follows_cut in self._cuts.feed(grey):
+    def feed(self, decoded: Decoded) -> Iterator[Run]:
+        if isinstance(decoded, Picture):
+            self._now_s = decoded.time_s
+            self._undecided.append(self._reduce(decoded))
+            for follows_cut in self._cuts.feed(self._undecided[-1].grey):
                 self._add(self._undecided.popleft(), follows_cut)
+        else:
+            self._loudness.feed(decoded.time_s, decoded.frame)
         while self._closed and self._is_due(self._closed[0][0][-1].time_s):
             yield self._release(ends_span=False)
 
@@ -93,8 +94,19 @@ class Runs:
         while self._closed:
             yield self._release(ends_span=len(self._closed) == 1)
 
+    def _reduce(self, picture: Picture) -> _Frame:
+        time_s, frame, pixel_aspect, _ = picture
+        reducer, resized = self._reducer, False
+        if reducer is None or not reducer.fits(frame, pixel_aspect):
+            before, reducer = reducer, Reducer(frame, pixel_aspect)
+            self._reducer = reducer
+            resized = before is not None and before.sizes != reducer.sizes
+            if resized:
+                self.notes.append(f"The picture changes size at {time_s:.1f} s, which starts a new shot.")
+        return _Frame(time_s, reducer.grey(frame), partial(reducer.colour, frame), resized)
+
     def _add(self, frame: _Frame, follows_cut: bool) -> None:
-        if follows_cut:
+        if follows_cut or frame.resized:
             if self._has_news:
                 self._close()
             self._frames, self._keys, self._starts_shot = [], [], True

@@ -1,54 +1,121 @@
 """Reduces decoded frames to small upright pictures with square pixels."""
 
-from fractions import Fraction
-from functools import partial
 from math import sqrt
+from typing import NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
 from av import VideoFrame
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Interpolation, VideoReformatter
 
 from ..protocol.wire import Array
 
 GREY_AREA_PX = 640 * 360
 COLOUR_AREA_PX = 1280 * 720
 
-_TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
+Size: TypeAlias = tuple[int, int]
 
 
-def displayed_size(frame: VideoFrame, pixel_aspect: Fraction | None) -> tuple[int, int]:
-    width, height = round(frame.width * (pixel_aspect or 1)), frame.height
-    return (height, width) if frame.rotation % 180 == 90 else (width, height)
+class _Turn(NamedTuple):
+    """What makes a stored picture upright, in this order."""
+
+    transpose: bool = False
+    flip_x: bool = False
+    flip_y: bool = False
+
+    @classmethod
+    def of(cls, frame: VideoFrame) -> "_Turn":
+        # `frame.rotation` would read a mirrored picture as one that is upside down.
+        matrix = frame.side_data.get("DISPLAYMATRIX")
+        if matrix is None:
+            return cls()
+        a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+        return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
+
+    def apply(self, picture: Array) -> Array:
+        if self.transpose:
+            picture = cv2.transpose(picture)
+        if self.flip_x or self.flip_y:
+            picture = cv2.flip(picture, -1 if self.flip_x and self.flip_y else int(self.flip_x))
+        return np.ascontiguousarray(picture)
 
 
-def _fit(size: tuple[int, int], area_px: int) -> tuple[int, int]:
-    scale = min(1.0, sqrt(area_px / (size[0] * size[1])))
-    return round(size[0] * scale), round(size[1] * scale)
+def displayed_size(frame: VideoFrame, pixel_aspect: float) -> Size:
+    width, height = max(1, round(frame.width * pixel_aspect)), frame.height
+    return (height, width) if _Turn.of(frame).transpose else (width, height)
+
+
+def _fit(width: float, height: float, area_px: int) -> Size:
+    scale = min(1.0, sqrt(area_px / (width * height)))
+    return max(1, round(width * scale)), max(1, round(height * scale))
 
 
 class Reducer:
-    def __init__(self, size_px: tuple[int, int]) -> None:
-        self._size_px = size_px
-        self._turn: int | None = None
-        self._started = False
-        self._to_colour = VideoReformatter()
+    """Reduces frames of one size, format and pixel aspect: those that it `fits`."""
 
-    def reduce(self, frame: VideoFrame) -> tuple[Array, "partial[Array]"]:
-        """The grey picture, and a call that makes the colour one."""
-        if not self._started:
-            self._started = True
-            self._turn = _TURNS.get(frame.rotation % 360)
-            size = self._size_px[::-1] if frame.rotation % 180 == 90 else self._size_px
-            self._grey_size, self._colour_size = _fit(size, GREY_AREA_PX), _fit(size, COLOUR_AREA_PX)
-        plane = (frame if frame.format.name == "yuv420p" else frame.reformat(format="gray")).planes[0]
-        luma = np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
-        grey = cv2.resize(luma, self._grey_size, interpolation=cv2.INTER_AREA)
-        return self._upright(grey), partial(self._colour, frame)
+    def __init__(self, frame: VideoFrame, pixel_aspect: float) -> None:
+        self._kind = frame.width, frame.height, frame.format.name, pixel_aspect
+        self._turn = _Turn.of(frame)
+        width, height = frame.width * pixel_aspect, frame.height
+        self._grey_size = _fit(width, height, GREY_AREA_PX)
+        self._colour_size = _fit(width, height, COLOUR_AREA_PX)
+        self.sizes = self._grey_size, self._colour_size  # Before turning.
+        luma, *others = frame.format.components
+        planar = luma.is_luma and not frame.format.has_palette and all(other.plane for other in others)
+        # Other formats, such as RGB, are rare enough to be converted.
+        self._luma_bits = luma.bits if planar and luma.bits >= 8 and not frame.format.is_big_endian else None
+        if frame.format.name.startswith(("p0", "p2", "p4")):  # These keep their bits at the top.
+            self._luma_bits = 16
+        # Broadcasts flag only the frames that move, and to follow the flag would make the picture bob.
+        self._interlaced = False
+        # Each keeps its tables for as long as it is asked for the same thing.
+        self._to_luma, self._to_grey, self._to_size, self._to_bgr = (VideoReformatter() for _ in range(4))
 
-    def _colour(self, frame: VideoFrame) -> Array:
-        picture = self._to_colour.reformat(frame, *self._colour_size, "bgr24", threads=1).to_ndarray()
-        return self._upright(np.ascontiguousarray(picture))
+    def fits(self, frame: VideoFrame, pixel_aspect: float) -> bool:
+        return self._kind == (frame.width, frame.height, frame.format.name, pixel_aspect)
 
-    def _upright(self, picture: Array) -> Array:
-        return picture if self._turn is None else cv2.rotate(picture, self._turn)
+    def grey(self, frame: VideoFrame) -> Array:
+        self._interlaced = self._interlaced or (frame.interlaced_frame and frame.height > 1)
+        luma = self._luma(frame)
+        if self._interlaced:
+            luma = luma[::2]  # One field is one moment, and has no combs.
+        width, height = self._grey_size
+        if luma.shape == (2 * height, 2 * width):
+            luma = cv2.resize(luma, self._grey_size, interpolation=cv2.INTER_AREA)
+        elif luma.shape != (height, width):
+            # At any other ratio, FFmpeg averages areas three to five times as fast as OpenCV.
+            whole = VideoFrame.from_numpy_buffer(luma, "gray" if luma.itemsize == 1 else "gray16le")
+            luma = self._to_grey.reformat(
+                whole, width, height, interpolation=Interpolation.AREA, threads=1
+            ).to_ndarray()
+        elif luma.itemsize == 1:
+            luma = luma.copy()  # Lets go of the decoder's buffer.
+        if self._luma_bits and self._luma_bits > 8:
+            luma = cv2.convertScaleAbs(luma, alpha=2.0 ** (8 - self._luma_bits))
+        return self._turn.apply(luma)
+
+    def colour(self, frame: VideoFrame) -> Array:
+        """BGR. Call it after `grey` has seen the frame."""
+        width, height = self._colour_size
+        if self._interlaced:
+            height = frame.height
+        if (width, height) != (frame.width, frame.height):
+            # Scaling and converting apart lets FFmpeg take its fast path for each.
+            scaled = "yuv420p" if self._luma_bits else None
+            frame = self._to_size.reformat(
+                frame, width, height, scaled, interpolation=Interpolation.AREA, threads=1
+            )
+        picture = self._to_bgr.reformat(frame, format="bgr24", threads=1).to_ndarray()
+        if self._interlaced:
+            picture = cv2.resize(picture[::2], self._colour_size)
+        return self._turn.apply(picture)
+
+    def _luma(self, frame: VideoFrame) -> Array:
+        if self._luma_bits is None:
+            frame = self._to_luma.reformat(frame, format="gray", threads=1)
+        plane = frame.planes[0]
+        size = 2 if (self._luma_bits or 8) > 8 else 1
+        if plane.line_size < 0:  # Stored from the bottom up, as in raw AVI.
+            return np.ascontiguousarray(frame.to_ndarray(format="gray"))
+        rows = np.frombuffer(plane, f"<u{size}").reshape(plane.height, -1)
+        return rows[:, : plane.width]

@@ -12,6 +12,7 @@ SPEECH_BAND_HZ = (250, 3500)
 SILENCE_DB = -100.0
 # A frame stamped further than this from where the samples before it end starts a new stretch.
 _SLIP_S = 0.03
+_MAX_QUEUE_S = 5  # Sound may go on long after the last picture, with nobody taking it.
 
 
 def _mono(frame: AudioFrame) -> Array:
@@ -60,6 +61,8 @@ class Loudness:
             self._restart(time_s, frame)
             self._queue.write(frame)
         self.reached_s += frame.samples / self._rate_hz
+        if self._queue.samples > _MAX_QUEUE_S * self._rate_hz:
+            self._measure()
 
     def take(self, first: int, stop: int) -> Sound:
         """The levels of steps `first` to `stop - 1`. All before `stop` is then forgotten."""

@@ -4,11 +4,13 @@ import cv2
 
 from ..protocol.wire import Array
 
+LOOK_AHEAD = 2
+
 
 class CutDetector:
     """Feed it grey frames. It answers once for each, in order: does this frame follow a cut?"""
 
-    def __init__(self) -> None:
+    def __init__(self, look_ahead: int = LOOK_AHEAD) -> None:
         self._last: Array | None = None
         self._change = 0.0
 

@@ -14,9 +14,19 @@ os.environ.update(
 os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
 
 if TYPE_CHECKING:
+    from .app.api import name as name
+    from .app.result import Result as Result
+    from .app.result import load as load
+    from .app.scoring import Score as Score
+    from .app.scoring import score as score
     from .protocol.errors import InputError as InputError
 
 _HOMES = {
+    "name": ".app.api",
+    "load": ".app.result",
+    "Result": ".app.result",
+    "score": ".app.scoring",
+    "Score": ".app.scoring",
     "InputError": ".protocol.errors",
 }
 

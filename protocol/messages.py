@@ -89,6 +89,24 @@ class Tracklet(Struct, kw_only=True):
     lips: Array | None = None
     speaking: Array | None = None
 
+    @property
+    def frames(self) -> slice:
+        return slice(self.first, self.first + len(self.boxes))
+
+    def as_track(self, info: RunInfo, shot: int) -> Track:
+        """This piece of its track, once every stage has seen it."""
+        assert self.track is not None and self.lips is not None and self.speaking is not None
+        return Track(
+            id=self.track,
+            shot=shot,
+            times_s=info.times_s[self.frames],
+            boxes=self.boxes,
+            yaw_deg=self.yaw_deg,
+            lips=self.lips,
+            speaking=self.speaking,
+            faces=self.faces,
+        )
+
 
 class Findings(Tagged, kw_only=True):
     """All that is known of a run. It grows as it passes from the shard to the classifier."""

@@ -48,7 +48,7 @@ class Linker:
             self._settle(findings, np.inf)
         chained = self._chain(findings)
         for index, tracklet in enumerate(findings.tracklets):
-            start_s, end_s = times_s[tracklet.first], times_s[tracklet.first + len(tracklet.boxes) - 1]
+            start_s, end_s = times_s[tracklet.frames][[0, -1]]
             track = chained.get(index)
             scores = tracklet.scores[1:] if track else tracklet.scores  # The shared frame counts once.
             if track is None:

@@ -1,0 +1,29 @@
+"""The progress bar."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tqdm import tqdm
+
+_FORMAT = "{desc} {percentage:3.0f}% |{bar}| {rate_noinv_fmt}, {remaining} left"
+_LOG_EVERY_S = 30  # A log file keeps every redrawing.
+
+
+class _Bar(tqdm):
+    @property
+    def format_dict(self) -> dict:
+        fields = super().format_dict
+        speed = fields["n"] / max(fields["elapsed"], 1e-3)
+        return fields | {"bar_format": _FORMAT.replace("{rate_noinv_fmt}", f"{speed:.0f}x real time")}
+
+
+@contextmanager
+def progress_bar(title: str, total_s: float, shown: bool) -> Iterator[Callable[[float], object]]:
+    """Yields a function to call with each further stretch of video done, in seconds."""
+    total_s = max(total_s, 1e-3)
+    interval_s = 0.2 if sys.stderr.isatty() else _LOG_EVERY_S
+    title = "".join(filter(str.isprintable, title))
+    with _Bar(desc=title, total=total_s, disable=not shown, mininterval=interval_s, smoothing=0) as bar:
+        yield lambda seconds: bar.update(min(seconds, total_s - bar.n))
+        bar.update(total_s - bar.n)

@@ -1,0 +1,72 @@
+"""Measures mouth motion in crops that move with the face.
+
+Sivic et al. 2009 (section 3) threshold what is left after the mouth's best match in the frame before.
+That also rises with noise and with any turn of the head. So we divide by what is left round the eyes,
+which suffer the same and do not speak.
+"""
+
+import cv2
+import numpy as np
+
+from ..protocol.wire import Array
+from .crops import MOUTH_CENTRE_PX, MOUTH_SIZE_PX
+
+_YAWS_DEG = np.arange(-90, 91, 30)
+_EYES, _NOSE, _MOUTH, _CHIN = range(4)
+_NOISE_FLOOR = 0.05
+
+
+def _region_weights(yaw_deg: float) -> Array:
+    """(pixels, 4) soft masks. In profile they lean into the face, away from the background."""
+    y, x = np.mgrid[: MOUTH_SIZE_PX[1], : MOUTH_SIZE_PX[0]] - np.array(MOUTH_CENTRE_PX[::-1])[:, None, None]
+    turn = np.sin(np.radians(yaw_deg))
+    # Each region's drop below the mouth, its height and width, and its lean, in crop pixels.
+    regions = [(-13, 5, 6, 5), (-6, 3, 5, 3), (1, 3.5, 5, 1), (5, 3, 4.5, 3)]
+    masks = np.array(
+        [np.exp(-(((x + lean * turn) / w) ** 2 + ((y - drop) / h) ** 2) / 2).ravel() for drop, h, w, lean in regions]
+    )
+    masks[masks < 1e-3] = 0
+    return (masks / masks.sum(axis=1, keepdims=True)).T.astype(np.float32)
+
+
+_WEIGHTS = [_region_weights(yaw_deg) for yaw_deg in _YAWS_DEG]
+# The products of four signals that Lucas and Kanade's fit needs, and their places in its 4x4 matrix.
+_PAIRS = list(zip(*np.triu_indices(4), strict=True))
+_PLACES = np.array([[_PAIRS.index((min(i, j), max(i, j))) for j in range(4)] for i in range(4)])
+
+
+def measure_lips(mouths: Array, yaw_deg: Array) -> tuple[Array, Array]:
+    """For each of (n, h, w) crops: how much the mouth changed, and how far the jaw dropped, in pixels.
+
+    The change is about 1 for a mouth that moves only with its head. Both are NaN for the first crop,
+    and for a repeated frame.
+    """
+    count = len(mouths)
+    change, jaw_px = np.full((2, count), np.nan, np.float32)
+    if count < 2:
+        return change, jaw_px
+    # One tall picture filters every crop at once. The masks ignore the rows where crops meet.
+    tall = cv2.GaussianBlur(mouths.reshape(-1, MOUTH_SIZE_PX[0]).astype(np.float32), (3, 3), 0.75)
+    before, after = tall[: -MOUTH_SIZE_PX[1]], tall[MOUTH_SIZE_PX[1] :]
+    both = before + after
+    across, down = (cv2.Sobel(both, -1, dx, 1 - dx, ksize=1, scale=0.25) for dx in (1, 0))
+    signals = [across, down, np.full_like(both, 5), after - before]  # The constant absorbs a change of light.
+    products = np.empty((len(_PAIRS), *both.shape), np.float32)
+    for product, (i, j) in zip(products, _PAIRS, strict=True):
+        np.multiply(signals[i], signals[j], out=product)
+    products = products.reshape(len(_PAIRS), count - 1, -1)
+
+    sums = np.empty((len(_PAIRS), count - 1, 4))
+    views = np.abs(yaw_deg[1:, None] - _YAWS_DEG).argmin(axis=1)
+    for view in np.unique(views):
+        sums[:, views == view] = (products @ _WEIGHTS[view])[:, views == view]
+    moments = sums[_PLACES].transpose(2, 3, 0, 1)  # (frames, regions, 4, 4)
+    shifts = -np.linalg.solve(moments[..., :3, :3] + 0.5 * np.eye(3), moments[..., :3, 3:])[..., 0]
+    fit = np.concatenate([shifts, np.ones_like(shifts[..., :1])], axis=-1)
+    left_over = np.einsum("fri,frij,frj->fr", fit, moments, fit).clip(0)
+    left_over_px = np.sqrt(left_over / (moments[..., 0, 0] + moments[..., 1, 1] + 4))
+
+    moved = moments[..., 3, 3].max(axis=1) > 0.02
+    change[1:][moved] = ((left_over_px[:, _MOUTH] + 0.01) / (left_over_px[:, _EYES] + _NOISE_FLOOR))[moved]
+    jaw_px[1:][moved] = (shifts[:, _CHIN, 1] - shifts[:, _NOSE, 1])[moved]
+    return change, jaw_px

@@ -47,7 +47,9 @@ class _Player:
         since_s = (time_s - self._first_blink_s) % self._blink_period_s
         return float(np.sin(np.pi * min(since_s / _BLINK_S, 1)))
 
-    def pose(self, scene: Scene, camera: Camera, place: Placement, along: float, time_s: float) -> tuple[Pose, float]:
+    def pose(
+        self, scene: Scene, camera: Camera, place: Placement, along: float, time_s: float
+    ) -> tuple[Pose, float]:
         """The pose, and its yaw from the line of sight, when the fraction `along` of the shot has passed."""
         sway = np.sin(2 * np.pi * self._sway_hz * time_s + self._sway_phases) * (2.5, 1.8, 1.8, 0.5, 0.2)
         pixel = np.multiply((_eased(place.x, along), _eased(place.y, along)), scene.size)

@@ -41,7 +41,9 @@ class Head:
         self._points = model.as_meshed(surface)
         self._skin = paint.paint_head(looks, self._points, scalp)
         stride = model.HEAD_STRIDE
-        self._mesh = model.join([model.Part(surface, self._skin, (stride, stride)), *model.other_parts(looks)])
+        self._mesh = model.join(
+            [model.Part(surface, self._skin, (stride, stride)), *model.other_parts(looks)]
+        )
         self._drop_cm = shapes.jaw_drop_cm(looks, self._points)
         self._vertex_drop_cm = self._drop_cm[::stride, ::stride].ravel()
         self._eyes: dict[int, np.ndarray] = {}
@@ -112,7 +114,9 @@ class Head:
 
     def _texture(self, mouth_step: int, blink_step: int) -> np.ndarray:
         if blink_step not in self._eyes:
-            eyes = paint.paint_eyes(self.looks, self._points[_EYES], self._skin[_EYES], blink_step / _BLINK_STEPS)
+            eyes = paint.paint_eyes(
+                self.looks, self._points[_EYES], self._skin[_EYES], blink_step / _BLINK_STEPS
+            )
             self._eyes[blink_step] = model.opaque(eyes)
         if mouth_step not in self._mouths:
             opening = mouth_step / _MOUTH_STEPS
@@ -137,5 +141,5 @@ class Head:
 def _lay_over(picture: np.ndarray, layer: np.ndarray) -> None:
     """The slight blur is a lens's: it smooths the outline, and the layer is black where it is clear."""
     layer = cv2.GaussianBlur(layer, (3, 3), 0.6)
-    clear = cv2.cvtColor(~cv2.extractChannel(layer, 3), cv2.COLOR_GRAY2BGR)
+    clear = cv2.cvtColor(cv2.bitwise_not(cv2.extractChannel(layer, 3)), cv2.COLOR_GRAY2BGR)
     picture[:] = cv2.add(cv2.multiply(picture, clear, scale=1 / 255), cv2.cvtColor(layer, cv2.COLOR_BGRA2BGR))

@@ -55,7 +55,7 @@ def other_parts(looks: Looks) -> list[Part]:
             parts.append(Part(ear, paint.paint_ear(looks, ear), (4, 32), two_sided=True))
         if looks.glasses:
             frame = shapes.glasses_surface(looks, side)
-            parts.append(Part(frame, paint.plain(frame, (40, 38, 48)), (4, 12), two_sided=True))
+            parts.append(Part(frame, paint.plain(frame, (52, 58, 78)), (4, 12), two_sided=True))
     body = shapes.body_surface(looks)
     return [*parts, Part(body, paint.paint_body(looks, body), (12, 16))]
 
@@ -68,7 +68,9 @@ def join(parts: list[Part]) -> Mesh:
         rows, columns = np.indices(part.points.shape[:2])[:, :: part.stride[0], :: part.stride[1]]
         vertices.append(part.points[rows, columns].reshape(-1, 3))
         index = first_vertex + np.arange(rows.size).reshape(rows.shape)
-        a, b, c, d = (cell.ravel() for cell in (index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1]))
+        a, b, c, d = (
+            cell.ravel() for cell in (index[:-1, :-1], index[:-1, 1:], index[1:, 1:], index[1:, :-1])
+        )
         triangles.append(np.concatenate([[a, b, c], [a, c, d]], axis=1))
         two_sided.append(np.full(2 * len(a), part.two_sided))
         # Margins keep neighbouring parts from bleeding into each other when the texture is reduced.

@@ -30,7 +30,9 @@ def paint_hair(looks: Looks, points: np.ndarray) -> np.ndarray:
         strands = 0.08 * noise(looks.seed, points.shape, (6, 190))
         strands += 0.07 * noise(looks.seed, points.shape, (5, 50))
     sheen = 0.25 * bump(points[..., 1] + 6.5, strands, 2.0, 1.0)
-    return plain(points, looks.hair) + (strands + sheen)[..., None] * (np.array(looks.hair, np.float32) * 0.8 + 30)
+    return plain(points, looks.hair) + (strands + sheen)[..., None] * (
+        np.array(looks.hair, np.float32) * 0.8 + 30
+    )
 
 
 def paint_head(looks: Looks, points: np.ndarray, scalp: np.ndarray) -> np.ndarray:
@@ -137,6 +139,6 @@ def paint_body(looks: Looks, points: np.ndarray) -> np.ndarray:
     weave -= 0.45 * bump(abs(x) - 15.2 * looks.jaw_width, np.minimum(y - 38, 0), 0.6, 9)  # the arms
     cloth = plain(points, looks.clothes)
     if looks.striped:
-        _coat(cloth, (224, 228, 230), 0.85 * ramp(np.sin(y * 1.7), 0.2, 0.8) * ramp(y, 20, 21))
+        _coat(cloth, (224, 228, 230), 0.85 * ramp(np.sin(y * 1.3), 0.2, 0.8) * ramp(y, 20, 21))
     _coat(texture, cloth * (1 + weave[..., None]), ramp(below_collar, -0.15, 0.15))
     return texture

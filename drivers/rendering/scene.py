@@ -17,7 +17,7 @@ from .voices import SAMPLE_RATE_HZ, Soundtrack, speak
 
 __all__ = ["Character", "Line", "Placement", "RenderedScene", "Scene", "Shot", "render_scene"]
 
-# One thread gives the same bytes on every machine.
+# With one thread, the video does not depend on the number of cores.
 _X264 = {"preset": "superfast", "crf": "20", "threads": "1"}
 
 
@@ -27,7 +27,7 @@ class RenderedScene:
     subtitles: Path
     script: Path
     truth: Path
-    """faces.csv: `time_s,person,view,x,y,w,h`. A labelled frame with no face has a row with its time alone."""
+    """faces.csv: `time_s,person,view,x,y,w,h`. A frame with no face has a row with its time alone."""
     cuts: Path
 
 
@@ -73,7 +73,7 @@ def _write_video(path: Path, scene: Scene, frames: Iterable[FilmedFrame], sound:
         samples.sample_rate, samples.pts = SAMPLE_RATE_HZ, 0
         container.mux([*audio.encode(samples), *audio.encode()])
         for number, frame in enumerate(frames):
-            planes = cv2.cvtColor(frame.picture, cv2.COLOR_BGR2YUV_I420)
+            planes = cv2.cvtColor(frame.picture, cv2.COLOR_BGR2YUV_I420).astype("uint8", copy=False)
             picture = av.VideoFrame.from_ndarray(planes, format="yuv420p")
             picture.pts = number
             container.mux(video.encode(picture))

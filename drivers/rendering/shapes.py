@@ -38,9 +38,9 @@ _BODY_RINGS = [
     (48, 16.6, 13.8, 6.6, -3.8, 7.8),
     (78, 18.6, 16.6, 13.0, -5.2, 9.6),
     (100, 21.0, 19.4, 18.2, -6.6, 10.8),
-    (116, 26.0, 25.0, 20.4, -8.4, 11.6),
-    (132, 38.0, 38.0, 21.4, -9.6, 11.8),
-    (156, 70.0, 70.0, 20.5, -9.0, 11.0),
+    (120, 26.0, 25.0, 20.4, -8.4, 11.6),
+    (156, 38.0, 38.0, 21.4, -9.6, 11.8),
+    (216, 70.0, 70.0, 20.5, -9.0, 11.0),
 ]
 
 
@@ -117,7 +117,9 @@ def _relief(looks: Looks, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         + 0.42 * bump(eye, y, 1.2, 0.75)
         + 0.25 * bump(eye, y + 1.9, 2.4, 0.8)
         + 0.5 * bump(x - 4.1, y - 3.0, 1.8, 1.9)
-        + 0.35 * bump(x, mouth, 2.6, 1.9)
+        + 0.55 * bump(x, mouth, 2.0, 1.9)
+        - 0.6 * bump(x - 2.9, mouth, 1.3, 1.7)
+        - 0.6 * bump(eye - 1.5, y, 1.4, 1.6)
         + 0.42 * looks.lip_fullness * (bump(x, mouth + 0.5, 1.9, 0.5) + bump(x, mouth - 0.65, 1.6, 0.5))
         + 0.65 * bump(x, mouth - 3.3, 2.0, 1.2)
     )
@@ -170,14 +172,19 @@ def glasses_surface(looks: Looks, side: int) -> np.ndarray:
     turn = np.linspace(0, 3 * np.pi, 28)
     across = looks.eye_gap_cm / 2 + 0.15 - 2.4 * np.sign(np.cos(turn)) * abs(np.cos(turn)) ** 0.7
     down = 0.15 - np.sin(turn) * np.where(np.sin(turn) > 0, 1.45, 1.9) - 0.4 * np.cos(turn) ** 2
-    lens = np.stack([across, down, -10.5 + 0.055 * across**2], axis=1)
+    lens = np.stack([across, down, -10.3 + 0.055 * across**2], axis=1)
     temple = 7.5 * looks.skull_width
-    arm = [(temple - 1.2, -0.5, -7.2), (temple - 0.2, -0.7, -3.5), (temple + 0.1, -0.9, 0), (temple - 0.3, -0.5, 2)]
-    path = np.concatenate([[(0, -0.6, -10.7)], lens, arm]) * (side, 1, 1)
+    arm = [
+        (temple - 1.2, -0.5, -7.2),
+        (temple - 0.2, -0.7, -3.5),
+        (temple + 0.1, -0.9, 0),
+        (temple - 0.3, -0.5, 2),
+    ]
+    path = np.concatenate([[(0, -0.6, -10.4)], lens, arm]) * (side, 1, 1)
     path = np.stack([np.interp(_ACROSS[0], np.linspace(-1, 1, len(path)), axis) for axis in path.T], axis=1)
     ahead = np.gradient(path, axis=0)
     first = np.cross(ahead, (side * 0.6, 0, -1))
     second = np.cross(ahead, first)
-    first, second = (0.17 * axis / np.linalg.norm(axis, axis=1, keepdims=True) for axis in (first, second))
+    first, second = (0.125 * axis / np.linalg.norm(axis, axis=1, keepdims=True) for axis in (first, second))
     angle = np.linspace(0, 2 * np.pi, 17)[:, None, None]
     return (path + first * np.cos(angle) + second * np.sin(angle)).astype(np.float32)

@@ -95,9 +95,13 @@ def test_points_can_be_tracked_through_a_turn(heads):
         x, y, w, h = map(round, head.truth(CAMERA, poses[0]).box_px)
         points = cv2.goodFeaturesToTrack(before[y : y + h, x : x + w], 40, 0.01, 5) + np.float32([x, y])
         moved, found, _ = cv2.calcOpticalFlowPyrLK(before, after, points, None)
-        eyes = [CAMERA.project(head.truth(CAMERA, pose).eyes_cm).mean(axis=0) for pose in poses]
-        assert found.sum() >= 20
-        assert np.median((moved - points).reshape(-1, 2), axis=0) == pytest.approx(eyes[1] - eyes[0], abs=1)
+        back, _, _ = cv2.calcOpticalFlowPyrLK(after, before, moved, None)
+        held = (found.ravel() == 1) & (np.linalg.norm(back - points, axis=2).ravel() < 0.5)
+        assert held.sum() >= 20
+        # The face lies between 6 and 12 cm in front of the axis that it turns on.
+        depths_cm = np.array([6, 12])
+        least, most = CAMERA.focal_px * depths_cm * np.radians(3) * np.cos(np.radians(21)) / (80 - depths_cm)
+        assert least < np.median((moved - points)[held, 0, 0]) < most
 
 
 def test_yunet_finds_everyone_from_front_to_profile(heads, data):

@@ -1,15 +1,16 @@
 """The process that owns a local Ray: it starts the actors, wires them, and ends when one of them does.
 
-    python -m onscreen.actors.engines.ray_driver FOLDER
-
-Only endpoints and settings pass through Ray. Its last line of output says why it ended.
+Only the keeper starts it, with the private folder as its argument.
+Endpoints and settings are all that pass through Ray. Its last line of output says why it ended.
 """
 
 import os
+import signal
+import subprocess
 import sys
 import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import ray
 from ray.exceptions import RayError, RayTaskError
@@ -23,7 +24,9 @@ from .ray_node import start_node
 def drive(folder: Path) -> str:
     plan = collect(folder, Plan)
     copies = [plan.copies if link.several else 1 for link in plan.chain]
-    start_node(folder, sum(copies))
+    for name, process in start_node(folder, sum(copies)).items():
+        threading.Thread(target=_end_with, args=(name, process), daemon=True).start()
+    threading.Thread(target=_end_with_keeper, daemon=True).start()
     actors = [
         _start_actors(link, count, plan, folder) for link, count in zip(plan.chain, copies, strict=True)
     ]
@@ -53,15 +56,24 @@ def _start_actors(link: Link, count: int, plan: Plan, folder: Path) -> list[Any]
 
 
 def _end_with_keeper() -> None:
-    os.read(0, 1)  # The pipe ends if the keeper itself is killed. Ray's processes then follow this one.
+    os.read(0, 1)  # The pipe ends if the keeper itself is killed.
+    if sys.platform != "win32":
+        os.killpg(0, signal.SIGKILL)  # The keeper's group, which holds Ray's processes and no others.
     os._exit(1)
 
 
-if __name__ == "__main__":
-    threading.Thread(target=_end_with_keeper, daemon=True).start()
-    try:
-        why = drive(Path(sys.argv[1]))
-    except Exception as error:
-        why = f"it could not start: {type(error).__name__}: {error}"
+def _end_with(name: str, process: subprocess.Popen[bytes]) -> None:
+    process.wait()  # The actors would carry on without it, but their deaths would go unnoticed.
+    _end(f"Ray's {name} died")
+
+
+def _end(why: str) -> NoReturn:
     print("\n" + " ".join(why.split()), flush=True)
     os._exit(1)  # Ray's own shutdown takes seconds, and the keeper ends everything anyway.
+
+
+if __name__ == "__main__":
+    try:
+        _end(drive(Path(sys.argv[1])))
+    except Exception as error:
+        _end(f"it could not start: {type(error).__name__}: {error}")

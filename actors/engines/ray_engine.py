@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 
 from ...protocol.channel import Receiver, Sender, local_endpoint, wait
+from ...protocol.errors import OnscreenError
 from ...protocol.labels import Labels
 from ...protocol.messages import Message, NamingJob, Progress, Settings, SpanJob
 from .chain import Chain
@@ -19,6 +20,7 @@ from .plan import Entrances, Plan, collect, post
 # Each copy is a source and a shard, so four keep eight cores busy, and all actors stay under 2.5 GB.
 _MOST_COPIES = 4
 _CHECK_EVERY_S = 0.25
+_LONGEST_START_S = 180
 
 
 class RayEngine:
@@ -92,12 +94,14 @@ def open_ray_engine(chain: Chain, settings: Settings) -> Iterator[RayEngine]:
 
 
 def _await_actors(ray: LocalRay, folder: Path) -> Entrances:
-    while True:
+    deadline = time.monotonic() + _LONGEST_START_S
+    while time.monotonic() < deadline:
         try:
             return collect(folder, Entrances)
         except FileNotFoundError:
             ray.check()
             time.sleep(0.02)
+    raise OnscreenError(f"Ray did not start within {_LONGEST_START_S} s; the inline engine does without it")
 
 
 def _usable_cores() -> int:

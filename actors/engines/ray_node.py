@@ -14,6 +14,8 @@ import ray
 from ray._private import accelerators, services
 from ray._private.node import Node
 
+from .worker_forks import start_fork_server
+
 _SMALLEST_OBJECT_STORE_BYTES = 75 * 2**20
 _HOUR_MS = 3_600_000
 _SYSTEM_CONFIG = {
@@ -38,22 +40,31 @@ _SYSTEM_CONFIG = {
     # A busy or suspended machine is not a dead one.
     "health_check_period_ms": _HOUR_MS,
     "worker_register_timeout_seconds": 600,
+    # All stay in one process group, and can be ended as one.
+    "process_group_cleanup_enabled": False,
 }
 
 
-def start_node(folder: Path, actors: int) -> None:
+def start_node(folder: Path, actors: int) -> dict[str, subprocess.Popen[bytes]]:
+    """Returns Ray's own processes by name."""
     # The API server asks cloud metadata services where it is, and so does the search for TPUs.
     Node.start_api_server = _skip
     accelerators.get_all_accelerator_resource_names = set
     # The autoscaler and the log forwarder would each be one more Python process.
     Node.start_monitor = _skip
     Node.start_log_monitor = _skip
+    # Forking a process that has loaded system libraries is safe on Linux alone.
+    forking = start_fork_server(folder) if sys.platform == "linux" else None
     start_process = services.start_ray_process
+    processes: dict[str, subprocess.Popen[bytes]] = {}
 
     def start_lean_process(command: list[str], *args: Any, **options: Any) -> Any:
         if command[0] == services.RAYLET_EXECUTABLE:
             command = _without_agents(command)
-        return start_process(command, *args, **options)
+            command = [_with_forks(word, forking) for word in command] if forking else command
+        started = start_process(command, *args, **options)
+        processes[Path(command[0]).name] = started.process
+        return started
 
     services.start_ray_process = start_lean_process
     ray.init(
@@ -67,10 +78,21 @@ def start_node(folder: Path, actors: int) -> None:
         _plasma_directory=str(folder),  # It stays empty, and containers have a small /dev/shm.
         _system_config=_SYSTEM_CONFIG,
     )
+    return processes
 
 
 def _skip(*_: Any, **__: Any) -> None:
     pass
+
+
+def _with_forks(option: str, forking: list[str]) -> str:
+    if not option.startswith("--python_worker_command="):
+        return option
+    # Python and a launcher come before the worker's own script.
+    workers = Path(services.RAY_PATH, "_private", "workers")
+    worker = subprocess.list2cmdline([workers / "default_worker.py"])
+    arguments = option.partition(worker)[2]
+    return f"--python_worker_command={subprocess.list2cmdline(forking)} {worker}{arguments}"
 
 
 def _without_agents(command: list[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """Draws one person at any pose, and says exactly where their features are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -49,8 +49,9 @@ class Head:
         self._eyes: dict[int, np.ndarray] = {}
         self._mouths: dict[int, np.ndarray] = {}
 
-        vertices = surface[::stride, ::stride].reshape(-1, 3)
-        self._face_cm = vertices[(vertices[:, 1] > -6) & (vertices[:, 2] < -2.5)]
+        skull, _ = shapes.head_surface(replace(looks, hair_style="bald"))
+        vertices = skull[::stride, ::stride].reshape(-1, 3)
+        self._face_cm = vertices[(vertices[:, 1] > -6) & (vertices[:, 2] < -1.2)]
         half_gap = looks.eye_gap_cm / 2
         self.eyes_cm = np.stack([self._on_face(-half_gap, 0), self._on_face(half_gap, 0)])
         """In the head's own coordinates, as is `upper_lip_cm`."""

@@ -43,7 +43,7 @@ def paint_head(looks: Looks, points: np.ndarray, scalp: np.ndarray) -> np.ndarra
     eye, nose, mouth = x - looks.eye_gap_cm / 2, y - looks.nose_y_cm, y - looks.mouth_y_cm
     grain = noise(looks.seed, y.shape, (130, 150))
     texture = plain(points, looks.skin)
-    texture *= (1 + 0.012 * grain + 0.012 * noise(looks.seed, y.shape, (36, 40)))[..., None]
+    texture *= (1 + 0.02 * grain + 0.012 * noise(looks.seed, y.shape, (36, 40)))[..., None]
     _coat(texture, _flush(looks), 0.3 * bump(x - 4.2, y - 3.4, 1.9, 1.6) + 0.22 * bump(x, nose, 1.3, 1.0))
     wing = np.hypot(x - 1.1 * looks.nose_width, nose - 0.3)
     shadows = (
@@ -54,9 +54,10 @@ def paint_head(looks: Looks, points: np.ndarray, scalp: np.ndarray) -> np.ndarra
         + 0.16 * bump(x - 2.0 - 0.55 * nose + 0.04 * nose**2, nose - 1.7, 0.28, 1.3)
         + 0.25 * bump(x, mouth - 1.5, 1.4, 0.35)
         + 0.4 * ramp(scalp, -1.1, 0.2)
-        + 0.5 * ramp(noise(looks.seed, y.shape, (70, 90)), 1.9, 3.0)  # freckles, which point trackers hold
     )
     _coat(texture, _shadow(looks), shadows.clip(0, 1))
+    # Freckles for point trackers to hold, darker by a fixed amount so that they show on every skin.
+    texture -= 46 * ramp(noise(looks.seed, y.shape, (70, 90)), 1.5, 2.7)[..., None]
     _coat(texture, _shadow(looks) * 0.35, bump(x - 0.85 * looks.nose_width, nose - 0.78, 0.4, 0.19))
 
     whiskers = np.array(looks.hair, np.float32) * (0.8 + 0.12 * grain[..., None])

@@ -93,6 +93,8 @@ def test_points_can_be_tracked_through_a_turn(heads):
         poses = [Pose.from_angles(yaw) for yaw in (20, 23)]
         before, after = (cv2.cvtColor(portrait(head, pose), cv2.COLOR_BGR2GRAY) for pose in poses)
         x, y, w, h = map(round, head.truth(CAMERA, poses[0]).box_px)
+        # Keep off the outline, which stays where it is as a head turns.
+        x, y, w, h = x + w // 6, y + h // 8, w * 2 // 3, h * 3 // 4
         points = cv2.goodFeaturesToTrack(before[y : y + h, x : x + w], 40, 0.01, 5) + np.float32([x, y])
         moved, found, _ = cv2.calcOpticalFlowPyrLK(before, after, points, None)
         back, _, _ = cv2.calcOpticalFlowPyrLK(after, before, moved, None)

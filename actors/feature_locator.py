@@ -58,7 +58,9 @@ class FeatureLocator:
             tracklet.crops = []
         if self._embedder and chosen:
             crops = [crop for crop, _ in chosen]
-            embeddings = self._embedder.embed([crop.picture for crop in crops], [crop.points for crop in crops])
+            embeddings = self._embedder.embed(
+                [crop.picture for crop in crops], [crop.points for crop in crops]
+            )
             for (_, face), embedding in zip(chosen, embeddings, strict=True):
                 face.descriptors["embedding"] = embedding.astype(np.float16)
 

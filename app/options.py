@@ -11,7 +11,9 @@ def add_out(parser: argparse.ArgumentParser) -> None:
 
 
 def add_models(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--models", type=Path, metavar="DIR", help="a folder to look in first for model files")
+    parser.add_argument(
+        "--models", type=Path, metavar="DIR", help="a folder to look in first for model files"
+    )
 
 
 def add_engine(parser: argparse.ArgumentParser) -> None:

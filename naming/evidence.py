@@ -46,13 +46,19 @@ def find_sightings(tracks: Sequence[Track], lines: Sequence[Line]) -> Sightings:
         # Faces compete only for the time that they share.
         shared_s = (np.minimum.outer(highs_s, highs_s) - np.maximum.outer(lows_s, lows_s)).clip(0)
         rivals = shared_s @ odds / np.maximum(seen_s, 1e-6)
-        speaks = odds / (np.maximum(rivals, odds) + (_VOICE_OVER_ODDS if line.off_screen else _OFF_SCREEN_ODDS))
-        rows.append(np.column_stack([np.full(len(in_view), number), in_view, seen_s / (end_s - start_s), speaks]))
+        speaks = odds / (
+            np.maximum(rivals, odds) + (_VOICE_OVER_ODDS if line.off_screen else _OFF_SCREEN_ODDS)
+        )
+        rows.append(
+            np.column_stack([np.full(len(in_view), number), in_view, seen_s / (end_s - start_s), speaks])
+        )
     line_numbers, track_numbers, weight, speaks = np.concatenate(rows).T
     return Sightings(line_numbers.astype(int), track_numbers.astype(int), weight, speaks)
 
 
-def name_evidence(sightings: Sightings, lines: Sequence[Line], names: Sequence[str], track_count: int) -> Array:
+def name_evidence(
+    sightings: Sightings, lines: Sequence[Line], names: Sequence[str], track_count: int
+) -> Array:
     """(tracks, names) log-likelihood of each name, over that of someone with no lines."""
     columns = {name: column for column, name in enumerate(names)}
     speakers = np.array([columns.get(line.speaker or "", -1) for line in lines], int)
@@ -62,7 +68,11 @@ def name_evidence(sightings: Sightings, lines: Sequence[Line], names: Sequence[s
     speaks = sightings.speaks
     ratio = np.log((speaks / chance + _MISHAP) / (1 - speaks + _MISHAP))
     evidence = np.zeros((track_count, len(names) + 1))
-    np.add.at(evidence, (sightings.track, speakers[sightings.line]), ratio * sightings.weight * trust[sightings.line])
+    np.add.at(
+        evidence,
+        (sightings.track, speakers[sightings.line]),
+        ratio * sightings.weight * trust[sightings.line],
+    )
     return evidence[:, :-1]
 
 

@@ -66,7 +66,13 @@ def _group(alike: Array, together: Array, evidence: Array) -> Array:
         agree = beliefs @ (beliefs[row] / prior) * prior.sum()
         clash = 1 - beliefs[:, :-1] @ beliefs[row, :-1]
         by_lines = np.log(agree.clip(1e-5) / clash.clip(1e-3))
-        return np.where(barred[row], -np.inf, sums[row] / (sizes[row] * sizes) + by_lines + _MERGE_PRIOR * np.log(np.minimum(sizes, sizes[row])))
+        return np.where(
+            barred[row],
+            -np.inf,
+            sums[row] / (sizes[row] * sizes)
+            + by_lines
+            + _MERGE_PRIOR * np.log(np.minimum(sizes, sizes[row])),
+        )
 
     table = np.array([gains(row) for row in range(count)])
     while table.max() > 0:

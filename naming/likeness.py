@@ -39,7 +39,9 @@ def on_screen_together(tracks: Sequence[Track]) -> Array:
 def likeness(tracks: Sequence[Track], together: Array) -> Array:
     total = np.zeros(together.shape, np.float32)
     for kind, trust in _TRUST.items():
-        faces = [[face.descriptors[kind] for face in track.faces if kind in face.descriptors] for track in tracks]
+        faces = [
+            [face.descriptors[kind] for face in track.faces if kind in face.descriptors] for track in tracks
+        ]
         having = np.flatnonzero([len(own) for own in faces])
         if len(having) < 2:
             continue
@@ -51,7 +53,9 @@ def likeness(tracks: Sequence[Track], together: Array) -> Array:
         others = distances[~np.eye(len(having), dtype=bool)]
         apart = _blend(distances[together[pairs]], float(np.quantile(others, 0.7)))
         counts = np.array([len(stack) for stack in stacks])
-        within = _blend((distances.diagonal() * counts / np.maximum(counts - 1, 1))[counts > 1], trust.usual_ratio * apart)
+        within = _blend(
+            (distances.diagonal() * counts / np.maximum(counts - 1, 1))[counts > 1], trust.usual_ratio * apart
+        )
         closeness = (apart - distances) / max(apart - within, 0.2 * apart, 1e-9)
         times_s = np.array([tracks[index].times_s[0] for index in having])
         fading = np.exp(-np.abs(times_s[:, None] - times_s) / trust.lasts_s)

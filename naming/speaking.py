@@ -36,7 +36,9 @@ class SpeakingJudge:
         if len(heard) < 5:
             self._loudness = None
             return
-        loudness = 1 + (np.nan_to_num(self._level_db, nan=-200) - heard[int(0.95 * len(heard))]) / _SPEECH_RANGE_DB
+        loudness = (
+            1 + (np.nan_to_num(self._level_db, nan=-200) - heard[int(0.95 * len(heard))]) / _SPEECH_RANGE_DB
+        )
         self._loudness = _smoothed(loudness.clip(0, 1.2), (1, 3, 4, 3, 1))
 
     def judge(self, track: int | None, times_s: Array, lips: Array, jaw_px: Array) -> Array:
@@ -49,7 +51,9 @@ class SpeakingJudge:
         if self._loudness is not None:
             log_odds += _SYNC_WEIGHT * self._synchrony(*history, self._loudness, times_s[-1] - times_s[0])
             # While nobody is heard, a mouth says nothing about who has the line.
-            log_odds *= (2 * np.interp(times_s + _USUAL_LAG_S, self._sound_times_s, self._loudness)).clip(0, 1)
+            log_odds *= (2 * np.interp(times_s + _USUAL_LAG_S, self._sound_times_s, self._loudness)).clip(
+                0, 1
+            )
         return np.nan_to_num(log_odds).astype(np.float32)
 
     def forget(self, track: int) -> None:

@@ -28,7 +28,9 @@ def cut_head(picture: Array, box: Array, points: Array, time_s: float, quality: 
     low = np.clip(np.round(corner), 0, size - 1).astype(int)
     high = np.clip(np.round(corner + np.array(HEAD_SIZE_PX) / scale), low + 1, size).astype(int)
     left, top = np.clip(np.round((low - corner) * scale), 0, np.array(HEAD_SIZE_PX) - 1).astype(int).tolist()
-    right, bottom = np.clip(np.round((high - corner) * scale), (left + 1, top + 1), HEAD_SIZE_PX).astype(int).tolist()
+    right, bottom = (
+        np.clip(np.round((high - corner) * scale), (left + 1, top + 1), HEAD_SIZE_PX).astype(int).tolist()
+    )
     inside = resized(picture[low[1] : high[1], low[0] : high[0]], right - left, bottom - top)
     borders = top, HEAD_SIZE_PX[1] - bottom, left, HEAD_SIZE_PX[0] - right
     return Crop(
@@ -52,7 +54,9 @@ def cut_mouths(pyramids: Pyramids, path: Path) -> Array:
     mouths = np.empty((len(steps), *MOUTH_SIZE_PX[::-1]), np.uint8)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     for frame, (transform, mouth) in enumerate(zip(transforms, mouths, strict=True), path.first):
-        cv2.warpAffine(pyramids.at(frame, level), transform, MOUTH_SIZE_PX, mouth, flags, cv2.BORDER_REPLICATE)
+        cv2.warpAffine(
+            pyramids.at(frame, level), transform, MOUTH_SIZE_PX, mouth, flags, cv2.BORDER_REPLICATE
+        )
     return mouths
 
 

@@ -52,7 +52,9 @@ def rectified_face(crop: Crop, profile: bool, mirrored: bool) -> Array:
 
 def thumbnail(crop: Crop) -> bytes:
     (x, y), half = FACE_CENTRE_PX, round(0.75 * FACE_HEIGHT_PX)
-    square = resized(crop.picture[y - half - 6 : y + half - 6, x - half : x + half], _THUMBNAIL_PX, _THUMBNAIL_PX)
+    square = resized(
+        crop.picture[y - half - 6 : y + half - 6, x - half : x + half], _THUMBNAIL_PX, _THUMBNAIL_PX
+    )
     return cv2.imencode(".jpg", square, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
 
 

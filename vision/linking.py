@@ -66,7 +66,9 @@ class Linker:
         """Matches tracks with the tracklets that they meet on the frame that two runs share."""
         starting = [index for index, tracklet in enumerate(findings.tracklets) if tracklet.first == 0]
         ending = [track for track in self._unsettled if starting and track.end_s == findings.info.times_s[0]]
-        scores = [[_meeting_score(track, findings.tracklets[index]) for index in starting] for track in ending]
+        scores = [
+            [_meeting_score(track, findings.tracklets[index]) for index in starting] for track in ending
+        ]
         joins = best_joins(np.array(scores).reshape(len(ending), len(starting)))
         return {starting[column]: ending[row] for row, column in joins}
 
@@ -82,7 +84,11 @@ class Linker:
             if len(earlier) == 1:
                 (track,) = earlier
                 track.pieces += later.pieces
-                track.end_s, track.last_box, track.last_points = later.end_s, later.last_box, later.last_points
+                track.end_s, track.last_box, track.last_points = (
+                    later.end_s,
+                    later.last_box,
+                    later.last_points,
+                )
                 track.scores = sorted(track.scores + later.scores)[-_FAIR_COUNT:]
                 self._unsettled = [other for other in self._unsettled if other is not later]
 

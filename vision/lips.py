@@ -23,7 +23,10 @@ def _region_weights(yaw_deg: float) -> Array:
     # Each region's drop below the mouth, its height and width, and its lean, in crop pixels.
     regions = [(-13, 5, 6, 5), (-6, 3, 5, 3), (1, 3.5, 5, 1), (5, 3, 4.5, 3)]
     masks = np.array(
-        [np.exp(-(((x + lean * turn) / w) ** 2 + ((y - drop) / h) ** 2) / 2).ravel() for drop, h, w, lean in regions]
+        [
+            np.exp(-(((x + lean * turn) / w) ** 2 + ((y - drop) / h) ** 2) / 2).ravel()
+            for drop, h, w, lean in regions
+        ]
     )
     masks[masks < 1e-3] = 0
     return (masks / masks.sum(axis=1, keepdims=True)).T.astype(np.float32)
@@ -38,8 +41,7 @@ _PLACES = np.array([[_PAIRS.index((min(i, j), max(i, j))) for j in range(4)] for
 def measure_lips(mouths: Array, yaw_deg: Array) -> tuple[Array, Array]:
     """For each of (n, h, w) crops: how much the mouth changed, and how far the jaw dropped, in pixels.
 
-    The change is about 1 for a mouth that moves only with its head. Both are NaN for the first crop,
-    and for a repeated frame.
+    The change is about 1 for a mouth that moves only with its head. Both are NaN for the first crop.
     """
     count = len(mouths)
     change, jaw_px = np.full((2, count), np.nan, np.float32)
@@ -64,9 +66,10 @@ def measure_lips(mouths: Array, yaw_deg: Array) -> tuple[Array, Array]:
     shifts = -np.linalg.solve(moments[..., :3, :3] + 0.5 * np.eye(3), moments[..., :3, 3:])[..., 0]
     fit = np.concatenate([shifts, np.ones_like(shifts[..., :1])], axis=-1)
     left_over = np.einsum("fri,frij,frj->fr", fit, moments, fit).clip(0)
-    left_over_px = np.sqrt(left_over / (moments[..., 0, 0] + moments[..., 1, 1] + 4))
-
-    moved = moments[..., 3, 3].max(axis=1) > 0.02
-    change[1:][moved] = ((left_over_px[:, _MOUTH] + 0.01) / (left_over_px[:, _EYES] + _NOISE_FLOOR))[moved]
-    jaw_px[1:][moved] = (shifts[:, _CHIN, 1] - shifts[:, _NOSE, 1])[moved]
+    left_over /= moments[..., 0, 0] + moments[..., 1, 1] + 4
+    # Two frames together, since a change of frame rate repeats some.
+    left_over[1:] = (left_over[1:] + left_over[:-1]) / 2
+    left_over_px = np.sqrt(left_over)
+    change[1:] = (left_over_px[:, _MOUTH] + 0.01) / (left_over_px[:, _EYES] + _NOISE_FLOOR)
+    jaw_px[1:] = shifts[:, _CHIN, 1] - shifts[:, _NOSE, 1]
     return change, jaw_px

@@ -80,7 +80,9 @@ def follow_points(pyramids: Pyramids, frames: range, points_px: Array, box_px: A
         # KLT spends most of its time on the picture's pyramid, so it gets only a window.
         dx, dy = shifts[-1]
         left, top = max(0, int(x + dx - margin)), max(0, int(y + dy - margin))
-        window = np.s_[top : max(0, int(y + dy + height + margin)), left : max(0, int(x + dx + width + margin))]
+        window = np.s_[
+            top : max(0, int(y + dy + height + margin)), left : max(0, int(x + dx + width + margin))
+        ]
         before, after = pyramids.at(frames[step - 1], level)[window], pyramids.at(frames[step], level)[window]
         if len(alive) < _MIN_POINTS or before.size == 0:
             break

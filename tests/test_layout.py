@@ -1,0 +1,60 @@
+"""Holds the package to its layout: who may import whom, and what gets installed."""
+
+import ast
+import subprocess
+import sys
+import tomllib
+from importlib.util import resolve_name
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+MAY_IMPORT = {
+    "app": {"actors", "naming", "viewsphere", "vision", "dialogue", "drivers", "store", "protocol"},
+    "actors": {"naming", "viewsphere", "vision", "dialogue", "drivers", "store", "protocol"},
+    "naming": {"vision", "dialogue", "protocol"},
+    "viewsphere": {"vision", "protocol"},
+    "vision": {"protocol"},
+    "dialogue": {"protocol"},
+    "drivers": {"protocol"},
+    "store": {"protocol"},
+    "protocol": set(),
+}
+ONLY_IN = {"ray": "actors", "zmq": "protocol", "pickle": None}
+
+
+def package_of(path):
+    return ".".join(("onscreen", *path.parent.relative_to(ROOT).parts))
+
+
+def imports_of(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package_of(path))
+            yield from ([*module.split("."), alias.name] for alias in node.names)
+
+
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_a_folder_imports_only_the_floors_below(folder):
+    for path in (ROOT / folder).rglob("*.py"):
+        for top, *rest in imports_of(path):
+            assert ONLY_IN.get(top, folder) == folder, f"{path} imports {top}"
+            if top == "onscreen":
+                assert rest[0] in MAY_IMPORT[folder] | {folder}, f"{path} imports {rest[0]}"
+
+
+def test_every_package_is_installed():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {package_of(path) for folder in MAY_IMPORT for path in (ROOT / folder).rglob("*.py")}
+    assert set(listed) == found | {"onscreen"}
+
+
+def test_importing_and_asking_for_help_load_nothing_heavy():
+    program = (
+        "import sys, onscreen.app.cli; onscreen.app.cli.build_parser().format_help();"
+        "print(*{'ray', 'cv2', 'numpy', 'av', 'zmq'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""

@@ -1,0 +1,95 @@
+"""Point tracks and linking, on textured squares whose paths are known."""
+
+import cv2
+import numpy as np
+import pytest
+
+from onscreen.actors.assembly import SpanAssembly
+from onscreen.actors.detector_shard import DetectorShard
+from onscreen.actors.speaker_detector import SpeakerDetector
+from onscreen.actors.track_linker import TrackLinker
+from onscreen.protocol.analysis import Sound
+from onscreen.protocol.messages import Run, RunInfo
+from onscreen.vision.detection import Detections
+
+SIZE, SIDE, FRAMES = np.array([320, 200]), 48, 41
+FEATURES = np.array([[0.3, 0.35], [0.7, 0.35], [0.5, 0.55], [0.35, 0.75], [0.65, 0.75]])
+
+
+def follow(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1)):
+    """The tracks of squares at `corners[square][frame]`, in two runs with a key every five frames."""
+    random = np.random.default_rng(0)
+    textures = [cv2.resize(random.integers(0, 255, (8, 8), np.uint8), (SIDE, SIDE)) for _ in corners]
+    pictures = np.full((FRAMES, *SIZE[::-1]), 90, np.uint8)
+    for texture, path in zip(textures, corners, strict=True):
+        for picture, corner in zip(pictures, path, strict=True):
+            if corner is not None:
+                picture[corner[1] :, corner[0] :][:SIDE, :SIDE] = texture
+
+    class KnownPlaces:
+        def detect(self, picture):
+            frame = int(picture[0, 0, 0])
+            seen = [path[frame] for n, path in enumerate(corners) if path[frame] and not unseen(n, frame)]
+            at = np.array(seen, float).reshape(-1, 2)
+            boxes = np.column_stack([at, np.full_like(at, SIDE)]) / np.tile(SIZE, 2)
+            return Detections(
+                boxes, (at[:, None] + FEATURES * SIDE) / SIZE, np.full(len(at), score), 0 * at[:, 0]
+            )
+
+    shard = DetectorShard.__new__(DetectorShard)
+    shard._detector = KnownPlaces()
+    linker, speaker, assembly = TrackLinker(None), SpeakerDetector(None), SpanAssembly()
+    for index in order:
+        frames = np.arange(20 * index, 20 * index + 21)
+        silence = Sound(first=0, level_db=np.empty(0, np.float32))
+        info = RunInfo(
+            span="", index=index, times_s=frames / 25, starts_shot=False, ends_span=index == 1, sound=silence
+        )
+        colour = [np.full((*SIZE[::-1], 3), frame, np.uint8) for frame in frames[::5]]
+        (found,) = shard.feed(
+            Run(info=info, grey=list(pictures[frames]), keys=[0, 5, 10, 15, 20], colour=colour)
+        )
+        for linked in linker.feed(found):
+            assembly.feed(*speaker.feed(linked))
+    return assembly.finish("").tracks
+
+
+def swaying(x, y):
+    return [(x + 2 * frame, y + round(12 * np.sin(frame / 3))) for frame in range(FRAMES)]
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_boxes_follow_the_motion_between_key_frames_whichever_run_comes_first(order):
+    paths = [swaying(20, 30), swaying(150, 110)]
+    tracks = follow(paths, order=order)
+    assert len(tracks) == 2
+    for track, path in zip(tracks, paths, strict=True):
+        np.testing.assert_allclose(track.boxes[:, :2] * SIZE, path, atol=1)
+
+
+@pytest.mark.parametrize("missed", [{10}, {20}, {5, 10}, {15, 20}])
+def test_points_carry_a_track_over_missed_detections(missed):
+    (track,) = follow([swaying(20, 30)], unseen=lambda _, frame: frame in missed)
+    np.testing.assert_allclose(track.boxes[:, :2] * SIZE, swaying(20, 30), atol=1.5)
+
+
+def test_a_face_is_followed_back_to_where_it_appeared():
+    (track,) = follow([[None] * 7 + swaying(20, 30)[7:]])
+    assert track.times_s[0] == 7 / 25
+
+
+def test_a_face_hidden_for_a_moment_keeps_its_track_with_no_hole():
+    (track,) = follow([[None if 12 <= frame <= 27 else (100, 60) for frame in range(FRAMES)]])
+    assert len(track.times_s) == FRAMES
+
+
+def test_a_face_that_takes_over_elsewhere_is_another_track():
+    first, second = (
+        [(x, 60) if (frame < 18) == early else None for frame in range(FRAMES)]
+        for x, early in ((40, True), (200, False))
+    )
+    assert [len(track.times_s) for track in follow([first, second])] == [18, 23]
+
+
+def test_a_track_of_weak_detections_is_false():
+    assert follow([swaying(20, 30)], score=0.55) == []

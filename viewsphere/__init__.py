@@ -1,0 +1,1 @@
+"""Calibration, capture, prototypes, and the pose and identity tracker."""

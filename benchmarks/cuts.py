@@ -1,0 +1,179 @@
+"""Scores the cut detector on the labelled scenes, as they are and made harder, and times the reader.
+
+    python benchmarks/cuts.py [--data FOLDER] [--speed]
+
+The labels are model-labelled. Rows marked `jump` count neither way.
+"""
+
+import argparse
+import csv
+import os
+import time
+from collections import Counter
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+
+from onscreen.actors.frame_source import FrameSource
+from onscreen.drivers.video import probe
+from onscreen.protocol.messages import Settings, SpanJob
+from onscreen.vision.cuts import CutDetector
+
+
+def read_runs(video):
+    source = FrameSource(Settings(detector_path="", embedder_path=None))
+    return source.feed(SpanJob(span="all", video=video, start_s=None, end_s=None))
+
+
+def load(path):
+    """Frames, and for each the number of its shot and of its take: a jump starts only a new take."""
+    frames = {
+        time_s: grey
+        for run in read_runs(probe(path))
+        for time_s, grey in zip(run.info.times_s, run.grey, strict=True)
+    }
+    with (path.parent / "cuts.csv").open() as file:
+        rows = [(float(row["time_s"]) - 0.01, row["kind"]) for row in csv.DictReader(file)]
+    shots = np.searchsorted([time_s for time_s, kind in rows if kind == "cut"], list(frames))
+    takes = np.searchsorted([time_s for time_s, _ in rows], list(frames))
+    return list(zip(frames.values(), shots, takes, strict=True))
+
+
+def painted(paint):
+    return lambda scene: [(paint(index, grey), *rest) for index, (grey, *rest) in enumerate(scene)]
+
+
+def flash(index, grey):
+    lit = index % 37 == 20 or index % 74 == 21
+    return cv2.convertScaleAbs(grey, alpha=2.5, beta=110) if lit else grey
+
+
+def bars(_, grey):
+    height, width = grey.shape
+    return np.pad(grey, ((height // 5,) * 2, (width // 5,) * 2), constant_values=16)
+
+
+def captions(index, grey):
+    if index // 30 % 2:
+        return grey
+    place = (grey.shape[1] // 8, grey.shape[0] * 9 // 10)
+    return cv2.putText(grey.copy(), "Words burnt into the picture", place, 0, 1.0, 255, 3)
+
+
+def shaken(index, grey):
+    shift = np.random.default_rng(index // 3).normal(0, 10, 2)
+    move = np.array([[1, 0, shift[0]], [0, 1, shift[1]]])
+    return cv2.warpAffine(grey, move, grey.shape[::-1], borderMode=cv2.BORDER_REFLECT)
+
+
+def same_backdrop(scene):
+    """Only the middle sixth of the picture ever changes."""
+    backdrop = scene[len(scene) // 2][0]
+    height, width = backdrop.shape
+    middle = np.s_[height // 8 : height * 5 // 8, width // 3 : width * 2 // 3]
+
+    def paint(_, grey):
+        picture = backdrop.copy()
+        picture[middle] = grey[middle]
+        return picture
+
+    return painted(paint)(scene)
+
+
+def three_frame_shots(scene):
+    """Pieces from all over the scene. Two from one shot make a jump."""
+    starts = np.random.default_rng(0).integers(0, len(scene) - 3, 100)
+    pieces = [scene[start : start + 3] for start in starts if scene[start][1] == scene[start + 2][1]]
+    return [(grey, shot, take) for take, piece in enumerate(pieces) for grey, shot, _ in piece]
+
+
+def dissolves(scene, length=20):
+    """Long shots overlap. The cut is due within the overlap."""
+    shots = [[frame for frame in scene if frame[1] == shot] for shot in range(scene[-1][1] + 1)]
+    joined, *others = [shot for shot in shots if len(shot) > 2 * length]
+    for shot in others:
+        for index, (grey, *labels) in enumerate(shot[:length]):
+            old, *old_labels = joined[index - length]
+            share = (index + 0.5) / length
+            blend = cv2.addWeighted(old, 1 - share, grey, share, 0)
+            joined[index - length] = (blend, *(labels if share > 0.5 else old_labels))
+        joined += shot[length:]
+    return joined
+
+
+# Each with the number of frames by which a cut may be off.
+VARIANTS = {
+    "as they are": (list, 0),
+    "three times as fast": (lambda scene: scene[::3], 0),
+    "each frame held for three": (lambda scene: [scene[i - i % 3] for i in range(len(scene))], 0),
+    "a quarter as bright": (painted(lambda _, grey: grey // 4 + 12), 0),
+    "flashes": (painted(flash), 2),
+    "black bars all round": (painted(bars), 0),
+    "burnt-in captions": (painted(captions), 0),
+    "a shaken camera": (painted(shaken), 0),
+    "the same backdrop": (same_backdrop, 0),
+    "three-frame shots": (three_frame_shots, 0),
+    "dissolves": (dissolves, 10),
+}
+
+
+def score(scene, slack):
+    frames, shots, takes = zip(*scene, strict=True)
+    detector = CutDetector()
+    found = np.flatnonzero([cut for grey in frames for cut in detector.feed(grey)] + detector.flush())
+    cuts, jumps = (np.flatnonzero(np.diff(numbers)) + 1 for numbers in (shots, takes))
+    hits = sum(bool((abs(found - cut) <= slack).any()) for cut in cuts)
+    spare = [index for index in found if index not in set(jumps) - set(cuts)]
+    return Counter(hit=hits, missed=len(cuts) - hits, false=max(0, len(spare) - hits))
+
+
+def decode_alone(path):
+    with av.open(str(path)) as container:
+        container.streams.video[0].codec_context.thread_count = 1
+        for _ in container.decode(video=0):
+            pass
+
+
+def cpu_s(work):
+    start_s = time.process_time()
+    work()
+    return time.process_time() - start_s
+
+
+def compare_speed(path):
+    video = probe(path)
+    works = (lambda: decode_alone(path), lambda: sum(1 for _ in read_runs(video)))
+    alone_s, reader_s = np.min([[cpu_s(work) for work in works] for _ in range(5)], axis=0)
+    print(
+        f"{path.parent.name:8} decoding {alone_s:.3f} s, reader {reader_s:.3f} s: {reader_s / alone_s:.2f}x"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    default = os.environ.get("ONSCREEN_DATA", Path(__file__).parents[2] / "shared" / "data")
+    parser.add_argument("--data", type=Path, default=Path(default))
+    parser.add_argument("--speed", action="store_true", help="time the reader against decoding the picture")
+    args = parser.parse_args()
+    cv2.setNumThreads(1)
+    paths = sorted(args.data.glob("scenes/*/video.*"))
+    if not paths:
+        parser.error(f"no scenes in {args.data}")
+    if args.speed:
+        for path in paths:
+            compare_speed(path)
+        return
+    totals = {name: Counter() for name in VARIANTS}
+    for scene in map(load, paths):
+        for name, (make, slack) in VARIANTS.items():
+            totals[name] += score(make(scene), slack)
+    for name, total in totals.items():
+        hit, missed, false = total["hit"], total["missed"], total["false"]
+        f1 = 2 * hit / (2 * hit + missed + false)
+        print(f"{name:26} F1 {f1:.3f}  found {hit:3}  missed {missed:3}  false {false:3}")
+
+
+if __name__ == "__main__":
+    main()

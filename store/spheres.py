@@ -1,0 +1,146 @@
+"""The view-sphere database: subjects, their best view of each cell, and sequences of free movement.
+
+with SphereDatabase("lab.db", create=True) as database:
+    filled = database.qualities("Ines")  # To resume: {(yaw, tilt): quality}
+    database.save_view("Ines", view)  # On the disk when this returns.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ..protocol.errors import InputError
+from ..protocol.views import Cell, Subject, View
+from .database import Database
+
+_MAX_NAME_LENGTH = 200
+_VIEW = "yaw_deg, tilt_deg, roll_deg, quality, time_s, x, y, w, h, png"
+_VIEW_COLUMNS = ", ".join(
+    f"{name} {'BLOB' if name == 'png' else 'REAL'} NOT NULL" for name in _VIEW.split(", ")
+)
+_VIEW_PLACES = ", ".join("?" for _ in _VIEW.split(", "))
+_NAMED = "subject = (SELECT id FROM subjects WHERE name = ?)"
+
+
+class SphereDatabase(Database):
+    """Saving anything for a name makes that subject. Reading an unknown name gives nothing."""
+
+    KIND = "view-sphere database"
+    APPLICATION_ID = b"OSvs"
+    VERSION = 1
+    TABLES = (
+        "CREATE TABLE subjects (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, head_model BLOB)",
+        f"""CREATE TABLE views (
+            subject INTEGER NOT NULL REFERENCES subjects ON DELETE CASCADE,
+            cell_yaw INTEGER NOT NULL, cell_tilt INTEGER NOT NULL, {_VIEW_COLUMNS},
+            PRIMARY KEY (subject, cell_tilt, cell_yaw))""",
+        """CREATE TABLE sequences (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            subject INTEGER NOT NULL REFERENCES subjects ON DELETE CASCADE)""",
+        f"""CREATE TABLE frames (
+            sequence INTEGER NOT NULL REFERENCES sequences ON DELETE CASCADE, {_VIEW_COLUMNS})""",
+        "CREATE INDEX frames_in_order ON frames (sequence, time_s)",
+    )
+
+    def subjects(self) -> list[Subject]:
+        rows = self.rows(
+            """SELECT name, (SELECT count(*) FROM views WHERE subject = subjects.id),
+            (SELECT count(*) FROM sequences WHERE subject = subjects.id) FROM subjects ORDER BY name"""
+        )
+        return [Subject(name=name, views=views, sequences=sequences) for name, views, sequences in rows]
+
+    def add_subject(self, name: str) -> int:
+        """Makes the subject unless it is there already. Call it early to have a bad name refused early."""
+        if not name.strip() or len(name) > _MAX_NAME_LENGTH or not name.isprintable():
+            raise InputError(
+                repr(name[:40]), f"a subject's name is 1 to {_MAX_NAME_LENGTH} printable characters"
+            )
+        with self.writing():
+            self.rows("INSERT OR IGNORE INTO subjects (name) VALUES (?)", name)
+            return self.rows("SELECT id FROM subjects WHERE name = ?", name)[0][0]
+
+    def delete_subject(self, name: str) -> None:
+        """Leaves nothing of the subject in the file's bytes."""
+        with self.writing():
+            if not self.rows("DELETE FROM subjects WHERE name = ? RETURNING id", name):
+                raise InputError(self.path, f"has no subject named {name!r}")
+        self.scrub()
+
+    def head_model(self, name: str) -> bytes | None:
+        """The rig's own record of where the head lies from the sensor."""
+        rows = self.rows("SELECT head_model FROM subjects WHERE name = ?", name)
+        return rows[0][0] if rows else None
+
+    def save_head_model(self, name: str, head_model: bytes) -> None:
+        with self.writing():
+            self.rows("UPDATE subjects SET head_model = ? WHERE id = ?", head_model, self.add_subject(name))
+
+    def qualities(self, name: str) -> dict[Cell, float]:
+        """The cells that are filled, without their pictures."""
+        rows = self.rows(f"SELECT cell_yaw, cell_tilt, quality FROM views WHERE {_NAMED}", name)
+        return {(yaw, tilt): quality for yaw, tilt, quality in rows}
+
+    def save_view(self, name: str, view: View) -> bool:
+        """Keeps the view unless its cell holds a better one. Says whether it was kept."""
+        if view.cell is None:
+            raise ValueError(f"yaw {view.yaw_deg} and tilt {view.tilt_deg} are off the sphere")
+        row = _row(view)
+        with self.writing():
+            place = self.add_subject(name), *view.cell
+            better = "SELECT 1 FROM views WHERE (subject, cell_yaw, cell_tilt) = (?, ?, ?) AND quality > ?"
+            if self.rows(better, *place, float(view.quality)):
+                return False
+            self.rows(f"INSERT OR REPLACE INTO views VALUES (?, ?, ?, {_VIEW_PLACES})", *place, *row)
+        return True
+
+    def views(self, name: str) -> list[View]:
+        """In the order of `CELLS`."""
+        rows = self.rows(f"SELECT {_VIEW} FROM views WHERE {_NAMED} ORDER BY cell_tilt, cell_yaw", name)
+        return [self._view(row) for row in rows]
+
+    def start_sequence(self, name: str) -> int:
+        with self.writing():
+            subject = self.add_subject(name)
+            return self.rows("INSERT INTO sequences (subject) VALUES (?) RETURNING id", subject)[0][0]
+
+    def save_frames(self, sequence: int, frames: Iterable[View]) -> None:
+        """Adds to a sequence, in one commit. These poses may lie off the sphere."""
+        rows = [(sequence, *_row(frame)) for frame in frames]
+        with self.writing() as connection:
+            if not self.rows("SELECT 1 FROM sequences WHERE id = ?", sequence):
+                raise InputError(self.path, "no longer has the subject of this sequence")
+            connection.executemany(f"INSERT INTO frames VALUES (?, {_VIEW_PLACES})", rows)
+
+    def sequences(self, name: str) -> list[int]:
+        return [
+            number for (number,) in self.rows(f"SELECT id FROM sequences WHERE {_NAMED} ORDER BY id", name)
+        ]
+
+    def frames(self, sequence: int) -> Iterator[View]:
+        """In the order of time, one picture in memory at a time."""
+        for (frame,) in self.rows(
+            "SELECT rowid FROM frames WHERE sequence = ? ORDER BY time_s, rowid", sequence
+        ):
+            yield from map(self._view, self.rows(f"SELECT {_VIEW} FROM frames WHERE rowid = ?", frame))
+
+    def _view(self, row: tuple[Any, ...]) -> View:
+        yaw_deg, tilt_deg, roll_deg, quality, time_s, x, y, w, h, png = row
+        crop = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_ANYCOLOR) if png else None
+        if crop is None:
+            raise InputError(
+                self.path, f"is damaged: its picture at {yaw_deg:g}, {tilt_deg:g} cannot be read"
+            )
+        pose = {"yaw_deg": yaw_deg, "tilt_deg": tilt_deg, "roll_deg": roll_deg}
+        return View(crop=crop, **pose, quality=quality, time_s=time_s, box=(x, y, w, h))
+
+
+def _row(view: View) -> tuple[Any, ...]:
+    numbers = [
+        float(n) for n in (view.yaw_deg, view.tilt_deg, view.roll_deg, view.quality, view.time_s, *view.box)
+    ]
+    if not all(map(math.isfinite, numbers)):
+        raise ValueError(f"a view's numbers must be finite, not {numbers}")
+    return *numbers, cv2.imencode(".png", view.crop)[1].tobytes()

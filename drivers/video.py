@@ -150,6 +150,9 @@ def stated_duration_s(container: InputContainer) -> float:
     duration_s = (container.duration or 0) / av.time_base
     if container.format.name in ("matroska,webm", "flv", "nut", "asf"):  # These state where they end.
         return duration_s - (container.start_time or 0) / av.time_base
+    if container.format.name == "avi":  # FFmpeg scales the length down to the bytes that are there.
+        stream = picture_stream(container)
+        return float(stream.frames * (stream.time_base or 0)) or duration_s
     return duration_s
 
 

@@ -1,5 +1,6 @@
 """Opens a local video file, picks its streams, and reads its packets."""
 
+import os
 import stat
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -20,6 +21,10 @@ _NOT_DIALOGUE = (
 _TEXT_AS_PICTURES = frozenset({"ansi", "bintext", "idf", "xbin"})
 _OTHER_CLOCK_S = 10.0  # Streams of a multiplex that start this far apart are not one programme.
 _MAX_ERRORS_IN_A_ROW = 100
+_OPTIONS = {
+    "protocol_whitelist": "file",  # A playlist may name an address.
+    "fflags": "+sortdts",  # Reads AVI by its index. Counting frames would lose time at any damage.
+}
 
 
 def open_video(path: Path) -> InputContainer:
@@ -29,17 +34,14 @@ def open_video(path: Path) -> InputContainer:
             raise InputError(path, "it is a folder" if path.is_dir() else "it is not a regular file")
         if status.st_size == 0:
             raise InputError(path, "the file is empty")
-        # The prefix keeps a name with a colon from being read as an address, and the list keeps a
-        # playlist from naming one.
-        return av.open(
-            f"file:{path}", container_options={"protocol_whitelist": "file"}, metadata_errors="replace"
-        )
-    except FileNotFoundError as error:
-        raise InputError(path, "no such file") from error
-    except PermissionError as error:
-        raise InputError(path, "permission to read it is denied") from error
+        if not os.access(path, os.R_OK):
+            raise InputError(path, "permission to read it is denied")
+        # The prefix keeps a name with a colon from being read as an address.
+        return av.open(f"file:{path}", container_options=_OPTIONS, metadata_errors="replace")
     except av.FFmpegError as error:
         raise InputError(path, "not a video, or too damaged to open") from error
+    except FileNotFoundError as error:
+        raise InputError(path, "no such file") from error
     except OSError as error:
         raise InputError(path, f"it cannot be read: {error.strerror}") from error
 

@@ -24,11 +24,11 @@ _MIN_CONTRAST = 20.0  # Below this, as with small titles on black, a little woul
 _MOTION_FRAMES = 8  # Enough to see past repeated frames.
 # The more a change stands out from the motion around it, the less of it need be unexplained.
 # Rows: times the motion around, least change, least mismatch.
-_CUT_RULES = ((3.0, _MIN_CHANGE, 0.2), (1.5, 0.15, 0.35), (0.0, 0.4, 0.5))
+_CUT_RULES = ((3.0, _MIN_CHANGE, 0.2), (1.3, 0.15, 0.35), (0.0, 0.4, 0.5))
 # One face for another before the same backdrop: an abrupt change, and one patch that does not match.
 _SWAP_SPIKE, _SWAP_MISMATCH = 3.0, 0.4
 _DISSOLVE_HALVES = (6, 14)  # Frames from the middle of a dissolve to each end of what is compared.
-_DISSOLVE_CHANGE, _DISSOLVE_MISMATCH, _DISSOLVE_RESIDUE = 0.3, 0.3, 0.5
+_DISSOLVE_CHANGE, _DISSOLVE_MISMATCH, _DISSOLVE_RESIDUE = 0.3, 0.4, 0.5
 
 
 class _Thumbnail(NamedTuple):

@@ -1,0 +1,181 @@
+"""Reads the subtitles inside a video: a text track, or CEA-608 captions in the picture stream."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+import langcodes
+from av.container import InputContainer
+from av.stream import Disposition, Stream
+
+from ..protocol.analysis import VideoInfo
+from ..protocol.errors import InputError
+from .captions import Captions, RawCue, caption_data
+from .video import can_seek, reading, seek_before
+from .video_clock import Clock
+from .video_decoding import frame_rate
+from .video_files import is_broadcast, packet_time_s, picture_stream, read_packets, seconds, sound_stream
+
+_CAPTION_CARRIERS = frozenset({"mpeg2video", "h264", "hevc"})
+_SAMPLED_FROM_BYTES = 256 << 20  # A smaller file is read whole in a blink.
+_SAMPLE_EVERY_S, _SAMPLE_PACKETS = 30, 30
+_UNTIMED_CUE_S = 5.0
+
+
+class TextTrack(NamedTuple):
+    cues: list[RawCue]  # In order of their start, on the clock of `time_s`.
+    description: str  # For the user, such as "subtitle track 2 (en)".
+    forced: bool = False  # It holds only signs and foreign lines, and the video has nothing fuller.
+
+
+def read_text_track(video: VideoInfo, language: str | None = None) -> TextTrack | None:
+    """The fullest subtitles in `language`, or None if the video has none at all.
+
+    `language` is a code such as "en", "fre" or "pt-BR", or a caption channel from "CC1" to "CC4". By
+    default the sound's language is preferred. It raises InputError when the video has subtitles, but
+    only as pictures, or only in other languages than the one asked for.
+    """
+    path = Path(video.path)
+    if language and language.upper() in ("CC1", "CC2", "CC3", "CC4"):
+        if track := _read_captions(video, [int(language[-1])]):
+            return track
+        raise InputError(path, f"it has no captions on {language.upper()}")
+    asked = _language(language)
+    if language and not asked:
+        raise InputError(language, "not a language code, such as en, fre or pt-BR")
+    with reading(path) as container:
+        sound = sound_stream(container, picture_stream(container))
+        wanted = asked or _language(sound.language if sound else None)
+        streams = list(container.streams.subtitles)
+        languages = {stream.index: _language(stream.language) for stream in streams}
+        fits = {index: _fit(tag, wanted) for index, tag in languages.items()}
+        offered = [stream for stream in streams if fits[stream.index] or not asked]
+        texts = [stream for stream in offered if stream.codec_context and stream.codec.text_sub]
+        cues = _read_cues(container, texts, video.start_pts_s)
+        best = max(
+            (stream for stream in texts if cues[stream.index]),
+            key=lambda s: (
+                not s.disposition & Disposition.comment,
+                # A handful of signs in the right language is worth less than every line, untagged.
+                bool(fits[s.index]) and not _is_sparse(s, cues),
+                fits[s.index],
+                len(cues[s.index]),
+            ),
+            default=None,
+        )
+        track = None
+        if best:
+            tag = f" ({languages[best.index]})" if languages[best.index] else ""
+            description = f"subtitle track {streams.index(best) + 1}{tag}"
+            track = TextTrack(cues[best.index], description, bool(best.disposition & Disposition.forced))
+            if fits[best.index] and not track.forced:
+                return track
+        has_pictures = len(texts) < len(offered)
+    if track := _read_captions(video, [1, 3, 2, 4]) or track:
+        return track
+    if has_pictures:
+        cause = "its subtitles are pictures (DVD, Blu-ray or DVB) or teletext, which cannot be read as text"
+        raise InputError(path, f"{cause}; give a subtitle file instead")
+    if streams and not offered:
+        found = ", ".join(sorted({tag for tag in languages.values() if tag}))
+        raise InputError(path, f"it has no subtitles in {language}, only in {found}")
+    return None
+
+
+def _language(code: str | None) -> str | None:
+    """One spelling for "fr", "fra" and "fre". None for a missing or meaningless code."""
+    if not code or not langcodes.tag_is_valid(code):
+        return None
+    tag = langcodes.standardize_tag(code)
+    return None if tag in ("und", "mul", "mis", "zxx") else tag
+
+
+def _fit(tag: str | None, wanted: str | None) -> int:
+    """2 for the wanted language, 1 if either is unknown, and 0 for another."""
+    if tag is None or wanted is None:
+        return 1
+    return 2 if langcodes.tag_distance(wanted, tag, ignore_script=True) < 10 else 0
+
+
+def _is_sparse(stream: Stream, cues: dict[int, list[RawCue]]) -> bool:
+    """Forced tracks are often not marked so."""
+    share = len(cues[stream.index]) / max(map(len, cues.values()))
+    return share < (1 if stream.disposition & Disposition.forced else 0.25)
+
+
+def _read_cues(container: InputContainer, streams: list[Any], origin_s: float) -> dict[int, list[RawCue]]:
+    cues: dict[int, list[RawCue]] = {stream.index: [] for stream in streams}
+    captions = {stream.index: Captions() for stream in streams if stream.codec_context.name == "cc_dec"}
+    for packet in read_packets(container, streams) if streams else ():
+        if packet.pts is None:
+            continue
+        index, start_s = packet.stream_index, seconds(packet.pts, packet) - origin_s
+        if index in captions:
+            cues[index] += captions[index].feed(bytes(packet)[: packet.size // 3 * 3], start_s)
+        elif text := _text(packet).strip():
+            end_s = start_s + (seconds(packet.duration or 0, packet) or _UNTIMED_CUE_S)
+            cues[index].append(RawCue(start_s, end_s, text))
+    for index, decoder in captions.items():
+        cues[index] += decoder.flush()
+    return {index: sorted(found, key=lambda cue: cue.start_s) for index, found in cues.items()}
+
+
+def _text(packet: av.Packet) -> str:
+    codec: Any = packet.stream.codec_context
+    if codec.name in ("srt", "subrip", "webvtt", "text"):  # Their decoders would drop voices.
+        return bytes(packet).decode(errors="replace").replace("\r\n", "\n").rstrip("\0")
+    try:
+        events = [event.ass.decode(errors="replace").split(",", 8) for event in codec.decode(packet)]
+    except av.FFmpegError:
+        return ""
+    # An ASS event: order, layer, style, speaker, three margins, effect, text.
+    lines = [f"<v {e[3]}>{e[8]}" if e[3] and e[8] else e[8] for e in events if len(e) == 9]
+    return "\n".join(lines).replace("\\N", "\n").replace("\\n", " ").replace("\\h", " ")
+
+
+def _read_captions(video: VideoInfo, channels: list[int]) -> TextTrack | None:
+    """The first of these channels that says anything. CEA-608 does not state its language."""
+    if not _may_have_captions(video):
+        return None
+    decoders = {channel: Captions(channel) for channel in channels}
+    cues: dict[int, list[RawCue]] = {channel: [] for channel in channels}
+    for data, shown_s, decoded_s in _timed_caption_data(video):
+        for channel, decoder in decoders.items():
+            cues[channel] += decoder.feed(data, shown_s, decoded_s)
+    for channel, decoder in decoders.items():
+        if found := cues[channel] + decoder.flush():
+            return TextTrack(found, f"closed captions (CC{channel})")
+    return None
+
+
+def _may_have_captions(video: VideoInfo) -> bool:
+    """Captioned streams carry data, if only padding, in every frame. So samples of a large file tell."""
+    with reading(Path(video.path)) as container:
+        stream = picture_stream(container)
+        if stream.codec_context.name not in _CAPTION_CARRIERS:
+            return False
+        if (container.size or 0) < _SAMPLED_FROM_BYTES or not can_seek(video):
+            return True
+        for time_s in range(_SAMPLE_EVERY_S // 2, int(video.duration_s) + 1, _SAMPLE_EVERY_S):
+            seek_before(container, stream, video.start_pts_s + time_s)
+            if any(map(caption_data, islice(read_packets(container, [stream]), _SAMPLE_PACKETS))):
+                return True
+    return False
+
+
+def _timed_caption_data(video: VideoInfo) -> Iterator[tuple[bytes, float, float]]:
+    """For each packet, what `Captions.feed` takes."""
+    with reading(Path(video.path)) as container:
+        stream = picture_stream(container)
+        step_s = float(1 / frame_rate(stream))
+        clock: Clock[tuple[bytes, float]] = Clock(video.start_pts_s, step_s, splices=is_broadcast(container))
+        for packet in read_packets(container, [stream]):
+            data, stamp_s = caption_data(packet), packet_time_s(packet)
+            delay_s = 0.0 if packet.pts is None or stamp_s is None else seconds(packet.pts, packet) - stamp_s
+            if packet.dts is None and stamp_s is not None:  # As at the start of Matroska.
+                yield data, clock.beside(stamp_s) or 0.0, 0.0
+                continue
+            for decoded_s, (held, later_s) in clock.feed(stamp_s, (data, delay_s)):
+                yield held, decoded_s + later_s, decoded_s

@@ -10,6 +10,7 @@ import csv
 import os
 import time
 from collections import Counter
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import av
@@ -18,16 +19,20 @@ import numpy as np
 
 from onscreen.actors.frame_source import FrameSource
 from onscreen.drivers.video import probe
-from onscreen.protocol.messages import Settings, SpanJob
+from onscreen.protocol.analysis import VideoInfo
+from onscreen.protocol.messages import Message, Settings, SpanJob
+from onscreen.protocol.wire import Array
 from onscreen.vision.cuts import CutDetector
 
+Scene = list[tuple[Array, int, int]]
 
-def read_runs(video):
+
+def read_runs(video: VideoInfo) -> Iterator[Message]:
     source = FrameSource(Settings(detector_path="", embedder_path=None))
     return source.feed(SpanJob(span="all", video=video, start_s=None, end_s=None))
 
 
-def load(path):
+def load(path: Path) -> Scene:
     """Frames, and for each the number of its shot and of its take: a jump starts only a new take."""
     frames = {
         time_s: grey
@@ -41,40 +46,40 @@ def load(path):
     return list(zip(frames.values(), shots, takes, strict=True))
 
 
-def painted(paint):
+def painted(paint: Callable[[int, Array], Array]) -> Callable[[Scene], Scene]:
     return lambda scene: [(paint(index, grey), *rest) for index, (grey, *rest) in enumerate(scene)]
 
 
-def flash(index, grey):
+def flash(index: int, grey: Array) -> Array:
     lit = index % 37 == 20 or index % 74 == 21
     return cv2.convertScaleAbs(grey, alpha=2.5, beta=110) if lit else grey
 
 
-def bars(_, grey):
+def bars(_: int, grey: Array) -> Array:
     height, width = grey.shape
     return np.pad(grey, ((height // 5,) * 2, (width // 5,) * 2), constant_values=16)
 
 
-def captions(index, grey):
+def captions(index: int, grey: Array) -> Array:
     if index // 30 % 2:
         return grey
     place = (grey.shape[1] // 8, grey.shape[0] * 9 // 10)
     return cv2.putText(grey.copy(), "Words burnt into the picture", place, 0, 1.0, 255, 3)
 
 
-def shaken(index, grey):
+def shaken(index: int, grey: Array) -> Array:
     shift = np.random.default_rng(index // 3).normal(0, 10, 2)
     move = np.array([[1, 0, shift[0]], [0, 1, shift[1]]])
     return cv2.warpAffine(grey, move, grey.shape[::-1], borderMode=cv2.BORDER_REFLECT)
 
 
-def same_backdrop(scene):
+def same_backdrop(scene: Scene) -> Scene:
     """Only the middle sixth of the picture ever changes."""
     backdrop = scene[len(scene) // 2][0]
     height, width = backdrop.shape
     middle = np.s_[height // 8 : height * 5 // 8, width // 3 : width * 2 // 3]
 
-    def paint(_, grey):
+    def paint(_: int, grey: Array) -> Array:
         picture = backdrop.copy()
         picture[middle] = grey[middle]
         return picture
@@ -82,14 +87,14 @@ def same_backdrop(scene):
     return painted(paint)(scene)
 
 
-def three_frame_shots(scene):
+def three_frame_shots(scene: Scene) -> Scene:
     """Pieces from all over the scene. Two from one shot make a jump."""
     starts = np.random.default_rng(0).integers(0, len(scene) - 3, 100)
     pieces = [scene[start : start + 3] for start in starts if scene[start][1] == scene[start + 2][1]]
     return [(grey, shot, take) for take, piece in enumerate(pieces) for grey, shot, _ in piece]
 
 
-def dissolves(scene, length=20):
+def dissolves(scene: Scene, length: int = 20) -> Scene:
     """Long shots overlap. The cut is due within the overlap."""
     shots = [[frame for frame in scene if frame[1] == shot] for shot in range(scene[-1][1] + 1)]
     joined, *others = [shot for shot in shots if len(shot) > 2 * length]
@@ -119,7 +124,7 @@ VARIANTS = {
 }
 
 
-def score(scene, slack):
+def score(scene: Scene, slack: int) -> Counter[str]:
     frames, shots, takes = zip(*scene, strict=True)
     detector = CutDetector()
     found = np.flatnonzero([cut for grey in frames for cut in detector.feed(grey)] + detector.flush())
@@ -129,20 +134,20 @@ def score(scene, slack):
     return Counter(hit=hits, missed=len(cuts) - hits, false=max(0, len(spare) - hits))
 
 
-def decode_alone(path):
+def decode_alone(path: Path) -> None:
     with av.open(str(path)) as container:
         container.streams.video[0].codec_context.thread_count = 1
         for _ in container.decode(video=0):
             pass
 
 
-def cpu_s(work):
+def cpu_s(work: Callable[[], object]) -> float:
     start_s = time.process_time()
     work()
     return time.process_time() - start_s
 
 
-def compare_speed(path):
+def compare_speed(path: Path) -> None:
     video = probe(path)
     works = (lambda: decode_alone(path), lambda: sum(1 for _ in read_runs(video)))
     alone_s, reader_s = np.min([[cpu_s(work) for work in works] for _ in range(5)], axis=0)
@@ -151,7 +156,7 @@ def compare_speed(path):
     )
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     default = os.environ.get("ONSCREEN_DATA", Path(__file__).parents[2] / "shared" / "data")
     parser.add_argument("--data", type=Path, default=Path(default))

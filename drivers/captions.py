@@ -6,6 +6,7 @@ from itertools import count
 from typing import Any, NamedTuple
 
 import av
+from av.error import FFmpegError
 
 # ATSC A/53 part 4 marks caption data alike in MPEG-2, H.264 and HEVC. A count and a spare byte follow.
 _MARK = re.compile(rb"GA94\x03([\x40-\x5f\xc0-\xdf]).", re.DOTALL)
@@ -90,7 +91,7 @@ class Captions:
         packet.pts = next(self._arrivals)
         try:
             subtitles = self._decoder.decode2(packet)
-        except av.FFmpegError:
+        except FFmpegError:
             return []
         if not subtitles:
             return []

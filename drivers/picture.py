@@ -1,7 +1,7 @@
 """Reduces decoded frames to small upright pictures with square pixels."""
 
 from math import sqrt
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
@@ -12,6 +12,7 @@ from ..protocol.wire import Array
 
 GREY_AREA_PX = 640 * 360
 COLOUR_AREA_PX = 1280 * 720
+_ROW_STEP_PX = 32  # FFmpeg pads rows of other widths, and taking the padding out costs a copy.
 
 Size: TypeAlias = tuple[int, int]
 
@@ -47,7 +48,17 @@ def displayed_size(frame: VideoFrame, pixel_aspect: float) -> Size:
 
 def _fit(width: float, height: float, area_px: int) -> Size:
     scale = min(1.0, sqrt(area_px / (width * height)))
+    if scale < 1 and width * scale > 4 * _ROW_STEP_PX:
+        scale = min(1.0, round(width * scale / _ROW_STEP_PX) * _ROW_STEP_PX / width)
     return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def _fit_grey(frame: VideoFrame, pixel_aspect: float) -> Size:
+    """Halving is eight times as fast as any other ratio, and worth a somewhat smaller picture."""
+    half = frame.width // 2, frame.height // 2
+    if pixel_aspect == 1 and 0.6 <= half[0] * half[1] / GREY_AREA_PX <= 1.2:
+        return half
+    return _fit(frame.width * pixel_aspect, frame.height, GREY_AREA_PX)
 
 
 class Reducer:
@@ -56,9 +67,10 @@ class Reducer:
     def __init__(self, frame: VideoFrame, pixel_aspect: float) -> None:
         self._kind = frame.width, frame.height, frame.format.name, pixel_aspect
         self._turn = _Turn.of(frame)
-        width, height = frame.width * pixel_aspect, frame.height
-        self._grey_size = _fit(width, height, GREY_AREA_PX)
-        self._colour_size = _fit(width, height, COLOUR_AREA_PX)
+        self._grey_size = width, height = _fit_grey(frame, pixel_aspect)
+        self._colour_size = min(
+            _fit(frame.width * pixel_aspect, frame.height, COLOUR_AREA_PX), (2 * width, 2 * height)
+        )
         self.sizes = self._grey_size, self._colour_size  # Before turning.
         luma, *others = frame.format.components
         planar = luma.is_luma and not frame.format.has_palette and all(other.plane for other in others)
@@ -113,7 +125,7 @@ class Reducer:
     def _luma(self, frame: VideoFrame) -> Array:
         if self._luma_bits is None:
             frame = self._to_luma.reformat(frame, format="gray", threads=1)
-        plane = frame.planes[0]
+        plane: Any = frame.planes[0]
         size = 2 if (self._luma_bits or 8) > 8 else 1
         if plane.line_size < 0:  # Stored from the bottom up, as in raw AVI.
             return np.ascontiguousarray(frame.to_ndarray(format="gray"))

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import av
 import langcodes
 from av.container import InputContainer
+from av.error import FFmpegError
 from av.stream import Disposition, Stream
 
 from ..protocol.analysis import VideoInfo
@@ -128,7 +129,7 @@ def _text(packet: av.Packet) -> str:
         return bytes(packet).decode(errors="replace").replace("\r\n", "\n").rstrip("\0")
     try:
         events = [event.ass.decode(errors="replace").split(",", 8) for event in codec.decode(packet)]
-    except av.FFmpegError:
+    except FFmpegError:
         return ""
     # An ASS event: order, layer, style, speaker, three margins, effect, text.
     lines = [f"<v {e[3]}>{e[8]}" if e[3] and e[8] else e[8] for e in events if len(e) == 9]

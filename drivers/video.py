@@ -7,6 +7,7 @@ from pathlib import Path
 
 import av
 from av.container import InputContainer
+from av.error import FFmpegError
 from av.video.stream import VideoStream
 
 from ..protocol.analysis import VideoInfo
@@ -37,7 +38,7 @@ def reading(path: Path) -> Iterator[InputContainer]:
     with open_video(path) as container:
         try:
             yield container
-        except av.FFmpegError as error:
+        except FFmpegError as error:
             raise InputError(path, f"it cannot be read: {error.strerror}") from error
 
 
@@ -84,7 +85,7 @@ def seek_before(container: InputContainer, stream: VideoStream, pts_s: float) ->
     for margin_s in (_SEEK_MARGIN_S, 10 * _SEEK_MARGIN_S):
         try:
             container.seek(int((pts_s - margin_s) / (stream.time_base or 1)), stream=stream)
-        except av.FFmpegError:
+        except FFmpegError:
             return False
         # Formats without an index only land nearby.
         landed_s = _next_time_s(container, stream)
@@ -120,7 +121,7 @@ def _is_addressable(container: InputContainer, stream: VideoStream) -> bool:
     # Matroska loads its index at the first seek. Without one, every seek reads all that lies before.
     try:
         container.seek(stream.start_time or 0, stream=stream)
-    except av.FFmpegError:
+    except FFmpegError:
         return False
     index = stream.index_entries
     indexed = index[len(index) - 1].timestamp - index[0].timestamp if len(index) else 0

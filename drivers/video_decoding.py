@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import av
 from av import AudioFrame, VideoFrame
 from av.container import InputContainer
+from av.error import FFmpegError
 from av.video.frame import PictureType
 from av.video.stream import VideoStream
 
@@ -127,7 +128,7 @@ class Decoder:
         damaged = False
         try:
             frames = codec.decode(packet)
-        except av.FFmpegError:
+        except FFmpegError:
             frames, damaged = [], True
         # Errors before the first picture only mean that we joined the stream between key frames.
         if self._clock.last_s is not None and (damaged or (frames and frames[0].is_corrupt)):

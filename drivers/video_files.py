@@ -8,6 +8,7 @@ from pathlib import Path
 import av
 from av.audio.stream import AudioStream
 from av.container import InputContainer
+from av.error import FFmpegError, InvalidDataError
 from av.format import Flags
 from av.stream import Discard, Disposition, Stream
 from av.video.stream import VideoStream
@@ -38,7 +39,7 @@ def open_video(path: Path) -> InputContainer:
             raise InputError(path, "permission to read it is denied")
         # The prefix keeps a name with a colon from being read as an address.
         return av.open(f"file:{path}", container_options=_OPTIONS, metadata_errors="replace")
-    except av.FFmpegError as error:
+    except FFmpegError as error:
         raise InputError(path, "not a video, or too damaged to open") from error
     except FileNotFoundError as error:
         raise InputError(path, "no such file") from error
@@ -112,7 +113,7 @@ def read_packets(container: InputContainer, streams: Sequence[Stream]) -> Iterat
                     errors = 0
                     yield packet
             return
-        except av.InvalidDataError:
+        except InvalidDataError:
             errors += 1
 
 

@@ -20,7 +20,8 @@ _WIDTH, _HEIGHT = 64, 36
 _GRID = np.dstack(np.meshgrid(np.arange(_WIDTH), np.arange(_HEIGHT))).astype(np.float32)
 _NOISE = 3.0  # Grey levels. Without it, grain in a black picture would count as detail.
 _MIN_CHANGE = 0.05
-_MIN_CONTRAST = 20.0  # Below this, as with small titles on black, a little would count for too much.
+_MIN_CONTRAST = 20.0  # In a flatter picture, a little change would count for too much.
+_TITLE_SHARE = 0.04  # With less than this lit, it is words coming and going on black, not a head.
 _MOTION_FRAMES = 8  # Enough to see past repeated frames.
 # The more a change stands out from the motion around it, the less of it need be unexplained.
 # Rows: times the motion around, least change, least mismatch.
@@ -53,10 +54,8 @@ def _change(a: _Thumbnail, b: _Thumbnail) -> float:
     return cv2.norm(a.coarse, b.coarse, cv2.NORM_L1) / a.coarse.size / max(a.contrast, b.contrast)
 
 
-def _without_bars(a: Array, b: Array) -> tuple[Array, Array]:
+def _without_bars(a: Array, b: Array, lit: Array) -> tuple[Array, Array]:
     """The edges of black bars would match across any cut."""
-    brighter = np.maximum(a, b)
-    lit = brighter > brighter.min() + _NOISE
     # A channel's logo often reaches into a bar.
     rows, columns = (np.flatnonzero(lit.mean(axis=axis) > 0.2) for axis in (1, 0))
     if len(rows) < 8 or len(columns) < 8:
@@ -141,10 +140,14 @@ class CutDetector:
 
     def _mismatch(self, before: _Thumbnail, after: _Thumbnail) -> tuple[float, float]:
         """One minus the correlation of detail once motion is undone: overall, and in the worst patch."""
-        a, b = _without_bars(before.fine, after.fine)
+        brighter = np.maximum(before.fine, after.fine)
+        lit = brighter > brighter.min() + _NOISE
+        if lit.mean() < _TITLE_SHARE:
+            return 0.0, 0.0
+        a, b = _without_bars(before.fine, after.fine, lit)
         # Flow assumes steady light.
-        lit_a, lit_b = cv2.equalizeHist(a), cv2.equalizeHist(b)
-        flow = self._flow.calc(lit_b, lit_a, None)  # pyright: ignore[reportArgumentType, reportCallIssue]
+        even_a, even_b = cv2.equalizeHist(a), cv2.equalizeHist(b)
+        flow = self._flow.calc(even_b, even_a, None)  # pyright: ignore[reportArgumentType, reportCallIssue]
         xs, ys = cv2.split(_GRID + flow)
         moved = cv2.remap(a, xs, ys, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         # Captions come and go in the bottom quarter.

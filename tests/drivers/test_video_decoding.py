@@ -80,7 +80,7 @@ def test_damaged_packets_are_skipped_and_reported(tmp_path, suffix):
         return packet
 
     path = write_video(tmp_path / f"video.{suffix}", count=250, edit=spoil)
-    for runs in (read(path), [run for runs in read_spans(path, 3) for run in runs]):
+    for runs in (read(path), [run for span in read_spans(path, 3) for run in span]):
         times_s = times_of(runs)
         assert len(times_s) >= 235
         assert times_s[-1] - times_s[0] == pytest.approx(9.96)

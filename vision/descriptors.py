@@ -1,4 +1,4 @@
-"""Describes a head crop: HOG of the face (Sivic et al. 2009, section 4), hair and clothes (section 7)."""
+"""Describes a head crop: HOG and patches of the face (Sivic et al. 2009, section 4), hair and clothes (section 7)."""
 
 import cv2
 import numpy as np
@@ -6,9 +6,12 @@ import numpy as np
 from ..protocol.analysis import PROFILE_YAW_DEG
 from ..protocol.messages import Crop
 from ..protocol.wire import Array
+from .canvas import cut_canvas, to_picture
 from .crops import FACE_CENTRE_PX, FACE_HEIGHT_PX
-from .geometry import similarity_transform
+from .face_views import FIVE_MIRRORED, FRONTAL
+from .geometry import similarity_transform, transform_points
 from .hog import cell_histograms, normalised_blocks
+from .locator import Features, facing_of, shipped_locator
 from .resampling import resized
 
 _RECTIFIED_PX = 80
@@ -17,18 +20,27 @@ _ORIENTATIONS = 6
 # Where the five points lie in the rectified face, which takes in some outline and hair.
 _FRONTAL_POINTS = np.array([[28, 33], [52, 33], [40, 46], [30, 58], [50, 58]], np.float32)
 _LEFT_PROFILE_POINTS = np.array([[22, 33], [29, 33], [15, 46], [23, 58], [30, 58]], np.float32)
-_MIRRORED_ORDER = [1, 0, 2, 4, 3]
+
+# Patches are 7 pixels square, in a face 36 pixels high.
+_PATCH_FACE_PX = 36
+_PATCH_STEPS = np.dstack(np.mgrid[-3:4, -3:4][::-1]).reshape(-1, 2)
 
 _COLOUR_BINS = 8
 _THUMBNAIL_PX = 96
 
 
-def describe(crop: Crop, yaw_deg: float) -> dict[str, Array]:
-    """Descriptors to be compared by Euclidean distance. Those of parts outside the frame are left out."""
+def describe(crop: Crop, yaw_deg: float, features: Features | None = None) -> dict[str, Array]:
+    """Descriptors to be compared by Euclidean distance. Those of parts outside the frame are left out.
+
+    Without `features`, the shipped locator finds them.
+    """
     profile = abs(yaw_deg) >= PROFILE_YAW_DEG
     face = rectified_face(crop, profile, mirrored=profile and yaw_deg > 0)
     hog = normalised_blocks(cell_histograms(face, _CELL_PX, _ORIENTATIONS), floor=64)
     descriptors = {"hog_profile" if profile else "hog_frontal": hog.ravel()}
+    if not profile:
+        features = features or shipped_locator().refine(crop.picture, crop.points, facing_of(yaw_deg))
+        descriptors["patch"] = feature_patches(crop.picture, features.points_px).ravel()
     # Regions are in face heights from the face's centre. A turned head lies behind its face.
     behind = -0.22 * np.sin(np.radians(yaw_deg))
     regions = {
@@ -45,9 +57,21 @@ def rectified_face(crop: Crop, profile: bool, mirrored: bool) -> Array:
     """The grey face with its features at standard places. Profiles are to face left."""
     grey, points = cv2.cvtColor(crop.picture, cv2.COLOR_BGR2GRAY), crop.points
     if mirrored:
-        grey, points = cv2.flip(grey, 1), (points * (-1, 1) + (grey.shape[1] - 1, 0))[_MIRRORED_ORDER]
+        grey, points = cv2.flip(grey, 1), (points * (-1, 1) + (grey.shape[1] - 1, 0))[FIVE_MIRRORED]
     transform = similarity_transform(points, _LEFT_PROFILE_POINTS if profile else _FRONTAL_POINTS)
     return cv2.warpAffine(grey, transform, (_RECTIFIED_PX, _RECTIFIED_PX), borderMode=cv2.BORDER_REPLICATE)
+
+
+def feature_patches(picture: Array, points_px: Array) -> Array:
+    """(13, 49) pixels round a frontal face's features, each patch at zero mean and unit variance."""
+    side_px = 2 * _PATCH_FACE_PX
+    transform = to_picture(similarity_transform(FRONTAL.template, points_px), 2 * _PATCH_FACE_PX, side_px)
+    face = cv2.GaussianBlur(cut_canvas(picture, transform, side_px).astype(np.float32), (5, 5), 1)
+    centres = transform_points(cv2.invertAffineTransform(transform), points_px)
+    across, down = np.moveaxis(centres[:, None] + 2 * _PATCH_STEPS, -1, 0).astype(np.float32)
+    patches = cv2.remap(face, across, down, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+    patches -= patches.mean(axis=1, keepdims=True)
+    return patches / np.maximum(patches.std(axis=1, keepdims=True), 0.5)
 
 
 def thumbnail(crop: Crop) -> bytes:

@@ -1,0 +1,1 @@
+"""Fits the detectors and feature locators. Only this package imports scikit-learn."""

@@ -1,0 +1,157 @@
+"""Reads folders of labelled pictures. docs/training.md describes their layouts."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ...protocol.analysis import PROFILE_YAW_DEG
+from ...protocol.errors import InputError
+from ...protocol.wire import Array
+from ..face_views import FRONTAL, PROFILE, View
+from ..locator import Facing, facing_of, view_of
+
+_BOX_COLUMNS = ["box_x", "box_y", "box_w", "box_h"]
+# Our points as means of the 30 of Celebrities in Frontal-Profile, which marks one half of a frontal face.
+_NUMBERED = {
+    FRONTAL: {
+        "left_eye_outer": [13],
+        "left_eye": [14, 15, 17, 18],
+        "left_eye_inner": [16],
+        "between_eyes": [19],
+        "left_nostril": [25],
+        "nose_tip": [22],
+        "mouth_left": [26],
+        "mouth_centre": [28, 30],
+    },
+    PROFILE: {
+        "eye_outer": [13],
+        "eye_inner": [16],
+        "nose_tip": [22],
+        "nose_base": [23],
+        "mouth_corner": [26],
+    },
+}
+_MIDLINE = np.array(FRONTAL.mirrored_order) == np.arange(len(FRONTAL.template))
+
+
+@dataclass(frozen=True)
+class Example:
+    """One face in a picture."""
+
+    path: Path
+    subject: str
+    yaw_deg: float
+    box_px: Array
+    points_px: Array | None  # In the order of its view. Those that are not marked are guesses.
+    marked: Array | None  # (n,) bool
+
+    @property
+    def facing(self) -> Facing:
+        return facing_of(self.yaw_deg)
+
+    @property
+    def view(self) -> View:
+        return view_of(self.facing)
+
+
+def read_examples(folder: Path) -> list[Example]:
+    """The faces that `folder/labels.csv` lists."""
+    labels = folder / "labels.csv" if folder.is_dir() else folder
+    examples = []
+    for line, row in read_rows(labels):
+        try:
+            examples.append(_example(labels.parent, row))
+        except KeyError as error:
+            raise InputError(labels, f"line {line} has no {error.args[0]}") from error
+        except ValueError as error:
+            raise InputError(labels, f"line {line}: {error}") from error
+    if not examples:
+        raise InputError(labels, "lists no faces")
+    return examples
+
+
+def read_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each line's number, and its cells that are not empty."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            reader = csv.DictReader(file)
+            for row in reader:
+                cells = {
+                    key.strip(): cell.strip() for key, cell in row.items() if key and cell and cell.strip()
+                }
+                if cells:
+                    yield reader.line_num, cells
+    except OSError as error:
+        raise InputError(path, f"cannot read the labels: {error.strerror}") from error
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise InputError(path, "not a CSV file in UTF-8") from error
+
+
+def read_grey(path: Path) -> Array:
+    try:
+        content = np.fromfile(path, np.uint8)
+    except OSError as error:
+        raise InputError(path, f"cannot read the picture: {error.strerror}") from error
+    picture = cv2.imdecode(content, cv2.IMREAD_GRAYSCALE) if len(content) else None
+    if picture is None:
+        raise InputError(path, "not a picture that can be read")
+    return picture
+
+
+def split_by_subject(examples: list[Example], every: int) -> tuple[list[Example], list[Example]]:
+    """Those to train on, and those of every n-th person in order of name. 0 leaves nobody out."""
+    left_out = set(sorted({example.subject for example in examples})[every - 1 :: every]) if every else set()
+    return (
+        [example for example in examples if example.subject not in left_out],
+        [example for example in examples if example.subject in left_out],
+    )
+
+
+def _example(folder: Path, row: dict[str, str]) -> Example:
+    path, (yaw_deg,) = folder / row["path"], _numbers(row, ["yaw"])
+    view = FRONTAL if abs(yaw_deg) < PROFILE_YAW_DEG else PROFILE
+    points = np.array([_point(row, view, name) for name in view.point_names])
+    marked = ~np.isnan(points[:, 0])
+    if marked.any():
+        points = _completed(points, marked, view)
+        sign = -1 if facing_of(yaw_deg) == "right" else 1
+        box = view.box(points * (sign, 1))
+        box[0] = sign * (box[0] + box[2] / 2) - box[2] / 2
+    else:
+        box, points, marked = _numbers(row, _BOX_COLUMNS), None, None
+    if box[2:].min() < 8:
+        raise ValueError("the face is under 8 pixels across; boxes and points are in pixels")
+    return Example(path, row.get("subject", row["path"]), float(yaw_deg), box, points, marked)
+
+
+def _numbers(row: dict[str, str], columns: list[str]) -> Array:
+    numbers = np.array([float(row[column]) for column in columns])
+    if not (np.abs(numbers) < 1e6).all():
+        raise ValueError(f"{', '.join(columns)} is out of range")
+    return numbers
+
+
+def _point(row: dict[str, str], view: View, name: str) -> Array:
+    if f"{name}_x" in row:
+        return _numbers(row, [f"{name}_x", f"{name}_y"])
+    if "x30" in row and name in _NUMBERED[view]:
+        return np.mean([_numbers(row, [f"x{n}", f"y{n}"]) for n in _NUMBERED[view][name]], axis=0)
+    return np.full(2, np.nan)
+
+
+def _completed(points: Array, marked: Array, view: View) -> Array:
+    """Guesses the unmarked half of a frontal face, by reflection in the line from the eyes to the mouth."""
+    known = marked | marked[view.mirrored_order]
+    if not known.all():
+        raise KeyError(f"{view.point_names[int(known.argmin())]}_x")
+    if marked.all():
+        return points
+    places = points @ (1, 1j)
+    top, _, bottom = places[_MIDLINE]
+    axis = np.exp(1j * np.angle(bottom - top))
+    reflected = (top + axis**2 * np.conj(places - top))[view.mirrored_order]
+    return np.where(marked[:, None], points, np.column_stack([reflected.real, reflected.imag]))

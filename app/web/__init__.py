@@ -1,0 +1,19 @@
+"""The small server behind every page.
+
+    app = create_app()
+    picture = LatestPicture()
+    app.get("/")(lambda: flask.render_template("mine.html"))  # In app/pages; extends base.html.
+    app.get("/picture", endpoint="picture")(picture.stream)
+    app.get("/events", endpoint="events")(lambda: published_events(publisher))
+    with serve(app, args.web) as site:
+        log.info("open %s", site.url)
+
+Pages load their scripts and styles from `/static/` (the files in app/pages): the security policy
+allows nothing inline. app/pages/base.js has the browser's side of each helper.
+"""
+
+from .feeds import Broadcast, published_events, server_sent
+from .picture import LatestPicture
+from .server import Site, create_app, serve
+
+__all__ = ["Broadcast", "LatestPicture", "Site", "create_app", "published_events", "serve", "server_sent"]

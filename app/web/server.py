@@ -1,0 +1,112 @@
+"""Makes a guarded Flask application, and serves it in the background."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from socket import gethostname
+
+from cheroot import wsgi
+from flask import Flask, Response, send_from_directory
+from werkzeug.exceptions import HTTPException, NotFound
+
+from ...protocol.addresses import Address, is_loopback
+from ...protocol.errors import InputError
+from .feeds import MOST_STREAMS, Streams
+from .guard import Access, check_request, finish_response
+
+log = logging.getLogger(__name__)
+
+PAGES = Path(__file__).parents[1] / "pages"
+_ASSETS = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+def create_app(*, request_bytes: int = 2**20) -> Flask:
+    """An application to add routes to. Templates, and `/static/` scripts and styles, are in app/pages.
+
+    GET must change nothing: every other method needs the token. A route refuses with `flask.abort`
+    or `InputError` (400), and the page gets the cause as plain text.
+    """
+    app = Flask(__name__, template_folder=PAGES, static_folder=None)
+    app.config["MAX_CONTENT_LENGTH"] = request_bytes
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    app.before_request(check_request)
+    app.after_request(finish_response)
+    app.add_url_rule("/static/<filename>", "static", _asset)
+    app.register_error_handler(HTTPException, _refusal)
+    app.register_error_handler(InputError, lambda error: Response(f"{error}\n", 400, mimetype="text/plain"))
+    return app
+
+
+def _asset(filename: str) -> Response:
+    if Path(filename).suffix not in _ASSETS:
+        raise NotFound
+    return send_from_directory(PAGES, filename, mimetype=_ASSETS[Path(filename).suffix])
+
+
+def _refusal(error: HTTPException) -> Response:
+    headers = [header for header in error.get_headers() if header[0] != "Content-Type"]
+    return Response(f"{error.description}\n", error.code, headers, mimetype="text/plain")
+
+
+@dataclass(frozen=True)
+class Site:
+    port: int
+    origin: str  # `http://HOST:PORT`, with no token: enough for a read-only page on loopback.
+    token: str = field(repr=False)  # Programs send it as `Authorization: Bearer TOKEN`.
+    private: bool
+
+    @property
+    def url(self) -> str:
+        """The address that allows everything."""
+        return f"{self.origin}/?token={self.token}"
+
+    @property
+    def reading_url(self) -> str:
+        """The shortest address that shows the page."""
+        return self.url if self.private else f"{self.origin}/"
+
+
+class _Server(wsgi.Server):
+    def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
+        log.debug("%s", msg, exc_info=traceback)
+
+
+@contextmanager
+def serve(app: Flask, where: str | int = 0, *, private: bool = False) -> Iterator[Site]:
+    """Serves on `PORT` or `HOST:PORT` until the block ends. Port 0 is any free one.
+
+    With `private`, and always beyond loopback, every request needs the token.
+    """
+    address = Address.parse(where)
+    server = _Server(
+        tuple(address),
+        app,
+        numthreads=MOST_STREAMS + 8,
+        server_name="onscreen",
+        request_queue_size=64,
+        shutdown_timeout=1,
+    )
+    server.max_request_header_size = 2**16
+    server.max_request_body_size = app.config["MAX_CONTENT_LENGTH"]
+    server.expiration_interval = 0.2  # Also how long stopping takes.
+    try:
+        server.prepare()
+    except OSError as error:
+        cause = str(error).rpartition("] ")[2].rstrip(")")
+        raise InputError(str(address), f"cannot serve the page here: {cause}") from error
+    port = int(server.bind_addr[1])
+    loopback = is_loopback(address.host)
+    access = app.config["ACCESS"] = Access(port, loopback, private or not loopback)
+    streams = app.config["STREAMS"] = Streams()
+    thread = threading.Thread(target=server.serve, name="web", daemon=True)
+    thread.start()
+    try:
+        host = gethostname() if address.host in ("0.0.0.0", "::") else address.host
+        yield Site(port, f"http://{Address(host, port)}", access.token, access.private)
+    finally:
+        streams.stopping.set()
+        server.stop()
+        thread.join()

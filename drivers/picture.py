@@ -92,15 +92,17 @@ class Reducer:
         if self._interlaced:
             luma = luma[::2]  # One field is one moment, and has no combs.
         width, height = self._grey_size
-        if luma.shape == (2 * height, 2 * width):
-            luma = cv2.resize(luma, self._grey_size, interpolation=cv2.INTER_AREA)
-        elif luma.shape != (height, width):
+        while luma.shape[0] >= 2 * height and luma.shape[1] >= 2 * width:
+            rows, columns = luma.shape[0] // 2, luma.shape[1] // 2
+            luma = cv2.resize(luma[: 2 * rows, : 2 * columns], (columns, rows), interpolation=cv2.INTER_AREA)
+        if luma.shape != (height, width):
             # At any other ratio, FFmpeg averages areas three to five times as fast as OpenCV.
             whole = VideoFrame.from_numpy_buffer(luma, "gray" if luma.itemsize == 1 else "gray16le")
-            luma = self._to_grey.reformat(
-                whole, width, height, interpolation=Interpolation.AREA, threads=1
-            ).to_ndarray()
-        elif luma.itemsize == 1:
+            # So slight a reduction cannot alias.
+            slight = whole.width < 1.3 * width and whole.height < 1.3 * height
+            how = Interpolation.FAST_BILINEAR if slight else Interpolation.AREA
+            luma = self._to_grey.reformat(whole, width, height, interpolation=how, threads=1).to_ndarray()
+        elif luma.base is not None:
             luma = luma.copy()  # Lets go of the decoder's buffer.
         if self._luma_bits and self._luma_bits > 8:
             luma = cv2.convertScaleAbs(luma, alpha=2.0 ** (8 - self._luma_bits))

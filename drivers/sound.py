@@ -28,7 +28,7 @@ def _mono(frame: AudioFrame) -> Array:
     if samples.dtype.kind != "f":
         weights /= 2.0 ** (8 * samples.itemsize - 1)
     # Unsigned samples keep their offset, which lies below the band.
-    return weights @ np.nan_to_num(samples.astype(np.float32, copy=False), copy=False)
+    return weights @ np.nan_to_num(samples.astype(np.float32, copy=False), copy=False, posinf=0, neginf=0)
 
 
 def _band_level_db(steps: Array, rate_hz: int) -> Array:

@@ -134,6 +134,7 @@ def test_a_video_that_has_gone_is_named(tmp_path):
         "broadcast/BigBuckBunny_256x144-24fps.ts",
         "broadcast/sintel-captions.ts",
         "broadcast/tsduck-025.ts",
+        "talkers/bbaf2n.mpg",
     ],
 )
 def test_spans_of_real_files(data, name):

@@ -88,7 +88,7 @@ class Reducer:
 
     def grey(self, frame: VideoFrame) -> Array:
         self._interlaced = self._interlaced or (frame.interlaced_frame and frame.height > 1)
-        luma = self._luma(frame)
+        luma: Any = self._luma(frame)
         if self._interlaced:
             luma = luma[::2]  # One field is one moment, and has no combs.
         width, height = self._grey_size

@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import chardet
 
@@ -16,6 +17,7 @@ MAX_TEXT_BYTES = 20 * MB  # A feature film's script is 0.3 MB.
 MAX_DOCUMENT_BYTES = 100 * MB  # PDF, DOCX and XLSX, which may hold pictures.
 MAX_UNPACKED_BYTES = 200 * MB
 MAX_ARCHIVE_MEMBERS = 10_000
+MAX_NESTING = 256  # libxml2's own limit.
 
 PDF_MAGIC = b"%PDF-"
 ZIP_MAGIC = b"PK\x03\x04"
@@ -39,14 +41,24 @@ def read_bytes(path: Path) -> bytes:
 
 def decode(path: Path, data: bytes) -> str:
     """The text of a file, with `\\n` line ends."""
-    text = data.decode(chardet.detect(data)["encoding"] or "utf-8", errors="replace")
+    text = data.decode(chardet.detect(data, max_bytes=len(data))["encoding"] or "utf-8", errors="replace")
     if len(_CONTROL.findall(text, 0, 10_000)) > min(len(text), 10_000) / 50:
         raise InputError(path, "not a text file")
     text = re.sub(r"\r*\n|[\r\u2028\u2029]", "\n", _CONTROL.sub("", text))
     text = text.replace("\ufeff", "").replace("\x1a", "")
     if not text.strip():
         raise InputError(path, "the file is empty")
-    return text
+    return tidy(text)
+
+
+def tidy(text: str) -> str:
+    """Undoes double encoding, and folds curly quotes, ligatures and no-break spaces."""
+    if text.isascii():
+        return text
+    import ftfy
+
+    text = ftfy.fix_text(text, unescape_html=False, fix_character_width=False)
+    return re.sub("[\u00a0\u2007\u202f]", " ", text)
 
 
 @contextmanager
@@ -70,3 +82,19 @@ def archive_members(path: Path, data: bytes) -> list[str]:
     if sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
         raise InputError(path, f"unpacks to more than the limit of {MAX_UNPACKED_BYTES // MB} MB")
     return [member.filename for member in members]
+
+
+def parse_xml(path: Path, text: str, kind: str) -> Any:
+    """The root element. Entities are never expanded and nothing is fetched."""
+    from lxml import etree  # pyright: ignore[reportAttributeAccessIssue]
+
+    if "<!ENTITY" in text:
+        raise InputError(path, "declares XML entities, which are not allowed")
+    parser = etree.XMLParser(encoding="utf-8", resolve_entities=False, remove_comments=True, remove_pis=True)
+    with parsing(path, kind):
+        try:
+            return etree.fromstring(text.strip().encode(), parser)
+        except etree.XMLSyntaxError as error:
+            if "depth" in str(error):
+                raise InputError(path, f"XML nested deeper than the limit of {MAX_NESTING} levels") from error
+            raise

@@ -6,6 +6,7 @@ them with jumps allowed at a price, and warp only the short gaps between them.
 """
 
 import math
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
@@ -14,8 +15,11 @@ from typing import NamedTuple
 from rapidfuzz.distance import LCSseq
 
 SEED_WORDS = 3
-MAX_SEED_PLACES = 24  # A phrase more common than this says nothing about where we are.
-LOOK_BACK_RUNS = 60
+MAX_SEED_PLACES = 4  # A commoner phrase is looked for only near the last long run.
+LONG_RUN_WORDS = 6
+LOOK_BACK_RUNS = 40
+MIN_DENSITY = 0.2  # The share of a stretch that lies in runs. Unrelated dialogue stays well below.
+REACH_WORDS = 100  # How far from a run we still look for single words.
 JUMP_COST = 6.0  # In typical words. A stock phrase scores less, so it cannot pull the path away.
 MAX_GAP_PAIRS = 400  # Equal words in a gap, beyond which plain LCS stands in for the finer search.
 
@@ -40,6 +44,11 @@ class Run(NamedTuple):
     heard: int  # Its first word in the subtitles,
     written: int  # and in the script.
     length: int
+
+
+class Match(NamedTuple):
+    place: int
+    slack: int  # About how many words lie between the runs around it. With more, chance matches are likelier.
 
 
 class WordIndex(Passages):
@@ -94,14 +103,25 @@ class WordIndex(Passages):
             k, jumped = links[k]
             if jumped and k >= 0:
                 chains.append([])
-        return [chain[::-1] for chain in reversed(chains)]
+        return [chain[::-1] for chain in reversed(chains) if self._convincing(chain[::-1], heard)]
+
+    def _convincing(self, chain: list[Run], heard: Passages) -> bool:
+        covered = {at for run in chain for at in range(run.heard, run.heard + run.length)}
+        evidence = sum(self.weight[heard.words[at]] for at in covered)
+        if evidence < JUMP_COST + 1:
+            return len(covered) >= 0.6 * len(heard.words)  # A short window has no more to offer.
+        return len(covered) >= MIN_DENSITY * (max(covered) - min(covered))
 
     def _runs(self, heard: list[str]) -> list[Run]:
         found: list[Run] = []
         covered: dict[int, int] = {}  # For each diagonal, where its last run ended.
+        diagonal = 0
         for at, seed in enumerate(_seeds(heard)):
             places = self._places.get(seed, ())
-            for place in places if len(places) <= MAX_SEED_PLACES else ():
+            first = max(0, bisect_left(places, at + diagonal) - MAX_SEED_PLACES // 2)
+            first = min(first, max(0, len(places) - MAX_SEED_PLACES))
+            long_runs = []
+            for place in places[first : first + MAX_SEED_PLACES]:
                 if covered.get(place - at, 0) > at:
                     continue
                 length, most = SEED_WORDS, min(len(heard) - at, len(self.words) - place)
@@ -109,42 +129,63 @@ class WordIndex(Passages):
                     length += 1
                 covered[place - at] = at + length
                 found.append(Run(at, place, length))
+                if length >= LONG_RUN_WORDS:
+                    long_runs.append((-length, abs(place - at - diagonal), place - at))
+            if long_runs:
+                diagonal = min(long_runs)[2]
         return found
 
-    def match(self, heard: Passages, chains: list[list[Run]]) -> list[int | None]:
-        """For each word of the subtitles, its place in the script."""
-        places: list[int | None] = [None] * len(heard.words)
+    def match(self, heard: Passages) -> list[Match | None]:
+        """For each word of the subtitles, its place in the script. All None if the texts are unrelated."""
+        matches: list[Match | None] = [None] * len(heard.words)
+        runs = [run for chain in self.chains(heard) for run in chain]
         anchors = [(-1, -1)]
-        for run in (run for chain in chains for run in chain):
-            for step in range(run.length):
-                at, place = run.heard + step, run.written + step
-                # A run may spill by chance into the next cue or speech, so its ends are decided with the gap.
-                if at > anchors[-1][0] and 0 < step < run.length - 1:
-                    places[at] = place
-                    anchors.append((at, place))
-        anchors.append((len(places), len(self.words)))
-        for (left, left_place), (right, right_place) in pairwise(anchors):
-            if right - left == 1:
-                continue
-            reach = 40 + 3 * (right - left)
-            after = range(left_place + 1, min(left_place + reach, len(self.words))) if left >= 0 else ()
-            before = range(max(0, right_place - reach), right_place) if right < len(places) else ()
-            inner = left >= 0 and right < len(places)
-            if (inner or not chains) and -SEED_WORDS < right_place - left_place <= 2 * reach:
-                candidates = list(range(left_place + 1, right_place))
-            elif right_place > left_place:
-                candidates = sorted({*after, *before})
-            else:
-                candidates = [*after, *before]
-            for at, place in self._fill(heard, (left, left_place), (right, right_place), candidates):
-                places[at] = place
-        return places
+        for run in runs:
+            # A run may spill by chance into the next cue or speech, so its ends are decided with the gap.
+            for step in range(1, run.length - 1):
+                if run.heard + step > anchors[-1][0]:
+                    matches[run.heard + step] = Match(run.written + step, 0)
+                    anchors.append((run.heard + step, run.written + step))
+        anchors.append((len(matches), len(self.words)))
+        for left, right in pairwise(anchors):
+            if right[0] - left[0] > 1:
+                for gap, candidates, slack in self._gaps(left, right, len(matches)):
+                    for at, place in self._fill(heard, gap, left, right, candidates):
+                        matches[at] = Match(place, slack)
+        if runs:
+            # Either text may cover far more than the other, but one of them must be largely shared.
+            shared = sum(run.length for run in runs)
+            related = shared >= min(0.12 * len(heard.words), 0.3 * len(self.words))
+        else:
+            related = sum(match is not None for match in matches) >= 0.6 * min(len(matches), len(self.words))
+        return matches if related else [None] * len(matches)
+
+    def _gaps(
+        self, left: tuple[int, int], right: tuple[int, int], heard_words: int
+    ) -> list[tuple[range, list[int], int]]:
+        """The subtitle words between two anchors, where in the script they may be, and `Match.slack`."""
+        gap = range(left[0] + 1, right[0])
+        reach = 40 + 3 * min(len(gap), REACH_WORDS)
+        has_left, has_right = left[0] >= 0, right[0] < heard_words
+        between = range(left[1] + 1, right[1])
+        after = range(between.start, min(between.start + reach, len(self.words)) if has_left else 0)
+        before = range(max(0, between.stop - reach), between.stop if has_right else 0)
+        if len(gap) > 2 * REACH_WORDS:
+            return [(gap[:REACH_WORDS], list(after), reach), (gap[-REACH_WORDS:], list(before), reach)]
+        if -SEED_WORDS < right[1] - left[1] <= (2 * reach if has_left == has_right else reach):
+            return [(gap, list(between), max(len(gap), len(between) // 3))]
+        candidates = sorted({*after, *before}) if between else [*after, *before]
+        return [(gap, candidates, len(gap) + (20 if has_left and has_right else 0))]
 
     def _fill(
-        self, heard: Passages, left: tuple[int, int], right: tuple[int, int], candidates: list[int]
+        self,
+        heard: Passages,
+        gap: range,
+        left: tuple[int, int],
+        right: tuple[int, int],
+        candidates: list[int],
     ) -> list[tuple[int, int]]:
         """The best in-order pairs of equal words between two anchors. Cues tend to break where speeches do."""
-        gap = range(left[0] + 1, right[0])
         ranks: dict[str, list[int]] = defaultdict(list)
         for rank, place in enumerate(candidates):
             ranks[self.words[place]].append(rank)

@@ -1,8 +1,10 @@
 """What the readers hand to the aligner."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
+
+LAST_CUE_S = 4.0  # How long a cue shows when nothing ends it.
 
 
 class Cue(NamedTuple):
@@ -18,6 +20,7 @@ class Turn(NamedTuple):
 
     label: str | None
     text: str
+    doubtful: bool = False  # An unlabelled paragraph: more speech, or action. Only the subtitles can tell.
 
 
 class Speech(Struct):
@@ -25,11 +28,23 @@ class Speech(Struct):
     text: str
     scene: int | None = None
     off_screen: bool = False
-    # Where in `text` each paragraph starts that might be action. Only the subtitles can tell.
-    doubtful_from: int | None = None
+    doubtful: bool = False
 
 
 class Script(Struct):
     speeches: list[Speech]
     scene_casts: list[list[str]] = []
     notes: list[str] = []
+    source: str = "the script"  # How notes refer to it.
+
+
+class Part(Struct):
+    """What one speaker says in a cue."""
+
+    cue: int
+    text: str  # Without markup, sounds or name tags.
+    tag: str | None = None  # The speaker, if the subtitles say.
+    change: bool = False  # Marked as a new speaker's turn.
+    off_screen: bool = False
+    # A song or sign is speech only if the script has it.
+    kind: Literal["speech", "song", "sign", "sound"] = "speech"

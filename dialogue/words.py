@@ -2,7 +2,11 @@
 
 import re
 import unicodedata
+from collections import Counter
 from functools import lru_cache
+
+BRACKET = re.compile(r"[(（][^()（）]*[)）]|\[[^\[\]]*\]|\{[^{}]*\}|【[^【】]*】")
+SENTENCE_END = re.compile(r"""[.!?…。！？؟।♪]["'」』»)\]]*\s*$""")
 
 # Writing systems without spaces (Thai to Khmer, kana, Han) are aligned character by character.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
@@ -61,3 +65,22 @@ def _fold(word: str) -> tuple[str, ...]:
     return tuple(
         re.sub(r"(\D)\1+", r"\1", part.translate(_LOOK_ALIKES)).replace("ing", "in") for part in word.split()
     )
+
+
+def letters(text: str) -> str:
+    """The letters and digits alone, in one case."""
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+def without_brackets(text: str) -> str:
+    """Drops stage directions and sounds, which may nest."""
+    for _ in range(3):
+        text = BRACKET.sub(" ", text)
+    return text
+
+
+def alphabet(text: str) -> str:
+    """The writing system of most of the text, with Chinese and Japanese as one."""
+    names = Counter(unicodedata.name(char, "?").split()[0] for char in text[:2000] if char.isalpha())
+    name = names.most_common(1)[0][0] if names else ""
+    return "CJK" if name.startswith(("HIRAGANA", "KATAKANA")) else name

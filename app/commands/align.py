@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from ...protocol.csv_text import safe_cell
+from ...protocol.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -23,12 +24,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SCRIPT",
         help="a transcript, screenplay or table; not needed if the subtitles name their speakers",
     )
+    parser.add_argument("--aliases", type=Path, metavar="FILE", help="lines of `alias = name`")
+    parser.add_argument(
+        "--frame-rate", type=float, metavar="FPS", help="for subtitles that count frames, such as MicroDVD"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     from ...dialogue.reading import read_dialogue
 
-    dialogue = read_dialogue(args.subtitles, args.script)
+    dialogue = read_dialogue(args.subtitles, args.script, aliases=args.aliases, frame_rate=args.frame_rate)
+    if args.script is None and not any(line.speaker for line in dialogue.lines):
+        raise InputError(args.subtitles, "these subtitles name no speakers: give a script as well")
     table = csv.writer(sys.stdout, lineterminator="\n")
     table.writerow(["start_s", "end_s", "speaker", "text", "confidence"])
     for line in dialogue.lines:

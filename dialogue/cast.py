@@ -1,0 +1,183 @@
+"""Gives each person one name, whatever the script calls them from line to line."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from pathlib import Path
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from ..protocol.errors import InputError
+from .files import decode, read_bytes
+from .labels import HONORIFIC, display, is_capitalised, is_many, read_label, says_off_screen
+from .records import Script, Speech, Turn
+from .words import BRACKET, letters, without_brackets
+
+_JOINT = re.compile(r"\s*(?:,\s*and\s|[,/&+、]|\s(?:and|et|und|y|и)\s)\s*", re.I)
+_OFFICE = re.compile(r"(?:the|madam|mr\.?\s(?:deputy\s)?speaker)\s", re.I)
+_DESCRIPTION = re.compile(
+    r"\b(?:the|as|old|older|young|younger|little|big|other|senior|first|second|third|another|man|woman|boy|girl"
+    r"|guy|lady|voice|guard|officer|nurse|doctor|driver|assistant)\b|'s\b|\d",
+    re.I,
+)
+
+
+def read_aliases(path: Path) -> dict[str, str]:
+    """Lines of `alias = name`, or the two columns of a CSV file. The keys are `letters(alias)`."""
+    aliases: dict[str, str] = {}
+    for number, row in enumerate(decode(path, read_bytes(path)).split("\n"), 1):
+        if not letters(row) or row.lstrip().startswith(("#", "sep=")):
+            continue
+        cells = re.split(r"=|->" if re.search("=|->", row) else r"[,;\t]", row)
+        cells = [cell.strip().strip('"') for cell in cells if letters(cell)]
+        if len(cells) != 2:
+            raise InputError(path, f"line {number} should read `alias = name`")
+        name = display(cells[1])
+        if aliases.setdefault(letters(cells[0]), name) != name:
+            raise InputError(path, f"line {number} gives {cells[0]} a second name")
+    for alias, name in aliases.items():
+        seen = {alias}
+        while letters(name) in aliases and letters(name) not in seen:
+            seen.add(letters(name))
+            name = aliases[letters(name)]
+        if letters(name) == alias != letters(aliases[alias]):
+            raise InputError(path, f"the aliases of {name} go round in a circle")
+        aliases[alias] = name
+    return aliases
+
+
+class Cast:
+    """The people behind a run of labels. `prose` is the text around them."""
+
+    def __init__(self, labels: Iterable[str], prose: str, aliases: Mapping[str, str]) -> None:
+        self.notes: list[str] = []
+        self._aliases = aliases
+        self._same: dict[str, str] = {}  # From one key to the key of the same person's usual name.
+        self._names: dict[str, str] = {}
+        self._introduced: set[str] = set()  # Given with a role or an office, as news and parliaments do.
+        labels = list(labels)
+        self._alone = {letters(read.name) for label in labels if (read := read_label(label))}
+        self._people = {label: self._split(label) for label in dict.fromkeys(labels)}
+        spellings: dict[str, Counter[str]] = defaultdict(Counter)
+        order = []
+        for label in labels:
+            for name in self._people[label]:
+                order.append(letters(name))
+                spellings[order[-1]][name] += 1
+        for key, seen in spellings.items():
+            best = max(seen, key=lambda name: (not name.isupper() and not name.islower(), seen[name]))
+            self._names[key] = display(best)
+        self._link_surnames(Counter(order))
+        self._merge_typos(order, prose)
+
+    def speakers(self, label: str) -> tuple[str, ...]:
+        names = []
+        for name in self._people[label]:
+            key = letters(name)
+            if key not in self._aliases:
+                key = self._same.get(key, key)
+            names.append(self._aliases.get(key) or self._names[key])
+        return tuple(dict.fromkeys(names))
+
+    def _split(self, label: str) -> list[str]:
+        read = read_label(label)
+        if read is None or (is_many(read.name) and letters(read.name) not in self._aliases):
+            return []
+        name = read.name
+        if letters(name) in self._aliases:
+            return [name]
+        several = [part for part in _JOINT.split(name) if letters(part)]
+        known = [letters(part) in self._alone for part in several]
+        # "Bram and Ilse" is two people even if Ilse never speaks alone; "Salt & Pepper Man" is one.
+        one_word_each = all(" " not in part for part in several) and "," not in name
+        if len(several) > 1 and (all(known) or (any(known) and one_word_each)):
+            return [part for part in several if not is_many(part)]
+        if _OFFICE.match(name) and (bracket := BRACKET.search(label)) and not says_off_screen(label):
+            holder = bracket[0][1:-1].strip()
+            if " " in holder and is_capitalised(holder) and not holder.isupper() and read_label(holder):
+                self._same[letters(name)] = letters(holder)
+                self._introduced.add(letters(holder))
+                return [holder]
+        person, comma, _role = name.partition(",")
+        if comma:
+            self._introduced.add(letters(person))
+        return [person.strip()]
+
+    def _link_surnames(self, counts: Counter[str]) -> None:
+        """Links RENN to the Tova Renn who was introduced before, but never FARMER to BIG FARMER."""
+        bearers: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for key, name in self._names.items():
+            if name.startswith("The ") and key[3:] in self._names:
+                self._same.setdefault(key, key[3:])
+            title = HONORIFIC.match(name)
+            rest = name[title.end() if title else 0 :].split()
+            title = letters(title[0]) if title else ""
+            fitting = [
+                full
+                for full, full_title in bearers[letters("".join(rest))]
+                if (title and title == full_title)
+                or (full in self._introduced and not (title and full_title))
+                or (not title and not full_title and counts[full] == 1 < counts[key])
+            ]
+            if len(fitting) == 1:
+                self._same[key] = fitting[0]
+                self.notes.append(f"Took {name} to be {self._names[fitting[0]]}.")
+            elif key in self._introduced or not _DESCRIPTION.search(name):
+                for start in range(1, len(rest)):
+                    bearers[letters("".join(rest[start:]))].append((key, title))
+
+    def _merge_typos(self, order: list[str], prose: str) -> None:
+        counts = Counter(order)
+        frequent = [key for key, count in counts.most_common(500) if count >= 5 and len(key) >= 4]
+        neighbours = Counter(frozenset(pair) for pair in pairwise(order))
+        mentioned = set(re.findall(r"\w+", prose.casefold()))
+        for key, count in counts.items():
+            if count > 3 or key in self._same or key in self._aliases or key in mentioned:
+                continue
+            for usual, _, _ in process.extract(key, frequent, scorer=OSA.distance, score_cutoff=1):
+                name, usual_name = self._names[key], self._names[usual]
+                # People who answer each other are two people, however alike their names.
+                apart = neighbours[frozenset((key, usual))] >= count and not _slip(key, usual)
+                if counts[usual] >= 5 * count and not apart and _marks(name) == _marks(usual_name):
+                    self._same[key] = self._same.get(usual, usual)
+                    self.notes.append(f"Took {name} to be a misspelling of {usual_name}.")
+                    break
+
+
+def _slip(key: str, usual: str) -> bool:
+    """Swapped or doubled letters, which seldom turn one real name into another."""
+    undoubled = [re.sub(r"(.)\1", r"\1", name) for name in (key, usual)]
+    return sorted(key) == sorted(usual) or undoubled[0] == undoubled[1] or usual == undoubled[0]
+
+
+def _marks(name: str) -> list[str]:
+    """The small differences that are meant: Guard 1 and 2, Cop A and B, Mr and Mrs, Man and Woman."""
+    return re.findall(
+        rf"\d+|\b(?:\w|[ivx]+|wo(?=man))\b|\b{HONORIFIC.pattern}", name.lower().replace(".", "")
+    )
+
+
+def build_script(turns: list[Turn], aliases: Mapping[str, str]) -> Script:
+    labels = [turn.label for turn in turns if turn.label is not None and not turn.doubtful]
+    cast = Cast(labels, " ".join(turn.text for turn in turns), aliases)
+    speeches: list[Speech] = []
+    casts: list[dict[str, None]] = []
+    new_scene = True
+    for label, text, doubtful in turns:
+        if label is None:
+            new_scene = True
+            continue
+        said = " ".join(without_brackets(text).split())
+        if not letters(said):
+            continue
+        if new_scene:
+            casts.append({})
+            new_scene = False
+        speakers, read = cast.speakers(label), read_label(label)
+        casts[-1].update(dict.fromkeys(speakers))
+        opening = BRACKET.match(text.lstrip())
+        off_screen = bool(read and read.off_screen) or bool(opening and says_off_screen(opening[0]))
+        speeches.append(Speech(speakers, said, len(casts) - 1, off_screen, doubtful))
+    return Script(speeches, [list(names) for names in casts], cast.notes)

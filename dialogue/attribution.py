@@ -11,6 +11,7 @@ from rapidfuzz import fuzz
 
 from .matching import Match, Passages, WordIndex
 from .records import Part, Script
+from .transcripts import is_opener
 from .words import SENTENCE_END, UNSPACED, words
 
 TIGHT_SLACK = 25  # Up to here, the runs on either side pin a part to a few speeches.
@@ -125,6 +126,11 @@ class Attributor:
         for gap, early, late in _gaps(parts, sources):
             skipped = [k for k in range(early + 1, late) if not self._speeches[k].doubtful]
             voices = {self._speeches[k].speakers for k in skipped}
+            # An "Okay." that the script lacks is an aside by anyone, not a rewording of the skipped speech.
+            if skipped and any(
+                is_opener(re.split("[,.!?]", parts[k].text)[0]) and len(parts[k].text) < 12 for k in gap
+            ):
+                continue
             marked = any(parts[k].change for k in gap[1:])
             if len(voices) == 1 and not marked and self._fits(parts, gap, skipped):
                 inferred = [skipped[0]] * len(gap)

@@ -21,6 +21,7 @@ MAX_NESTING = 256  # libxml2's own limit.
 
 PDF_MAGIC = b"%PDF-"
 ZIP_MAGIC = b"PK\x03\x04"
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 
 
@@ -44,7 +45,7 @@ def decode(path: Path, data: bytes) -> str:
     text = data.decode(chardet.detect(data, max_bytes=len(data))["encoding"] or "utf-8", errors="replace")
     if len(_CONTROL.findall(text, 0, 10_000)) > min(len(text), 10_000) / 50:
         raise InputError(path, "not a text file")
-    text = re.sub(r"\r*\n|[\r\u2028\u2029]", "\n", _CONTROL.sub("", text))
+    text = re.sub(r"\r{0,2}\n|[\r\u2028\u2029]", "\n", _CONTROL.sub("", _TERMINAL_COLOUR.sub("", text)))
     text = text.replace("\ufeff", "").replace("\x1a", "")
     if not text.strip():
         raise InputError(path, "the file is empty")

@@ -102,7 +102,7 @@ def _unroll(captions: list[Caption]) -> list[Caption]:
     repeats = [(0, False)] + [_repeated(old, new) for old, new in pairwise(captions)]
     # People do say the same thing twice. It is roll-up only if rows keep moving up or growing.
     moving = sum(
-        0 < count
+        count > 0
         and (count < max(len(old.rows), len(new.rows)) or (grew and not SENTENCE_END.search(old.rows[-1])))
         for (count, grew), (old, new) in zip(repeats[1:], pairwise(captions), strict=True)
     )

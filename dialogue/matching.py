@@ -185,7 +185,7 @@ class WordIndex(Passages):
         right: tuple[int, int],
         candidates: list[int],
     ) -> list[tuple[int, int]]:
-        """The best in-order pairs of equal words between two anchors. Cues tend to break where speeches do."""
+        """The best in-order pairs of equal words between anchors. Cues tend to break where speeches do."""
         ranks: dict[str, list[int]] = defaultdict(list)
         for rank, place in enumerate(candidates):
             ranks[self.words[place]].append(rank)

@@ -17,10 +17,11 @@ _CHANGE = re.compile(
 )
 _COLON_TAG = re.compile(r"((?:[^:：\n()\[\]]|\([^()\n]*\)|\[[^\[\]\n]*\]){1,60})(?::(?!\d)|：)")
 _SOUND = re.compile(
-    r"\b(?:\w{2,}ing|\w{3,}ly|(?:laugh|sigh|gasp|groan|scream|cough|chuckle|sob|grunt|whisper|shout|yell|sing|sniff"
-    r"|moan|scoff|cheer|beep|ring|knock|bark|growl|play|click|buzz|stammer|giggle|exhale|inhale|snort|yawn|clear"
-    r"|gunshot|explosion|whistle|continue|speak|pause|bang|crash)(?:e?s)?|laughter|applause|music|silence|cries"
-    r"|thunder|door\w*|phone|static|inaudible|indistinct|crosstalk|chatter|echo|muffled|in \w+|foreign|english)\b",
+    r"\b(?:\w{2,}ing|\w{3,}ly|(?:laugh|sigh|gasp|groan|scream|cough|chuckle|sob|grunt|whisper|shout|yell"
+    r"|sing|sniff|moan|scoff|cheer|beep|ring|knock|bark|growl|play|click|buzz|stammer|giggle|exhale|inhale"
+    r"|snort|yawn|clear|gunshot|explosion|whistle|continue|speak|pause|bang|crash)(?:e?s)?"
+    r"|laughter|applause|music|silence|cries|thunder|door\w*|phone|static|inaudible|indistinct|crosstalk"
+    r"|chatter|echo|muffled|in \w+|foreign|english)\b",
     re.I,
 )
 _NOT_ACTOR = re.compile(

@@ -1,4 +1,4 @@
-"""Scripts that put the name on a line of its own: plain and indented screenplays, Fountain and Final Draft."""
+"""Scripts that put the name on a line of its own: screenplays, Fountain and Final Draft."""
 
 import re
 from collections import Counter
@@ -11,8 +11,8 @@ from .transcripts import is_opener
 from .words import letters, without_brackets
 
 _FURNITURE = re.compile(
-    r"[A-Z]?\d+[A-Z]?\.?|\(?more\)?|(?:\d+\w?\s+)?\(?continued\)?:?(?:\s+\(\d+\))?(?:\s+\d+\w?\.?)?|page \d+.*"
-    r"|.*\b(?:rev\.?|revised|revisions?|draft)\s.*\d+/\d+.*|\S.{0,60}\s{6}\d+[A-Z]?\.",
+    r"[A-Z]?\d+[A-Z]?\.?|\(?more\)?|(?:\d+\w?\s+)?\(?continued\)?:?(?:\s+\(\d+\))?(?:\s+\d+\w?\.?)?"
+    r"|page \d+.*|.*\b(?:rev\.?|revised|revisions?|draft)\s.*\d+/\d+.*|\S.{0,60}\s{6}\d+[A-Z]?\.",
     re.I,
 )
 _CELL = re.compile(r"\S+(?: {1,2}\S+)*")
@@ -108,7 +108,10 @@ def _by_indent(rows: list[str], cues: set[int], dual: set[int], speech_column: i
             speaking = speaking and (bool(margins) or not blocks[-1][1])
             open_bracket = False
         elif k in dual or (k in cues and not open_bracket):
-            blocks.append((row.strip(), []))
+            # A page break repeats the name in the middle of a speech.
+            before = blocks[-1][0] if speaking else None
+            if not (before and "cont" in row.lower() and read_label(before) == read_label(row.strip())):
+                blocks.append((row.strip(), []))
             speaking = True
         elif k - 1 in dual:
             blocks[-1][1].append(row)

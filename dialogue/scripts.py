@@ -63,7 +63,8 @@ def _read_turns(path: Path, data: bytes) -> list[Turn]:
     best = next(turns for turns, score in zip(readings, scores, strict=True) if score >= 0.8 * max(scores))
     # A few stray colons do not make a dump of subtitles a transcript.
     rows = sum(bool(row.strip()) for row in text.split("\n"))
-    return best if max(scores) >= 0.015 * rows else []
+    screenplay = best is readings[-1] and any(turn.label is None for turn in best)
+    return best if screenplay or max(scores) >= 0.015 * rows else []
 
 
 def _plausibility(turns: list[Turn]) -> float:

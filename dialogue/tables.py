@@ -37,7 +37,8 @@ _HEADINGS = {
 }
 _UNSPOKEN = re.compile(
     r"(?:e?[wmlc]s|[emb]?cu|mls|pov|ots|[23]-?shot)\s*[-–:/]|(?:main |end )?titles?(?: card)?\s*:"
-    r"|(?:music|sfx|fx|gfx|graphics?|super|caption|lower third|on-?screen text|text on screen)(?: in| out)?\s*[-–:]",
+    r"|(?:music|sfx|fx|gfx|graphics?|super|caption"
+    r"|lower third|on-?screen text|text on screen)(?: in| out)?\s*[-–:]",
     re.I,
 )
 

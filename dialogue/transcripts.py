@@ -25,9 +25,10 @@ _FIRST_CAPITALS = re.compile(
 )
 # Words that open line after line of ordinary speech, and would pass for names that recur.
 _OPENERS = re.compile(
-    r"yes|yeah|no|nope|oh|ah|uh|um|ok|okay|well|right|sorry|hey|hi|hello|thanks|thank you|please|good|fine|sure"
-    r"|wait|look|listen|come on|really|great|wow|huh|hmm|mm+|all right|why|how|who|where|the|not|do|don't|is"
-    r"|just|now|let's|maybe|god|bye|stop|go|exactly|nothing|excuse me|of course|oui|non|ja|nein|sí|да|нет",
+    r"yes|yeah|no|nope|oh|ah|uh|um|ok|okay|well|right|sorry|hey|hi|hello|thanks|thank you|please|good"
+    r"|fine|sure|wait|look|listen|come on|really|great|wow|huh|hmm|mm+|all right|why|how|who|where"
+    r"|the|not|do|don't|is|just|now|let's|maybe|god|bye|stop|go|exactly|nothing|excuse me|of course"
+    r"|oui|non|ja|nein|sí|да|нет",
     re.I,
 )
 
@@ -66,7 +67,7 @@ def readings(text: str) -> Iterator[list[Turn]]:
         if pattern is _FIRST_WORD:
             enough = caseless and recurring >= 0.75 * filled
         elif pattern is _FIRST_CAPITALS:
-            enough = not caseless and len(used) >= 0.3 * filled
+            enough = not caseless and len(used) >= max(2, 0.3 * filled)
         elif pattern is _STOP:
             enough = recurring >= 0.15 * filled
         else:

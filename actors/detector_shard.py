@@ -7,14 +7,24 @@ import numpy as np
 from ..protocol.analysis import PROFILE_YAW_DEG
 from ..protocol.messages import Crop, Findings, Message, Run, Settings, Tracklet
 from ..vision.crops import cut_head, cut_mouths, face_quality
+from ..vision.detection import Detections, Detector
 from ..vision.following import BOX, POINTS, YAW, Path, follow_faces
+from ..vision.geometry import box_overlaps
+from ..vision.hog_detector import HogDetector
+from ..vision.locator import Locator
 from ..vision.point_tracks import Pyramids
 from ..vision.yunet import YuNet
 
 
+def open_detector(settings: Settings) -> Detector:
+    if settings.detector == "hog":
+        return HogDetector(settings.detector_path, Locator(settings.locator_path))
+    return YuNet(settings.detector_path)
+
+
 class DetectorShard:
     def __init__(self, settings: Settings) -> None:
-        self._detector = YuNet(settings.detector_path)
+        self._detector = open_detector(settings)
 
     def feed(self, message: Message) -> Iterator[Message]:
         if not isinstance(message, Run):
@@ -25,22 +35,29 @@ class DetectorShard:
             pyramids = Pyramids(message.grey)
             detections = [self._detector.detect(picture) for picture in message.colour]
             paths = follow_faces(pyramids, message.keys, detections)
-            tracklets = [_tracklet(message, pyramids, path) for path in paths]
+            tracklets = [_tracklet(message, pyramids, path, detections) for path in paths]
         yield Findings(info=message.info, tracklets=tracklets)
 
 
-def _tracklet(run: Run, pyramids: Pyramids, path: Path) -> Tracklet:
+def _tracklet(run: Run, pyramids: Pyramids, path: Path, detections: list[Detections]) -> Tracklet:
     scores = np.zeros(len(path.states), np.float32)
     scores[[frame - path.first for frame in path.scores]] = list(path.scores.values())
+    boxes = path.states[:, BOX] / np.tile(pyramids.size_px, 2)
+    confidences = [
+        float(found.feature_confidences[box_overlaps(boxes[None, frame - path.first], found.boxes).argmax()])
+        for frame, found in zip(run.keys, detections, strict=True)
+        if frame in path.scores and found.feature_confidences is not None
+    ]
     return Tracklet(
         first=path.first,
-        boxes=path.states[:, BOX] / np.tile(pyramids.size_px, 2),
+        boxes=boxes,
         scores=scores,
         yaw_deg=path.states[:, YAW].copy(),
         first_points=path.first_points_px / pyramids.size_px,
         last_points=path.last_points_px / pyramids.size_px,
         mouths=cut_mouths(pyramids, path),
         crops=_best_heads(run, pyramids, path),
+        feature_confidences=confidences,
     )
 
 

@@ -4,7 +4,7 @@ A video is cut into spans, which are analysed apart, and a span into runs of fra
 Each run starts on the last frame of the run before, unless it starts a shot.
 """
 
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
@@ -26,6 +26,8 @@ class Settings(Struct, kw_only=True):
 
     detector_path: str
     embedder_path: str | None
+    detector: Literal["yunet", "hog"] = "yunet"
+    locator_path: str | None = None  # None is the shipped feature locator.
 
 
 class SpanJob(Tagged, kw_only=True):
@@ -81,6 +83,7 @@ class Tracklet(Struct, kw_only=True):
     last_points: Array
     mouths: Array | None  # (n, h, w) uint8, until the speaker detector has measured them
     crops: list[Crop]  # Until the feature locator has described them.
+    feature_confidences: list[float] = []  # One for each detection, from a detector that locates features.
     # From the track linker
     track: int | None = None
     # From the feature locator

@@ -1,4 +1,4 @@
-"""Describes a head crop: HOG and patches of the face (Sivic et al. 2009, section 4), hair and clothes (section 7)."""
+"""Describes a head crop: HOG and patches (Sivic et al. 2009, section 4), hair and clothes (section 7)."""
 
 import cv2
 import numpy as np

@@ -19,6 +19,7 @@ class Detections:
     points: Array  # (n, 5, 2) eyes, nose tip and mouth corners, each pair from the picture's left
     scores: Array  # (n,) 0 to 1
     yaw_deg: Array  # (n,)
+    feature_confidences: Array | None = None  # (n,) 0 to 1, if the feature locator placed the points
 
 
 class Detector(Protocol):

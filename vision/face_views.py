@@ -25,9 +25,9 @@ class View:
     five_template: Array
     five_weights: Array
 
-    def box(self, points_px: Array) -> Array:
+    def box(self, points_px: Array, mirrored: bool) -> Array:
         """The face box that goes with these points."""
-        transform = similarity_transform(self.template, points_px)
+        transform = similarity_transform(self.template * (-1 if mirrored else 1, 1), points_px)
         size = np.hypot(*transform[0, :2]) * np.array([BOX_WIDTH, 1])
         return np.concatenate([transform[:, 2] - size / 2, size])
 

@@ -19,6 +19,8 @@ _GAP_OVERLAP = 0.5
 _CLEAR_SCORE = 0.8
 _FAIR_SCORE = 0.65
 _FAIR_COUNT = 2
+# A false alarm can fool the detector again and again, but its features never fit well for long.
+_LEAST_FEATURE_CONFIDENCE = 0.93
 
 
 @dataclass
@@ -30,9 +32,13 @@ class _Track:
     last_box: Array
     last_points: Array
     scores: list[float]  # Only the best few matter.
+    confidence_sum: float = 0
+    confidence_count: int = 0
 
     @property
     def is_face(self) -> bool:
+        if self.confidence_sum < _LEAST_FEATURE_CONFIDENCE * self.confidence_count:
+            return False
         return self.scores[-1] >= _CLEAR_SCORE or sum(s >= _FAIR_SCORE for s in self.scores) >= _FAIR_COUNT
 
 
@@ -58,6 +64,8 @@ class Linker:
                 self._unsettled.append(track)
             track.end_s, track.last_box, track.last_points = end_s, tracklet.boxes[-1], tracklet.last_points
             track.scores = sorted(track.scores + scores.tolist())[-_FAIR_COUNT:]
+            track.confidence_sum += sum(tracklet.feature_confidences)
+            track.confidence_count += len(tracklet.feature_confidences)
             tracklet.track = track.pieces[-1]
         self._join_broken()
         self._settle(findings, np.inf if findings.info.ends_span else times_s[-1] - _MAX_GAP_S)
@@ -90,6 +98,8 @@ class Linker:
                     later.last_points,
                 )
                 track.scores = sorted(track.scores + later.scores)[-_FAIR_COUNT:]
+                track.confidence_sum += later.confidence_sum
+                track.confidence_count += later.confidence_count
                 self._unsettled = [other for other in self._unsettled if other is not later]
 
     def _settle(self, findings: Findings, before_s: float) -> None:

@@ -53,6 +53,11 @@ class Features:
         return float(0.5 + np.tanh(self.log_odds / 2) / 2)
 
     @property
+    def box_px(self) -> Array:
+        """The face box that these features imply."""
+        return self.view.box(self.points_px, mirrored=self.facing == "right")
+
+    @property
     def five_px(self) -> Array:
         """Eyes, nose tip and mouth corners, as a detector gives them."""
         if self.facing == "right":
@@ -96,7 +101,7 @@ class Locator:
         return self._search(picture, facing, transform, on_canvas(view_of(facing).template), SEARCH_PX)
 
     def refine(self, picture: Array, five_px: Array, facing: Facing | None = None) -> Features:
-        """The features near a detector's five points. It is faster than `locate`, and follows a tilted head."""
+        """The features near a detector's five points. Faster than `locate`, and follows a tilted head."""
         facing = facing or facing_of(float(rough_yaw_deg(five_px[None])[0]))
         view, mirrored = view_of(facing), facing == "right"
         transform = to_picture(five_placement(five_px, view.five_template, mirrored), FACE_PX, CANVAS_PX)

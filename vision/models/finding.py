@@ -6,8 +6,11 @@ import os
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Literal, TypeAlias, get_args
 
 from ...protocol.errors import InputError, OnscreenError
+from ...protocol.messages import Settings
+from ..weight_files import FILE_NAMES, shipped_path, weights_digest
 from . import cache, hub
 
 logger = logging.getLogger(__name__)
@@ -15,21 +18,50 @@ logger = logging.getLogger(__name__)
 DLIB_NAME = "dlib_face_recognition_resnet_model_v1.dat"
 
 
+DetectorChoice: TypeAlias = Literal["auto", "yunet", "hog"]
+
+
 @dataclass(frozen=True)
 class Models:
     detector_path: str
     embedder_path: str | None
-    identities: dict[str, str]  # By role: "detector", and "embedding" when there is one.
+    identities: dict[str, str]  # By role: "detector", "locator", and "embedding" when there is one.
+    detector: Literal["yunet", "hog"] = "yunet"
+    locator_path: str | None = None  # None is the shipped one.
+
+    def settings(self) -> Settings:
+        return Settings(
+            detector=self.detector,
+            detector_path=self.detector_path,
+            locator_path=self.locator_path,
+            embedder_path=self.embedder_path,
+        )
 
 
-def find_models(folder: Path | None = None) -> Models:
-    """Prepared ONNX files. A model that `folder` (or else `ONSCREEN_MODELS`) lacks is sought elsewhere."""
+def find_models(folder: Path | None = None, detector: DetectorChoice = "auto") -> Models:
+    """Files ready to load. A model that `folder` (or else `ONSCREEN_MODELS`) lacks is sought elsewhere.
+
+    The detector "auto" is YuNet, or HOG where YuNet cannot be had.
+    """
+    if detector not in get_args(DetectorChoice):
+        raise InputError(detector, f"no such detector: choose from {', '.join(get_args(DetectorChoice))}")
     files = _files_in(folder or os.environ.get("ONSCREEN_MODELS"))
-    detector, embedder = _find_detector(files), _find_embedder(files)
-    if embedder is None:
-        return Models(str(detector.path), None, {"detector": detector.identity})
-    identities = {"detector": detector.identity, "embedding": embedder.identity}
-    return Models(str(detector.path), str(embedder.path), identities)
+    locator_path = files.get(FILE_NAMES["locator"])
+    identities = {"locator": f"pictorial-{weights_digest('locator', locator_path)}"}
+    if yunet := _wanted_yunet(files, detector):
+        detector_path, identities["detector"] = yunet.path, yunet.identity
+    else:
+        detector_path = files.get(FILE_NAMES["detector"], shipped_path("detector")).absolute()
+        identities["detector"] = f"hog-{weights_digest('detector', detector_path)}"
+    if embedder := _find_embedder(files):
+        identities["embedding"] = embedder.identity
+    return Models(
+        detector="yunet" if yunet else "hog",
+        detector_path=str(detector_path),
+        locator_path=str(locator_path.absolute()) if locator_path else None,
+        embedder_path=str(embedder.path) if embedder else None,
+        identities=identities,
+    )
 
 
 def _files_in(folder: Path | str | None) -> dict[str, Path]:
@@ -41,7 +73,23 @@ def _files_in(folder: Path | str | None) -> dict[str, Path]:
         raise InputError(folder, f"cannot open the folder of models: {error.strerror}") from error
 
 
-def _find_detector(files: dict[str, Path]) -> cache.Prepared:
+def _wanted_yunet(files: dict[str, Path], choice: DetectorChoice) -> cache.Prepared | None:
+    try:
+        return None if choice == "hog" else _find_yunet(files)
+    except hub.Unavailable as reason:
+        advice = (
+            f"{hub.YUNET.name} from {hub.YUNET.repository} on Hugging Face, "
+            "and give its folder with --models."
+        )
+        if choice == "yunet":
+            raise OnscreenError(f"The face detector YuNet is missing ({reason}). Get {advice}") from reason
+        logger.warning(
+            "Detecting with HOG, as YuNet is missing (%s). To find more faces, get %s", reason, advice
+        )
+        return None
+
+
+def _find_yunet(files: dict[str, Path]) -> cache.Prepared:
     if hub.YUNET.name in files:
         return _prepared("yunet", files[hub.YUNET.name])
     if found := _downloaded("yunet", hub.YUNET):
@@ -52,13 +100,7 @@ def _find_detector(files: dict[str, Path]) -> cache.Prepared:
         except InputError as error:
             if error.subject != str(library):  # If this system cannot load it, the hub is left.
                 raise
-    try:
-        hub.download(hub.YUNET, needed=True)
-    except hub.Unavailable as reason:
-        raise OnscreenError(
-            f"The face detector YuNet is missing ({reason}). Get {hub.YUNET.name} from "
-            f"{hub.YUNET.repository} on Hugging Face, and give its folder with --models."
-        ) from reason
+    hub.download(hub.YUNET, needed=True)
     return _prepared("yunet", hub.YUNET.path)
 
 

@@ -1,9 +1,10 @@
 """Reads folders of labelled pictures. docs/training.md describes their layouts."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -13,6 +14,8 @@ from ...protocol.errors import InputError
 from ...protocol.wire import Array
 from ..face_views import FRONTAL, PROFILE, View
 from ..locator import Facing, facing_of, view_of
+
+T = TypeVar("T")
 
 _BOX_COLUMNS = ["box_x", "box_y", "box_w", "box_h"]
 # Our points as means of the 30 of Celebrities in Frontal-Profile, which marks one half of a frontal face.
@@ -61,20 +64,32 @@ class Example:
 def read_examples(folder: Path) -> list[Example]:
     """The faces that `folder/labels.csv` lists."""
     labels = folder / "labels.csv" if folder.is_dir() else folder
-    examples = []
-    for line, row in read_rows(labels):
+    if examples := _parsed(labels, lambda row: _example(labels.parent, row)):
+        return examples
+    raise InputError(labels, "lists no faces")
+
+
+def read_boxes(labels: Path) -> dict[Path, list[Array]]:
+    """The face boxes in each picture."""
+    boxes: dict[Path, list[Array]] = {}
+    for path, box in _parsed(labels, lambda row: (labels.parent / row["path"], _numbers(row, _BOX_COLUMNS))):
+        boxes.setdefault(path, []).append(box)
+    return boxes
+
+
+def _parsed(labels: Path, parse: Callable[[dict[str, str]], T]) -> list[T]:
+    values = []
+    for line, row in _rows(labels):
         try:
-            examples.append(_example(labels.parent, row))
+            values.append(parse(row))
         except KeyError as error:
             raise InputError(labels, f"line {line} has no {error.args[0]}") from error
         except ValueError as error:
             raise InputError(labels, f"line {line}: {error}") from error
-    if not examples:
-        raise InputError(labels, "lists no faces")
-    return examples
+    return values
 
 
-def read_rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
+def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
     """Each line's number, and its cells that are not empty."""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
@@ -118,9 +133,7 @@ def _example(folder: Path, row: dict[str, str]) -> Example:
     marked = ~np.isnan(points[:, 0])
     if marked.any():
         points = _completed(points, marked, view)
-        sign = -1 if facing_of(yaw_deg) == "right" else 1
-        box = view.box(points * (sign, 1))
-        box[0] = sign * (box[0] + box[2] / 2) - box[2] / 2
+        box = view.box(points, mirrored=facing_of(yaw_deg) == "right")
     else:
         box, points, marked = _numbers(row, _BOX_COLUMNS), None, None
     if box[2:].min() < 8:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import pytest
 from model_files import dlib_folder, needs_makers_package, stand_in_sface
+
 from onscreen.protocol.errors import InputError, OnscreenError
 from onscreen.vision.inference import open_session
 from onscreen.vision.models import finding, hub
@@ -18,7 +19,8 @@ pytestmark = needs_makers_package
 def test_a_fresh_install_has_a_detector_and_says_once_how_to_get_an_embedding(caplog):
     models = find_models(None)
     assert models.embedder_path is None
-    assert models.identities == {"detector": "yunet-ebb566d40c05"}
+    assert models.identities.keys() == {"detector", "locator"}
+    assert models.identities["detector"] == "yunet-ebb566d40c05"
     (line,) = caplog.messages
     assert "without a face embedding" in line and hub.SFACE.name in line and "\n" not in line
     outputs = open_session(models.detector_path).run(
@@ -123,4 +125,4 @@ def test_a_cache_that_cannot_be_written_names_the_way_out(tmp_path):
 def test_without_any_yunet_the_error_says_how_to_get_it(monkeypatch, library):
     monkeypatch.setattr(finding, "_makers_library", lambda: library)
     with pytest.raises(OnscreenError, match=f"{hub.YUNET.name}.*--models"):
-        find_models(None)
+        find_models(None, "yunet")

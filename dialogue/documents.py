@@ -75,8 +75,11 @@ def read_html(path: Path, text: str) -> tuple[str, Grid]:
     # Plain text with a stray <i> or <u> still breaks at its own line ends.
     if not re.search(r"<(?:p|br|div|tr|li|pre|dd)\b", text, re.I):
         page.feed("<pre>")
+    # The parser takes quadratic time over comments and tags that never close.
+    first, *commented = text.split("<!--")
+    text = first + "".join(piece.split("-->", 1)[-1] for piece in commented)
     with parsing(path, "HTML"):
-        page.feed(text)
+        page.feed(re.sub(r"<(?![^<>]*>)", "&lt;", text))
         page.close()
     return tidy("".join(page.pieces)), [[tidy(cell) for cell in row] for row in page.grid]
 

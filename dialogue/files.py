@@ -21,6 +21,8 @@ MAX_NESTING = 256  # libxml2's own limit.
 
 PDF_MAGIC = b"%PDF-"
 ZIP_MAGIC = b"PK\x03\x04"
+# Text in capitals with many spaces can pass for EBCDIC.
+_ENCODINGS = chardet.EncodingEra.ALL & ~chardet.EncodingEra.MAINFRAME
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 
@@ -42,7 +44,8 @@ def read_bytes(path: Path) -> bytes:
 
 def decode(path: Path, data: bytes) -> str:
     """The text of a file, with `\\n` line ends."""
-    text = data.decode(chardet.detect(data, max_bytes=len(data))["encoding"] or "utf-8", errors="replace")
+    found = chardet.detect(data, encoding_era=_ENCODINGS, max_bytes=len(data))
+    text = data.decode(found["encoding"] or "utf-8", errors="replace")
     if len(_CONTROL.findall(text, 0, 10_000)) > min(len(text), 10_000) / 50:
         raise InputError(path, "not a text file")
     text = re.sub(r"\r{0,2}\n|[\r\u2028\u2029]", "\n", _CONTROL.sub("", _TERMINAL_COLOUR.sub("", text)))

@@ -16,6 +16,7 @@ _FURNITURE = re.compile(
     re.I,
 )
 _CELL = re.compile(r"\S+(?: {1,2}\S+)*")
+TITLE_PAGE_ROWS = 20
 _TOLERANCE = 2  # Columns by which rows of one role may differ.
 
 
@@ -79,7 +80,11 @@ def read_screenplay(text: str) -> list[Turn]:
         speech_after[k] = following
         following = following if rows[k].lstrip().startswith("(") else k
     counts = Counter(map(letters, names.values()))
-    capitals = [k for k in names if names[k].isupper() and not text.isupper()]
+    # A title page centres its lines as a cue is centred.
+    opening = next((k for k in filled[:TITLE_PAGE_ROWS] if is_heading(rows[k])), 0)
+    names = {k: name for k, name in names.items() if k >= opening or counts[letters(name)] > 1}
+    all_capitals, all_small = text.isupper(), text.islower()
+    capitals = [k for k in names if names[k].isupper() and not all_capitals]
     likely = [k for k in capitals or names if counts[letters(names[k])] > 1] or capitals or list(names)
     likely = [k for k in likely if k not in dual]
     set_in = [k for k in likely if _indent(rows[k]) > _indent(rows[speech_after[k]]) + _TOLERANCE]
@@ -89,7 +94,7 @@ def read_screenplay(text: str) -> list[Turn]:
     if 2 * len(capitals) < sum(counts[letters(name)] > 1 for name in names.values()):
         capitals = []
     cues = set(capitals) or {
-        k for k in names if counts[letters(names[k])] > 1 and (is_capitalised(names[k]) or text.islower())
+        k for k in names if counts[letters(names[k])] > 1 and (is_capitalised(names[k]) or all_small)
     }
     turns = _by_order(rows, cues | dual)
     return turns if len(cues | dual) >= 0.05 * len(filled) else []
@@ -106,8 +111,8 @@ def _by_indent(rows: list[str], cues: set[int], dual: set[int], speech_column: i
         if not row:
             # Without a margin of its own, action is set off only by the blank line.
             speaking = speaking and (bool(margins) or not blocks[-1][1])
+        elif k in dual or (k in cues and not (open_bracket and _closes_bracket(rows[k : k + 8]))):
             open_bracket = False
-        elif k in dual or (k in cues and not open_bracket):
             # A page break repeats the name in the middle of a speech.
             before = blocks[-1][0] if speaking else None
             if not (before and "cont" in row.lower() and read_label(before) == read_label(row.strip())):
@@ -124,6 +129,10 @@ def _by_indent(rows: list[str], cues: set[int], dual: set[int], speech_column: i
             if is_heading(row):
                 blocks.append((None, [row]))
     return [Turn(label, " ".join(text)) for label, text in blocks]
+
+
+def _closes_bracket(rows: list[str]) -> bool:
+    return ")" in "".join(rows).partition("(")[0]
 
 
 def _by_order(rows: list[str], cues: set[int]) -> list[Turn]:

@@ -120,7 +120,8 @@ def _turns(rows: list[str], labelled: list[Labelled], has_colon: list[bool]) -> 
             joined = joined and not any(blocks[-1][1])
             continue
         hangs = hanging and joined and _indent(row) > label_indent
-        if entry and not (hangs and _indent(row) > label_indent + 3 and not is_capitalised(entry[0])):
+        under_speech = hangs and _indent(row) > label_indent + len(label or "")
+        if entry and not (under_speech and not is_capitalised(entry[0])):
             label, label_indent, joined = entry[0], _indent(row), True
             blocks.append((label, [entry[1].strip()], False))
         elif is_heading(row) and not hangs and not (joined and wrapped and row.lstrip()[0].islower()):

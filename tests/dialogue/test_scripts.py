@@ -76,6 +76,7 @@ LAYOUTS = {
     "tabs.txt": each("{}\t{}\n"),
     "page.html": "<nav>Menu: Home</nav>" + each("<p><b>{}:</b>\n{}<br>").replace("kiln h", "kiln\n&#104;"),
     "indented.txt": "INT. POTTERY - DAY\n\n" + INDENTED,
+    "title page.txt": "\t\t\tGLAZE\n\n\t\tAn original story\n\nINT. POTTERY - DAY\n\n" + INDENTED,
     "indented.html": f"<html><pre><b>INT. POTTERY</b>\n\n{INDENTED}</pre>".replace("PETRA", "<b>PETRA</b>"),
     "glaze.fountain": FOUNTAIN,
     "fountain.txt": FOUNTAIN,
@@ -173,6 +174,12 @@ def test_aliases(saved):
     ]
     with pytest.raises(InputError, match="line 1"):
         read_aliases(saved("Visitor", "aliases.txt"))
+
+
+@pytest.mark.parametrize("case", [str.upper, str.lower])
+def test_letter_case_does_not_matter(saved, case):
+    text = "Marisabel: Is the kiln\n           hot?\n      Ida: Nearly\n           there.\n" * 20
+    assert [name for name, _ in speeches(saved(case(text)))] == ["Marisabel", "Ida"] * 20
 
 
 def test_dual_dialogue(saved):
@@ -321,6 +328,6 @@ def test_real_pdf_agrees_with_its_source(data):
     counts = [Counter(speech.speakers for speech in script.speeches) for script in (printed, source)]
     for speakers, count in counts[1].most_common(5):
         assert counts[0][speakers] == pytest.approx(count, rel=0.02)
-    assert read_script(data / "formats" / "cyrillic.pdf").speeches
+    assert len(read_script(data / "formats" / "cyrillic.pdf").speeches[0].text.split()) > 15
     with pytest.raises(InputError, match="fonts"):
         read_script(data / "formats" / "jp.pdf")

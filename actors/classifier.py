@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..naming.joint import name_jointly
+from ..naming.joint import Programme, name_jointly
 from ..protocol.messages import Failure, Findings, Message, Named, NamingJob, Progress, Settings
 from .assembly import SpanAssembly
 
@@ -19,7 +19,8 @@ class Classifier:
             if info.ends_span:
                 yield self._spans.pop(info.span).finish(info.span)
         elif isinstance(message, NamingJob):
-            yield Named(labels=name_jointly(message.analysis, message.dialogue))
+            (labels,), _ = name_jointly([Programme("", message.analysis.tracks, message.dialogue)])
+            yield Named(labels=labels)
         else:
             if isinstance(message, Failure):
                 self._spans.pop(message.span, None)

@@ -10,14 +10,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..protocol.analysis import Track
-from ..protocol.dialogue import Line
+from ..protocol.dialogue import Dialogue, Line
 from ..protocol.wire import Array
 
 _OFF_SCREEN_ODDS = 0.35  # Against a face in view whose lips say nothing either way.
 _VOICE_OVER_ODDS = 20.0
-_SURE_AFTER_S = 1.5  # Lips seen for less than this count for less.
-_MISHAP = 0.1  # A wrong speaker, a mistimed cue or hidden lips.
+_SURE_AFTER_S = 1.0  # Lips seen for less than this count for less.
+_TURNED = 0.35  # Odds that a face in full profile is the speaker, against one that faces the camera.
+_MISHAP = 0.06  # A wrong speaker, a mistimed cue or hidden lips.
 _SCENE_S = 30.0
+_SPEAKS = 0.2  # Enough to overrule a mark that the line is heard from elsewhere.
+
+# How likely someone is to be in view: 1 during their line, fading over this time,
+_NEAR_S = 16.0
+_LISTED = 0.3  # plus this in a scene where the script has them speak,
+_SILENT = 0.06  # plus this anywhere.
+_PRESENCE = 0.6  # Its weight beside the lips.
 
 
 @dataclass(frozen=True)
@@ -76,6 +84,19 @@ def name_evidence(
     return evidence[:, :-1]
 
 
+def speaking_tracks(
+    sightings: Sightings, lines: Sequence[Line], names: Sequence[str | None]
+) -> list[int | None]:
+    """For each line, the track that is seen to speak it, given each track's name."""
+    tracks: list[int | None] = [None] * len(lines)
+    for row in np.argsort(sightings.weight * sightings.speaks, kind="stable").tolist():
+        line, track = int(sightings.line[row]), int(sightings.track[row])
+        heard = lines[line].speaker and not (lines[line].off_screen and sightings.speaks[row] < _SPEAKS)
+        if heard and names[track] == lines[line].speaker:
+            tracks[line] = track
+    return tracks
+
+
 def _mean_speaking(track: Track, start_s: float, end_s: float) -> float:
     first, stop = track.times_s.searchsorted((start_s, end_s))
     return float(track.speaking[first:stop].sum() / max(stop - first, 1))
@@ -89,7 +110,7 @@ def _prominence(tracks: Sequence[Track], lows_s: Array, highs_s: Array) -> Array
     ]
     heights = np.array([track.boxes[at, 3] for track, at in zip(tracks, middles, strict=True)])
     turns = np.array([abs(track.yaw_deg[at]) for track, at in zip(tracks, middles, strict=True)])
-    salience = heights * np.interp(turns, (45, 80), (1, 0.35))
+    salience = heights * np.interp(turns, (45, 80), (1, _TURNED))
     together = np.minimum.outer(highs_s, highs_s) >= np.maximum.outer(lows_s, lows_s)
     return salience / (together * salience).max(axis=1)
 
@@ -107,3 +128,30 @@ def _local_shares(lines: Sequence[Line], speakers: Array) -> Array:
         )
         shares[speakers == speaker] = (own + 1) / (everyone + 3)
     return shares
+
+
+def presence_evidence(
+    starts_s: Array, ends_s: Array, owners: Array, dialogue: Dialogue, names: Sequence[str]
+) -> Array:
+    """(owners, names) log-likelihood ratios: whoever is seen in a scene probably speaks in it, at some point.
+
+    `owners` says whose each track is. An owner counts once for each scene's length that it is seen in.
+    """
+    lines = [line for line in dialogue.lines if line.speaker and not line.off_screen]
+    evidence = np.zeros((owners.max() + 1, len(names)))
+    if not lines:
+        return evidence
+    line_starts_s, line_ends_s = np.array([(line.start_s, line.end_s) for line in lines], np.float32).T
+    gaps_s = np.maximum(line_starts_s - ends_s[:, None], starts_s[:, None] - line_ends_s).clip(0)
+    speakers = np.array([line.speaker for line in lines])
+    heard = np.exp(
+        -np.array([gaps_s[:, speakers == name].min(axis=1, initial=1e4) for name in names]).T / _NEAR_S
+    )
+    casts = [dialogue.scene_casts[line.scene] if line.scene is not None else () for line in lines]
+    listed = np.array([[name in cast for name in names] for cast in casts])[gaps_s.argmin(axis=1)]
+    present = heard + _LISTED * listed + _SILENT
+    ratios = np.log(present / present.mean(axis=0))
+    scenes = (starts_s // _SCENE_S).astype(int) * len(evidence) + owners
+    _, scene_of, repeats = np.unique(scenes, return_inverse=True, return_counts=True)
+    np.add.at(evidence, owners, _PRESENCE * ratios / repeats[scene_of, None])
+    return evidence

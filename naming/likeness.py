@@ -1,67 +1,134 @@
-"""How alike two tracks look, as the log-likelihood ratio of being one person.
+"""How alike faces are, on scales that the programme itself supplies.
 
-Each descriptor is scaled by the programme itself: faces of one track show how far apart one person
-lies, and tracks on screen together how far apart two people do.
+Faces of one track show how close one person can be, and tracks on screen together how far apart two
+people lie. Distances enter by their logarithm, so no constant depends on a model's units.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ..protocol.analysis import Track
+from ..protocol.people import Scales, Spread
 from ..protocol.wire import Array
 
 
-class _Trust(NamedTuple):
-    slope: float  # Log-likelihood ratio between the typical distances of one person and of two.
-    usual_ratio: float  # Of those two squared distances, for a programme that shows too little.
-    lasts_s: float = np.inf
+class Kind(NamedTuple):
+    """What is assumed of a descriptor until a programme shows otherwise. Ratios are of squared distances."""
+
+    within: float  # Of one track's faces, over two people's.
+    same: float  # Of two good looks of one person, over two people's.
+    scatter: float  # Of the logarithm of two people's distance.
+    looseness: float  # How much more one person's scatters, for each unit that it lies lower.
+    frailty: float  # How fast its noise grows as faces get small, turned or blurred.
+    trust: float  # Under 1 where it repeats what another kind says.
+    look_weight: float  # Its say in whether two tracks show one look.
 
 
-_TRUST = {
-    "embedding": _Trust(12, 0.35),
-    "hog_frontal": _Trust(3, 0.6),
-    "hog_profile": _Trust(2, 0.7),
-    "hair": _Trust(3, 0.25),
-    "clothes": _Trust(7, 0.2, lasts_s=120),
+_HOG = Kind(within=0.45, same=0.85, scatter=0.17, looseness=0.4, frailty=0.3, trust=0.55, look_weight=4.5)
+KINDS = {
+    "embedding": Kind(
+        within=0.2, same=0.33, scatter=0.21, looseness=0.22, frailty=1.5, trust=1, look_weight=6
+    ),
+    "hog_frontal": _HOG,
+    "hog_profile": _HOG,
+    "hair": Kind(within=0.15, same=0.45, scatter=0.45, looseness=0.25, frailty=0.1, trust=0.8, look_weight=1),
+    "clothes": Kind(within=0.1, same=0.3, scatter=0.25, looseness=0.45, frailty=0.1, trust=1, look_weight=2),
 }
-_EVEN_AT = 0.45  # From 0, the distance of two people, to 1, that within a track.
+GOOD_QUALITY = 0.8
+
+_PRIOR_PAIRS = 8  # What an assumption is worth against pairs that were seen.
+_FLOOR = 0.16  # The share of a look's noise that no averaging removes.
+_POOR_ALIKE = 0.6  # How much closer two people lie when both faces are as poor as can be.
+_AVERAGED = 0.2
+_AVERAGED_ONE = 0.1
+_SHRINK = 1.0
+_TAILS = 5.0  # Degrees of freedom.
+_APART_WORTH = 0.6  # The same, for a guess from the spread within tracks.
 
 
-def on_screen_together(tracks: Sequence[Track]) -> Array:
-    starts_s, ends_s = np.array([track.times_s[[0, -1]] for track in tracks]).T
-    together = (starts_s[:, None] < ends_s) & (ends_s[:, None] > starts_s)
-    np.fill_diagonal(together, False)
-    return together
+class Support(NamedTuple):
+    """What some means rest on."""
+
+    weight: Array  # How many good looks each is worth.
+    count: Array  # How many looks it has.
 
 
-def likeness(tracks: Sequence[Track], together: Array) -> Array:
-    total = np.zeros(together.shape, np.float32)
-    for kind, trust in _TRUST.items():
-        faces = [
-            [face.descriptors[kind] for face in track.faces if kind in face.descriptors] for track in tracks
-        ]
-        having = np.flatnonzero([len(own) for own in faces])
-        if len(having) < 2:
-            continue
-        stacks = [np.array(faces[index], np.float32) for index in having]
-        means = np.array([stack.mean(axis=0) for stack in stacks])
-        squares = np.array([(stack**2).sum(axis=1).mean() for stack in stacks])
-        distances = squares[:, None] + squares - 2 * means @ means.T
-        pairs = np.ix_(having, having)
-        others = distances[~np.eye(len(having), dtype=bool)]
-        apart = _blend(distances[together[pairs]], float(np.quantile(others, 0.7)))
-        counts = np.array([len(stack) for stack in stacks])
-        within = _blend(
-            (distances.diagonal() * counts / np.maximum(counts - 1, 1))[counts > 1], trust.usual_ratio * apart
+@dataclass(frozen=True)
+class Scale:
+    kind: Kind
+    apart: float  # The squared distance between two people.
+    within: float  # As in `Kind`.
+    same: float
+
+    def closeness(self, squared: Array) -> Array:
+        """0 at the distance between two people, and 1 at that within a track."""
+        return np.log(np.maximum(squared / self.apart, 1e-6)) / np.log(self.within)
+
+    def one_person(self, squared: Array, first: Support, second: Support) -> Array:
+        """The log-likelihood ratio that two means, this far apart, are of one person."""
+        (noise_a, poor_a), (noise_b, poor_b) = _noise(first), _noise(second)
+        # Averaging takes noise out of both distances. A poor face loses identity, but lies no farther out.
+        two = 1 - self.same ** (1 / _SHRINK) * (1 - (np.minimum(noise_a, 1) + np.minimum(noise_b, 1)) / 2)
+        two = two * (1 - _POOR_ALIKE * poor_a * poor_b)  # They may have only their poorness in common.
+        one = np.minimum(self.same * (noise_a + noise_b) / 2, 0.95 * two)
+        gap = np.log(two / one)
+        # Averages of one person's faces draw closer, but neither they nor two people's get more regular.
+        averaged = (gap + np.log(self.same)).clip(0)
+        two_scatter = self.kind.scatter + _AVERAGED * averaged
+        one_scatter = self.kind.scatter + self.kind.looseness * (gap - averaged) + _AVERAGED_ONE * averaged
+        below = np.log(two * self.apart / np.maximum(squared, 1e-9)).clip(-two_scatter, gap + one_scatter)
+        ratio = _log_density(below - gap, one_scatter) - _log_density(below, two_scatter)
+        return np.where((first.count > 0.5) & (second.count > 0.5), self.kind.trust * ratio, 0)
+
+
+def _noise(support: Support) -> tuple[Array, Array]:
+    """A mean's noise, in that of one good look; and how poor its looks are, from 0 to 1."""
+    count = np.maximum(support.count, 1)
+    quality = np.maximum(support.weight / count, 1e-3)
+    return (_FLOOR + (1 - _FLOOR) / count) / quality, (1 - quality).clip(0)
+
+
+def _log_density(offset: Array, scatter: Array) -> Array:
+    """Student's t, whose long tails keep one odd descriptor from overruling the rest."""
+    return -(_TAILS + 1) / 2 * np.log1p((offset / scatter) ** 2 / _TAILS) - np.log(scatter)
+
+
+def spread_of(squared: Array) -> Spread:
+    return Spread(count=len(squared), total=float(np.log(np.maximum(squared, 1e-9)).sum()))
+
+
+def settle_scales(seen: Iterable[Scales]) -> dict[str, Scale]:
+    """Pools what some videos showed. A kind is left out until it has been seen twice."""
+    seen, scales = list(seen), {}
+    for name, kind in KINDS.items():
+        within, same, apart = (
+            np.sum(
+                [(0, 0), *((s.count, s.total) for each in seen if (s := getattr(each, part).get(name)))],
+                axis=0,
+            )
+            for part in ("within", "same", "apart")
         )
-        closeness = (apart - distances) / max(apart - within, 0.2 * apart, 1e-9)
-        times_s = np.array([tracks[index].times_s[0] for index in having])
-        fading = np.exp(-np.abs(times_s[:, None] - times_s) / trust.lasts_s)
-        total[pairs] += trust.slope * (closeness.clip(-0.2, 1.2) - _EVEN_AT) * fading
-    return total
+        if apart[0] + within[0] == 0:
+            continue
+        # With few people seen, the spread within tracks says how far apart they would be.
+        guess = within[1] / within[0] - np.log(kind.within) if within[0] else apart[1] / apart[0]
+        log_apart = _blend(apart, guess, _APART_WORTH)
+        log_within = _blend(within, log_apart + np.log(kind.within), _PRIOR_PAIRS)
+        scales[name] = Scale(
+            kind,
+            apart=float(np.exp(log_apart)),
+            within=float(np.exp(log_within - log_apart).clip(kind.within / 3, 0.8)),
+            same=float(np.exp(_blend(same, np.log(kind.same), _PRIOR_PAIRS)).clip(kind.within, 0.99)),
+        )
+    return scales
 
 
-def _blend(samples: Array, usual: float) -> float:
-    return float((samples.sum() + 4 * usual) / (len(samples) + 4))
+def squared_distances(first: Array, second: Array) -> Array:
+    lengths = np.einsum("ij,ij->i", first, first)[:, None] + np.einsum("ij,ij->i", second, second)
+    return np.maximum(lengths - 2 * first @ second.T, 0)
+
+
+def _blend(seen: Array, assumed: float, worth: float) -> float:
+    return float((seen[1] + worth * assumed) / (seen[0] + worth))

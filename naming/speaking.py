@@ -14,8 +14,8 @@ _SPEECH_RANGE_DB = 30
 _SILENCE_DB = -75
 
 _STILL_LIPS = 1.15  # The change in the mouth that says nothing either way.
-_LIPS_WEIGHT = 3.0
-_SYNC_WEIGHT = 3.0
+_LIPS_WEIGHT = 5.0
+_SYNC_WEIGHT = 4.0
 
 
 class SpeakingJudge:

@@ -1,0 +1,55 @@
+"""The people met so far, over all videos."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..protocol.people import Known, Portrait
+
+GIVEN_NAME_EVIDENCE = 200.0  # What a user's word is worth.
+
+
+class Cast:
+    def __init__(self, people: Iterable[Known]) -> None:
+        self.people = {p.id: Known(id=p.id, portraits=dict(p.portraits), name=p.name) for p in people}
+        self._wholes: dict[int, Portrait] = {}
+
+    def withdraw(self, source: str) -> None:
+        """Takes back what a source showed, except where that alone ties a user's name to a face."""
+        for person in list(self.people.values()):
+            if source in person.portraits and (len(person.portraits) > 1 or not person.name):
+                del person.portraits[source]
+                self._wholes.pop(person.id, None)
+                if not person.portraits:
+                    del self.people[person.id]
+
+    def add(self, number: int | None, source: str, portrait: Portrait) -> int:
+        """Adds to a known person, or to a new one for None. Returns the person's number."""
+        number = number or max(self.people, default=0) + 1
+        self.people.setdefault(number, Known(id=number, portraits={})).portraits[source] = portrait
+        self._wholes.pop(number, None)
+        return number
+
+    def whole(self, number: int) -> Portrait:
+        if number not in self._wholes:
+            self._wholes[number] = whole_portrait(self.people[number])
+        return self._wholes[number]
+
+
+def whole_portrait(person: Known) -> Portrait:
+    """The sum of a person's portraits."""
+    whole = Portrait(descriptors={}, weights={}, counts={}, seconds=0, evidence={})
+    for part in person.portraits.values():
+        whole.seconds += part.seconds
+        for kind, mean in part.descriptors.items():
+            whole.descriptors[kind] = whole.descriptors.get(kind, 0) + part.weights[kind] * mean.astype(
+                np.float32
+            )
+            whole.weights[kind] = whole.weights.get(kind, 0) + part.weights[kind]
+            whole.counts[kind] = whole.counts.get(kind, 0) + part.counts[kind]
+        for name, evidence in part.evidence.items():
+            whole.evidence[name] = whole.evidence.get(name, 0) + evidence
+    whole.descriptors = {kind: total / whole.weights[kind] for kind, total in whole.descriptors.items()}
+    if person.name:
+        whole.evidence = {person.name: GIVEN_NAME_EVIDENCE}
+    return whole

@@ -1,0 +1,141 @@
+"""A stretch of one video, reduced to its looks, and the people whom they turn out to be."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec.structs import replace
+
+from ..protocol.analysis import Track
+from ..protocol.dialogue import Dialogue
+from ..protocol.people import Portrait, Scales
+from ..protocol.wire import Array
+from .evidence import find_sightings, name_evidence, presence_evidence
+from .grouping import Units, membership, name_beliefs
+from .likeness import Scale, Support, settle_scales, spread_of, squared_distances
+from .looks import describe_tracks, find_looks, on_screen_together, pooled
+
+_CAST_ODDS = 4.0  # That a person is one of the speakers, before any evidence.
+_SCENE_S = 25.0
+_COSTUME_S = 90.0
+_ESTABLISHED = 15.0  # Evidence for a name: about ten lines spoken in view.
+_CANDIDATES = 100
+
+
+def is_established(person: Portrait) -> bool:
+    return max(person.evidence.values(), default=0) >= _ESTABLISHED
+
+
+class Section:
+    def __init__(self, tracks: Sequence[Track], dialogue: Dialogue, elsewhere: list[Scales]) -> None:
+        starts_s, ends_s = np.array([track.times_s[[0, -1]] for track in tracks]).T
+        low_s, high_s = starts_s.min() - _COSTUME_S, ends_s.max() + _COSTUME_S
+        dialogue = replace(dialogue, lines=[line for line in dialogue.lines if low_s < line.start_s < high_s])
+        self.names = sorted({line.speaker for line in dialogue.lines if line.speaker})
+        self._name_odds = np.full(len(self.names), _CAST_ODDS / max(len(self.names), 1))
+        together = on_screen_together(tracks)
+        by_track, self.scales = describe_tracks(tracks, together)
+        self.look_of = find_looks(by_track, settle_scales([self.scales, *elsewhere]), together, len(tracks))
+        self.count = count = int(self.look_of.max()) + 1
+        self._described = {name: pooled(each, self.look_of, count) for name, each in by_track.items()}
+
+        sightings = find_sightings(tracks, dialogue.lines)
+        times_s = (starts_s + ends_s) / 2
+        self.seconds = np.bincount(self.look_of, ends_s - starts_s)
+        self.evidence = presence_evidence(starts_s, ends_s, self.look_of, dialogue, self.names)
+        np.add.at(
+            self.evidence, self.look_of, name_evidence(sightings, dialogue.lines, self.names, len(tracks))
+        )
+
+        self._together = np.zeros((count, count), np.float32)
+        np.add.at(self._together, tuple(self.look_of[together]), 1)
+        self._together += self._together.T
+        members = membership(self.look_of)
+        gaps_s = np.abs(np.subtract.outer(*[times_s.astype(np.float32)] * 2))
+        self._in_one_scene = members.T @ (gaps_s < _SCENE_S).astype(np.float32) @ members
+        self._one_costume = np.minimum(
+            members.T @ np.exp(-((gaps_s / _COSTUME_S) ** 2).clip(0, 30)) @ members, 1
+        )
+        self._learn_scales()
+
+    def candidates(self, known: Sequence[Portrait]) -> list[int]:
+        """Which of many known people are worth a full comparison: the most seen, and the nearest to a look."""
+        chosen = set(sorted(range(len(known)), key=lambda index: -known[index].seconds)[:_CANDIDATES])
+        kind = "embedding" if "embedding" in self._described else "hog_frontal"
+        having = np.flatnonzero([kind in person.descriptors for person in known])
+        if len(known) > _CANDIDATES and len(having) and kind in self._described:
+            theirs = np.array([known[index].descriptors[kind] for index in having])
+            chosen.update(
+                having[squared_distances(self._described[kind].means, theirs).argmin(axis=1)].tolist()
+            )
+        return sorted(chosen)
+
+    def units(self, known: Sequence[Portrait], scales: dict[str, Scale]) -> Units:
+        """These looks, followed by people known from elsewhere."""
+        total = self.count + len(known)
+        kinds = [kind for kind in self._described if kind in scales and kind != "clothes"]
+        grams = np.zeros((len(kinds), total, total), np.float32)
+        weights, counts = support = np.zeros((2, len(kinds), total), np.float32)
+        for index, kind in enumerate(kinds):
+            means, own_weights = self._described[kind]
+            means = np.vstack([means, *(person.descriptors.get(kind, 0 * means[0]) for person in known)])
+            weights[index] = [*own_weights, *(person.weights.get(kind, 0) for person in known)]
+            counts[index] = [*(own_weights > 0), *(person.counts.get(kind, 0) for person in known)]
+            # Distances do not depend on the origin, and rounding hurts least near the middle.
+            weighted = (means - means[weights[index].argmax()]) * weights[index, :, None]
+            grams[index] = weighted @ weighted.T
+        # The last column is any name that is not heard here. A bit part's name says nothing of who is
+        # who, since the next episode may give it to someone else.
+        evidence = np.zeros((total, len(self.names) + 1))
+        evidence[: self.count] = np.pad(self.evidence, ((0, 0), (0, 1)))
+        for row, person in zip(evidence[self.count :], known, strict=True):
+            if is_established(person):
+                row[:-1] = [person.evidence.get(name, 0) for name in self.names]
+                row[-1] = max((e for name, e in person.evidence.items() if name not in self.names), default=0)
+        pairs = np.zeros((4, total, total), np.float32)
+        pairs[:, : self.count, : self.count] = self._together, self._in_one_scene, *self._clothes(scales)
+        return Units(
+            grams=grams,
+            support=support,
+            scales=[scales[kind] for kind in kinds],
+            evidence=evidence,
+            name_odds=np.append(self._name_odds, 1e-3 if self.names else 1),
+            looks=(np.arange(total) < self.count).astype(np.float32),
+            pairs=pairs,
+            known=np.arange(total) >= self.count,
+        )
+
+    def portrait(self, looks: Array) -> Portrait:
+        descriptors, weights, counts = {}, {}, {}
+        for kind, (means, worth) in self._described.items():
+            if kind != "clothes" and worth[looks].any():
+                weights[kind], counts[kind] = float(worth[looks].sum()), np.count_nonzero(worth[looks])
+                descriptors[kind] = (worth[looks] @ means[looks] / weights[kind]).astype(np.float32)
+        evidence = dict(zip(self.names, self.evidence[looks].sum(axis=0).tolist(), strict=True))
+        seconds = float(self.seconds[looks].sum())
+        return Portrait(
+            descriptors=descriptors, weights=weights, counts=counts, seconds=seconds, evidence=evidence
+        )
+
+    def _clothes(self, scales: dict[str, Scale]) -> Array:
+        """People change their clothes, so these count only between looks that are near in time."""
+        if "clothes" not in self._described or "clothes" not in scales:
+            return np.zeros((2, self.count, self.count))
+        means, weights = self._described["clothes"]
+        near = self._one_costume * np.outer(weights > 0, weights > 0)
+        support = np.array([weights, weights > 0])
+        distances = squared_distances(means, means)
+        ratios = scales["clothes"].one_person(distances, Support(*support[..., None]), Support(*support))
+        return np.array([near * ratios, near])
+
+    def _learn_scales(self) -> None:
+        """The lines say which looks are one person without seeing them, and so show what each kind is worth."""
+        beliefs = name_beliefs(self.evidence, self._name_odds)[:, :-1]
+        same = np.triu(beliefs @ beliefs.T > 0.8, 1)
+        for kind, scale in settle_scales([self.scales]).items():
+            means, weights = self._described[kind]
+            wanted = same & (self._one_costume > 0.5) if kind == "clothes" else same
+            first, second = (wanted & np.outer(weights > 0, weights > 0)).nonzero()
+            noise = (1 / weights[first] + 1 / weights[second]) / 2
+            self.scales.same[kind] = spread_of(
+                squared_distances(means, means)[first, second] / noise / scale.apart
+            )

@@ -34,6 +34,7 @@ class View(Struct, kw_only=True):
     tilt_deg: float
     roll_deg: float = 0.0
     quality: float = 0.0  # Larger is better. It compares the views of one subject only.
+    measured: bool = True  # False when a model estimated the pose. Such views enrol, but never teach.
     time_s: float = 0.0  # Orders the frames of a sequence.
     # The head within the crop, as x, y, w, h in fractions. What lies round it lets a search shift.
     box: tuple[float, float, float, float] = (0.0, 0.0, 1.0, 1.0)

@@ -6,7 +6,7 @@ with SphereDatabase("lab.db", create=True) as database:
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import cv2
@@ -17,7 +17,7 @@ from ..protocol.views import Cell, Subject, View
 from .database import Database
 
 _MAX_NAME_LENGTH = 200
-_VIEW = "yaw_deg, tilt_deg, roll_deg, quality, time_s, x, y, w, h, png"
+_VIEW = "yaw_deg, tilt_deg, roll_deg, quality, measured, time_s, x, y, w, h, png"
 _VIEW_COLUMNS = ", ".join(
     f"{name} {'BLOB' if name == 'png' else 'REAL'} NOT NULL" for name in _VIEW.split(", ")
 )
@@ -79,19 +79,20 @@ class SphereDatabase(Database):
             self.rows("UPDATE subjects SET head_model = ? WHERE id = ?", head_model, self.add_subject(name))
 
     def qualities(self, name: str) -> dict[Cell, float]:
-        """The cells that are filled, without their pictures."""
-        rows = self.rows(f"SELECT cell_yaw, cell_tilt, quality FROM views WHERE {_NAMED}", name)
+        """The cells that hold a measured view, without their pictures."""
+        rows = self.rows(f"SELECT cell_yaw, cell_tilt, quality FROM views WHERE measured AND {_NAMED}", name)
         return {(yaw, tilt): quality for yaw, tilt, quality in rows}
 
     def save_view(self, name: str, view: View) -> bool:
-        """Keeps the view unless its cell holds a better one. Says whether it was kept."""
+        """Keeps the view unless its cell holds a better one. Any measured view beats any other."""
         if view.cell is None:
             raise ValueError(f"yaw {view.yaw_deg} and tilt {view.tilt_deg} are off the sphere")
         row = _row(view)
         with self.writing():
             place = self.add_subject(name), *view.cell
-            better = "SELECT 1 FROM views WHERE (subject, cell_yaw, cell_tilt) = (?, ?, ?) AND quality > ?"
-            if self.rows(better, *place, float(view.quality)):
+            better = """SELECT 1 FROM views
+                WHERE (subject, cell_yaw, cell_tilt) = (?, ?, ?) AND (measured, quality) > (?, ?)"""
+            if self.rows(better, *place, view.measured, float(view.quality)):
                 return False
             self.rows(f"INSERT OR REPLACE INTO views VALUES (?, ?, ?, {_VIEW_PLACES})", *place, *row)
         return True
@@ -126,21 +127,35 @@ class SphereDatabase(Database):
         ):
             yield from map(self._view, self.rows(f"SELECT {_VIEW} FROM frames WHERE rowid = ?", frame))
 
+    def every_view(self, name: str) -> Iterator[tuple[int | None, View]]:
+        """The views of the cells, then the frames, each with the number of its sequence."""
+        yield from ((None, view) for view in self.views(name))
+        for sequence in self.sequences(name):
+            yield from ((sequence, frame) for frame in self.frames(sequence))
+
+    def chosen(self, names: Sequence[str] | None) -> list[str]:
+        """These subjects, who must be there, or else all."""
+        present = [subject.name for subject in self.subjects()]
+        if missing := [name for name in names or () if name not in present]:
+            raise InputError(self.path, f"has no subject named {missing[0]!r}")
+        return list(dict.fromkeys(names or present))
+
     def _view(self, row: tuple[Any, ...]) -> View:
-        yaw_deg, tilt_deg, roll_deg, quality, time_s, x, y, w, h, png = row
+        yaw_deg, tilt_deg, roll_deg, quality, measured, time_s, x, y, w, h, png = row
         crop = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_ANYCOLOR) if png else None
         if crop is None:
             raise InputError(
                 self.path, f"is damaged: its picture at {yaw_deg:g}, {tilt_deg:g} cannot be read"
             )
         pose = {"yaw_deg": yaw_deg, "tilt_deg": tilt_deg, "roll_deg": roll_deg}
-        return View(crop=crop, **pose, quality=quality, time_s=time_s, box=(x, y, w, h))
+        return View(
+            crop=crop, **pose, quality=quality, measured=bool(measured), time_s=time_s, box=(x, y, w, h)
+        )
 
 
 def _row(view: View) -> tuple[Any, ...]:
-    numbers = [
-        float(n) for n in (view.yaw_deg, view.tilt_deg, view.roll_deg, view.quality, view.time_s, *view.box)
-    ]
+    pose = view.yaw_deg, view.tilt_deg, view.roll_deg
+    numbers = [float(n) for n in (*pose, view.quality, view.measured, view.time_s, *view.box)]
     if not all(map(math.isfinite, numbers)):
         raise ValueError(f"a view's numbers must be finite, not {numbers}")
     return *numbers, cv2.imencode(".png", view.crop)[1].tobytes()

@@ -1,0 +1,1 @@
+"""What the `sphere` and `track` commands do."""

@@ -1,0 +1,83 @@
+"""What `sphere learn` makes of a database. Poses are (yaw, tilt) in degrees."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+from msgspec import Struct
+
+from .wire import Array
+
+Method: TypeAlias = Literal["discriminant", "similarity", "mean", "person"]
+Measure: TypeAlias = Literal["pearson", "euclidean", "gaussian"]
+Filters: TypeAlias = Literal["none", "gabor", "oriented", "hog"]
+
+
+class Recipe(Struct, kw_only=True, frozen=True):
+    """All but `method` concern the paper's three methods only."""
+
+    method: Method = "discriminant"
+    measure: Measure = "pearson"
+    filters: Filters = "none"
+    components: int = 0  # Of a PCA ahead of the similarities, or 0 for none.
+    align: bool = False
+
+
+class Discriminant(Struct, kw_only=True, tag=True):
+    """The default model: directions and means of descriptors, and no picture of anyone."""
+
+    poses_deg: Array  # (g, 2) a fine grid, a little wider than the views
+    limits_deg: Array  # (2, 2) the least and the greatest pose that is reported
+    zero_deg: Array  # (2,) what the database's labels call a head that is square to the camera
+    zero_spread_deg: Array  # (2,) how much that differs from person to person
+    centre: Array  # (d,) the mean descriptor
+    pose_axes: Array  # (d, k) along which poses differ and people do not
+    pose_means: Array  # (g, k)
+    person_axes: Array  # (d, m) along which people differ and their views do not
+    person_means: Array  # (g, m)
+
+    def __post_init__(self) -> None:
+        _check(
+            poses_deg=(self.poses_deg, "g2"),
+            limits_deg=(self.limits_deg, "22"),
+            zero_deg=(self.zero_deg, "2"),
+            zero_spread_deg=(self.zero_spread_deg, "2"),
+            centre=(self.centre, "d"),
+            pose_axes=(self.pose_axes, "dk"),
+            pose_means=(self.pose_means, "gk"),
+            person_axes=(self.person_axes, "dm"),
+            person_means=(self.person_means, "gm"),
+        )
+
+
+class Templates(Struct, kw_only=True, tag=True):
+    """The paper's models. These hold small pictures of the prototype people."""
+
+    recipe: Recipe
+    poses_deg: Array  # (v, 2)
+    templates: Array  # (v, q, d) for q prototypes. The simpler models have one.
+    basis: Array | None  # (1 + d, pixels): the mean, then the principal components
+    mean_pictures: Array  # (v, s, s) to align with
+    windows: Array  # (v, 4) where the database's crop lies from the detector's box, in box heights
+    spread: float  # The usual distance between two people's templates of one view.
+
+    def __post_init__(self) -> None:
+        _check(
+            poses_deg=(self.poses_deg, "v2"),
+            templates=(self.templates, "vqd"),
+            mean_pictures=(self.mean_pictures, "vss"),
+            windows=(self.windows, "v4"),
+        )
+
+
+SphereModel: TypeAlias = Discriminant | Templates
+
+
+def _check(**arrays: tuple[Array, str]) -> None:
+    """Each letter of a shape stands for one size throughout."""
+    sizes = {"2": 2, "4": 4}
+    for name, (array, shape) in arrays.items():
+        wanted = [sizes.setdefault(letter, size) for letter, size in zip(shape, array.shape, strict=False)]
+        if array.ndim != len(shape) or list(array.shape) != wanted or array.size == 0:
+            raise ValueError(f"{name} has the wrong shape")
+        if not np.isfinite(array).all():
+            raise ValueError(f"{name} is not all numbers")

@@ -1,0 +1,123 @@
+"""Finds the face in a stored crop, in a whole picture, or near where it just was."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from ..protocol.views import View
+from ..protocol.wire import Array
+from ..vision.detection import Detections, Detector
+from ..vision.geometry import points_inside
+from ..vision.resampling import resized
+
+# The detector is trained on colour. It finds 99% of tight grey crops with this tint, and 63% without.
+SKIN_TINT = (0.65, 0.78, 1.0)
+
+_PATCH_PX = 96
+_PATCH_FACES = 1.7  # A patch's side, in face heights.
+# A face that takes up less of a picture than this is not what the picture was cropped to.
+_CROPPED_SHARE = 0.6
+_VIEW_MARGIN, _VIEW_HEAD_PX = 0.55, 112
+
+
+@dataclass(frozen=True, eq=False)
+class Face:
+    """A face in a grey or BGR picture. Boxes are x, y, w, h in pixels."""
+
+    picture: Array
+    box_px: Array  # As the detector draws it.
+    points_px: Array | None = None  # (5, 2), or None where the detector saw no face
+    score: float = 0.0
+    crop_px: Array | None = None  # The head as a rig framed it, when that is known.
+
+
+class FaceFinder:
+    def __init__(self, detector: Detector) -> None:
+        self._detector = detector
+
+    def within(self, picture: Array, region_px: Array, longest_px: int) -> list[Face]:
+        """The faces in a region, seen at no more than `longest_px` on a side, the surest first."""
+        size = np.array(picture.shape[1::-1])
+        low = np.clip(region_px[:2], 0, size - 1).astype(int)
+        high = np.clip(region_px[:2] + region_px[2:], low + 1, size).astype(int)
+        extent = high - low
+        width, height = (extent * (longest_px / extent.max())).round().astype(int).tolist()
+        found = self._detect(resized(picture[low[1] : high[1], low[0] : high[0]], width, height))
+        return [
+            Face(
+                picture,
+                np.concatenate([found.boxes[i, :2] * extent + low, found.boxes[i, 2:] * extent]),
+                found.points[i] * extent + low,
+                float(found.scores[i]),
+            )
+            for i in np.argsort(-found.scores)
+        ]
+
+    def anywhere(self, picture: Array, longest_px: int) -> list[Face]:
+        height, width = picture.shape[:2]
+        return self.within(picture, np.array([0, 0, width, height]), min(longest_px, max(width, height)))
+
+    def near(self, picture: Array, box_px: Array) -> Face | None:
+        """The face that has moved least from the box. This costs a twentieth of a whole search."""
+        side = _PATCH_FACES * box_px[3]
+        faces = self.within(picture, np.array([*(centre_of(box_px) - side / 2), side, side]), _PATCH_PX)
+        moves = [np.hypot(*(centre_of(face.box_px) - centre_of(box_px))) / box_px[3] for face in faces]
+        alike = [
+            i for i, face in enumerate(faces) if moves[i] < 0.6 and 0.55 < face.box_px[3] / box_px[3] < 1.8
+        ]
+        return faces[min(alike, key=moves.__getitem__)] if alike else None
+
+    def in_view(self, view: View) -> Face:
+        if view.box == (0, 0, 1, 1):
+            return self.in_picture(view.crop)
+        crop_px = np.array(view.box) * np.tile(view.crop.shape[1::-1], 2)
+        face = self.near(view.crop, crop_px)
+        face = self._settled(face) if face else self.in_picture(view.crop)
+        if face.points_px is None or not points_inside(centre_of(face.box_px)[None], crop_px)[0]:
+            return Face(view.crop, crop_px, crop_px=crop_px)
+        return Face(view.crop, face.box_px, face.points_px, face.score, crop_px)
+
+    def in_picture(self, picture: Array) -> Face:
+        """The main face of a head crop or of a whole picture. If none is seen, the picture is the head."""
+        whole = np.array([0, 0, *picture.shape[1::-1]], float)
+        for longest_px in (_PATCH_PX, 160, 640):
+            if faces := self.within(picture, whole, longest_px):
+                face = self._settled(max(faces, key=lambda face: face.score * face.box_px[3]))
+                cropped = face.box_px[3] > _CROPPED_SHARE * whole[2:].max() or whole[2:].max() < 2 * _PATCH_PX
+                return Face(picture, face.box_px, face.points_px, face.score, whole if cropped else None)
+            if whole[2:].max() <= longest_px > _PATCH_PX:
+                break
+        return Face(picture, whole, crop_px=whole)
+
+    def _settled(self, face: Face) -> Face:
+        """Looks again as the tracker would, so that boxes are alike in learning and in use."""
+        if face.box_px[3] * _PATCH_FACES > 1.2 * max(face.picture.shape[:2]):
+            return face
+        return self.near(face.picture, face.box_px) or face
+
+    def _detect(self, patch: Array) -> Detections:
+        if patch.ndim == 3 and cv2.norm(patch[::4, ::4, 0], patch[::4, ::4, 2], cv2.NORM_INF) > 3:
+            return self._detector.detect(patch)
+        grey = stretched(patch if patch.ndim == 2 else cv2.extractChannel(patch, 1))
+        return self._detector.detect(cv2.merge([cv2.convertScaleAbs(grey, alpha=a) for a in SKIN_TINT]))
+
+
+def cut_view(picture: Array, box_px: Array, yaw_deg: float, tilt_deg: float) -> View:
+    """The head with room round it, at no more pixels than any method can use."""
+    size, side = np.array(picture.shape[1::-1]), box_px[2:].max()
+    low = np.clip(box_px[:2] - _VIEW_MARGIN * side, 0, size - 1).astype(int)
+    high = np.clip(box_px[:2] + box_px[2:] + _VIEW_MARGIN * side, low + 1, size).astype(int)
+    width, height = ((high - low) * min(1, _VIEW_HEAD_PX / side)).round().astype(int).tolist()
+    crop = resized(picture[low[1] : high[1], low[0] : high[0]], width, height).copy()
+    x, y, w, h = ((box_px - (*low, 0, 0)) / np.tile(high - low, 2)).tolist()
+    return View(crop=crop, yaw_deg=yaw_deg, tilt_deg=tilt_deg, box=(x, y, w, h))
+
+
+def centre_of(box_px: Array) -> Array:
+    return box_px[:2] + box_px[2:] / 2
+
+
+def stretched(grey: Array) -> Array:
+    """From black to white, whatever the exposure."""
+    return cv2.normalize(grey, np.empty_like(grey), 0, 255, cv2.NORM_MINMAX)

@@ -1,0 +1,39 @@
+"""Kalman prediction of the pose (BMVC 1998, section 4), with no assumption about how fast heads turn.
+
+Several constant-velocity filters run side by side in their steady state, from one that suits a still head
+to one that believes each reading. Those that have lately predicted best get the say.
+"""
+
+import numpy as np
+
+from ..protocol.wire import Array
+
+# Each filter's gain on position and on velocity.
+_GAINS = np.array([(0.12, 0.0), (0.35, 0.04), (0.55, 0.16), (0.8, 0.4), (0.7, 0.0), (1.0, 0.0)])
+_MEMORY = 0.8  # Of prediction errors, from one frame to the next.
+_SHARPNESS = 4
+_MOST_CORRECTION_DEG = 4.0
+
+
+class PoseFilter:
+    def __init__(self) -> None:
+        self._poses: Array | None = None  # (filters, 2), as predicted for the next frame
+        self._speeds = np.zeros((len(_GAINS), 2))
+        self._errors = np.full((len(_GAINS), 2), 0.1)
+        self._errors[-1] /= 2
+        self.predicted_deg = np.zeros(2)
+
+    def update(self, reading_deg: Array) -> Array:
+        if self._poses is None:
+            self._poses = np.tile(reading_deg, (len(_GAINS), 1)).astype(float)
+        surprises = reading_deg - self._poses
+        poses = self._poses + _GAINS[:, :1] * surprises
+        self._speeds += _GAINS[:, 1:] * surprises
+        self._poses = poses + self._speeds
+        self._errors = _MEMORY * self._errors + surprises**2 + 1e-3
+        weights = self._errors**-_SHARPNESS
+        weights /= weights.sum(axis=0)
+        self.predicted_deg = (weights * self._poses).sum(axis=0)
+        filtered = (weights * poses).sum(axis=0)
+        # A sudden turn surprises every filter alike. Readings are seldom this far out, so they win.
+        return np.clip(filtered, reading_deg - _MOST_CORRECTION_DEG, reading_deg + _MOST_CORRECTION_DEG)

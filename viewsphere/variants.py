@@ -1,0 +1,56 @@
+"""Shows each prototype view as other cameras would: mirrored, shifted, rolled, lit and set elsewhere."""
+
+import math
+
+import cv2
+import numpy as np
+
+from ..protocol.wire import Array
+from .appearance import SIDE_PX, face_canvas
+from .faces import Face
+
+_SHIFT, _ZOOM, _ROLL_DEG = 0.025, 0.05, 8.0  # Standard deviations; the first two in face heights.
+
+
+def varied(face: Face, mirrored: bool, random: np.random.Generator) -> tuple[Array, float]:
+    """A canvas, and how far it was rolled."""
+    height = face.box_px[3] * math.exp(random.normal(0, _ZOOM))
+    centre = face.box_px[:2] + face.box_px[2:] / 2 + random.normal(0, _SHIFT * height, 2)
+    roll_deg = random.normal(0, _ROLL_DEG)
+    canvas = face_canvas(face.picture, np.array([*(centre - height / 2), height, height]), mirrored, roll_deg)
+    if random.random() < 0.4:
+        canvas = _set_elsewhere(canvas, random)
+    lit = canvas * np.exp(0.15 * _smooth_noise(3, random, cv2.INTER_CUBIC))
+    lit = 255 * (lit / (lit.max() + 1e-6)) ** math.exp(random.normal(0, 0.15))
+    if random.random() < 0.4:  # A small or unsharp face.
+        lit = cv2.GaussianBlur(lit, (0, 0), random.uniform(0.5, 1.3))
+    return cv2.convertScaleAbs(lit + random.uniform(0, 3) * random.standard_normal(lit.shape)), roll_deg
+
+
+def rolled(poses_deg: Array, roll_deg: Array) -> Array:
+    """The (n, 2) poses once their pictures are turned clockwise. In profile, a roll is all tilt."""
+    (yaw, tilt), roll = np.radians(poses_deg).T, np.radians(roll_deg)
+    right, up, forward = np.sin(yaw) * np.cos(tilt), np.sin(tilt), np.cos(yaw) * np.cos(tilt)
+    right, up = right * np.cos(roll) + up * np.sin(roll), up * np.cos(roll) - right * np.sin(roll)
+    return np.degrees(np.column_stack([np.arctan2(right, forward), np.arcsin(np.clip(up, -1, 1))]))
+
+
+def _set_elsewhere(canvas: Array, random: np.random.Generator) -> Array:
+    """Paints clutter over the plain wall: what is flat and reaches the canvas's left or right edge."""
+    smooth = cv2.GaussianBlur(canvas, (3, 3), 0)
+    wall = np.zeros((SIDE_PX + 2, SIDE_PX + 2), np.uint8)
+    for x in (0, SIDE_PX - 1):
+        if np.ptp(smooth[8:-8, x]) < 20:
+            flags = 4 | cv2.FLOODFILL_MASK_ONLY | cv2.FLOODFILL_FIXED_RANGE | 255 << 8
+            cv2.floodFill(smooth, wall, (x, SIDE_PX // 2), (0,), (12,), (12,), flags)
+    share = cv2.GaussianBlur(wall[1:-1, 1:-1], (3, 3), 0) / np.float32(255)
+    pattern = _smooth_noise(
+        random.integers(2, 12), random, random.choice([cv2.INTER_NEAREST, cv2.INTER_CUBIC])
+    )
+    clutter = np.clip(random.uniform(0, 200) + random.uniform(0, 50) * pattern, 0, 255)
+    return canvas + share * (clutter - canvas)
+
+
+def _smooth_noise(knots: int | np.integer, random: np.random.Generator, interpolation: int) -> Array:
+    noise = random.standard_normal((knots, knots), np.float32)
+    return cv2.resize(noise, (SIDE_PX, SIDE_PX), interpolation=int(interpolation))

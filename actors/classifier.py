@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..naming.joint import Programme, name_jointly
+from ..naming.methods import name_programmes
 from ..protocol.messages import Failure, Findings, Message, Named, NamingJob, Progress, Settings
 from .assembly import SpanAssembly
 
@@ -19,8 +19,8 @@ class Classifier:
             if info.ends_span:
                 yield self._spans.pop(info.span).finish(info.span)
         elif isinstance(message, NamingJob):
-            (labels,), _ = name_jointly([Programme("", message.analysis.tracks, message.dialogue)])
-            yield Named(labels=labels)
+            labels, memory = name_programmes(message.programmes, message.method, message.memory)
+            yield Named(labels=labels, memory=memory)
         else:
             if isinstance(message, Failure):
                 self._spans.pop(message.span, None)

@@ -13,7 +13,8 @@ from ..drivers.video import probe
 from ..protocol.analysis import VideoInfo
 from ..protocol.dialogue import Dialogue
 from ..protocol.errors import InputError
-from ..protocol.messages import NamingJob, Settings
+from ..protocol.messages import NamingJob
+from ..protocol.programme import Programme
 from ..store.results import check_writable, load_analysis
 from ..vision.models.finding import find_models
 from .progress import progress_bar
@@ -53,14 +54,13 @@ def name(
     stored = load_analysis(folder, inputs)
     if engine == "auto":
         engine = "inline" if stored else _fastest_engine(info)
-    settings = Settings(detector_path=found.detector_path, embedder_path=found.embedder_path)
-    with open_engine(engine, settings) as running:
+    with open_engine(engine, found.settings()) as running:
         if stored:
             analysis = replace(stored, video=info)
         else:
             with progress_bar(Path(video).name, info.duration_s, shown=progress) as advance:
                 analysis = analyse_video(running, info, found.identities, advance)
-        labels = running.name(NamingJob(analysis=analysis, dialogue=dialogue))
+        (labels,) = running.name(NamingJob(programmes=[Programme(inputs, analysis.tracks, dialogue)])).labels
     return save_result(folder, analysis, dialogue, labels, inputs)
 
 

@@ -21,7 +21,7 @@ from onscreen.actors.feature_locator import FeatureLocator
 from onscreen.dialogue.reading import read_dialogue
 from onscreen.protocol.analysis import PROFILE_YAW_DEG, Analysis, Face, Sound, Track, VideoInfo
 from onscreen.protocol.dialogue import Dialogue
-from onscreen.protocol.messages import Findings, RunInfo, Settings, Tracklet
+from onscreen.protocol.messages import Findings, RunInfo, Tracklet
 from onscreen.store.record_file import read_record, write_record
 from onscreen.vision.models.finding import Models
 
@@ -123,7 +123,7 @@ def cast_episode(episode: Episode, faces: Path, models: Models, casting: Casting
 
 def _describe(episode: Episode, stand_ins: StandIns, models: Models, casting: Casting) -> list[list[Face]]:
     half, split, draw = casting
-    locator = FeatureLocator(Settings(detector_path=models.detector_path, embedder_path=models.embedder_path))
+    locator = FeatureLocator(models.settings())
     # A character keeps their stand-in from episode to episode, wherever two names do not draw the same one.
     free, actors = stand_ins.people[half::2], {}
     for person, _ in Counter(episode.people).most_common():

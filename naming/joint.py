@@ -4,14 +4,13 @@ Each video is named against what the others showed, so the cost grows with their
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from ..protocol.analysis import Track
-from ..protocol.dialogue import Dialogue
 from ..protocol.labels import Labels, TrackLabel
 from ..protocol.people import Memory
+from ..protocol.programme import Programme
 from .cast import Cast
 from .deciding import decide
 from .evidence import find_sightings, speaking_tracks
@@ -22,13 +21,6 @@ from .section import Section
 ACCEPTED_CONFIDENCE = 0.7
 _SECTION_TRACKS = 2500  # A section compares all its tracks with each other.
 _MAX_CONFIDENCE = 0.999  # A track can be wrong in ways that nothing here sees.
-
-
-@dataclass(frozen=True)
-class Programme:
-    key: str  # The same whenever this video is named, so that its evidence never counts twice.
-    tracks: Sequence[Track]  # In order of their start.
-    dialogue: Dialogue
 
 
 def name_jointly(

@@ -8,9 +8,10 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from .analysis import Analysis, Face, Sound, Track, VideoInfo
-from .dialogue import Dialogue
+from .analysis import Face, Sound, Track, VideoInfo
 from .labels import Labels
+from .people import Memory
+from .programme import Programme
 from .wire import Array
 
 # Raised whenever a message changes shape. Channels refuse a peer of another version.
@@ -140,12 +141,14 @@ class Progress(Tagged, kw_only=True):
 
 
 class NamingJob(Tagged, kw_only=True):
-    analysis: Analysis
-    dialogue: Dialogue
+    programmes: list[Programme]
+    method: str = "joint"
+    memory: Memory | None = None
 
 
 class Named(Tagged, kw_only=True):
-    labels: Labels
+    labels: list[Labels]  # One for each programme.
+    memory: Memory
 
 
 class Failure(Tagged, kw_only=True):

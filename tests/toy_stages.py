@@ -5,7 +5,7 @@ import os
 import numpy as np
 
 from onscreen.actors.engines.chain import Link
-from onscreen.protocol.analysis import Analysis, Sound, VideoInfo
+from onscreen.protocol.analysis import Sound, VideoInfo
 from onscreen.protocol.dialogue import Dialogue
 from onscreen.protocol.errors import InputError
 from onscreen.protocol.labels import Labels, TrackLabel
@@ -21,6 +21,8 @@ from onscreen.protocol.messages import (
     SpanAnalysis,
     SpanJob,
 )
+from onscreen.protocol.people import Memory
+from onscreen.protocol.programme import Programme
 
 CHAIN = (
     Link("toy_stages:Source", several=True),
@@ -48,17 +50,7 @@ def span_job(span, path="good", runs=30):
 
 
 def naming_job(path="good", tracks=()):
-    empty = np.zeros(0)
-    analysis = Analysis(
-        video=video(path),
-        frame_times_s=empty,
-        shot_starts_s=empty,
-        tracks=list(tracks),
-        sound=SILENCE,
-        models={},
-        notes=[],
-    )
-    return NamingJob(analysis=analysis, dialogue=Dialogue())
+    return NamingJob(programmes=[Programme(path, list(tracks), Dialogue())])
 
 
 def run(span, index, last=False, notes=()):
@@ -119,10 +111,10 @@ class Gatherer(Toy):
             self.spans.pop(message.span, None)
             yield message
         elif isinstance(message, NamingJob):
-            if message.analysis.video.path != "good":
-                raise InputError(message.analysis.video.path, "nobody speaks")
-            tracks = [TrackLabel(person=int(track.boxes.sum())) for track in message.analysis.tracks]
-            yield Named(labels=Labels(tracks=tracks, line_tracks=[]))
+            if message.programmes[0].key != "good":
+                raise InputError(message.programmes[0].key, "nobody speaks")
+            tracks = [TrackLabel(person=int(track.boxes.sum())) for track in message.programmes[0].tracks]
+            yield Named(labels=[Labels(tracks=tracks, line_tracks=[])], memory=Memory())
         else:
             yield from self.gather(message.info)
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from typing import Protocol, TypeAlias
 
 from ...protocol.errors import InputError, OnscreenError
-from ...protocol.labels import Labels
 from ...protocol.messages import Failure, Message, Named, NamingJob, Progress, SpanAnalysis, SpanJob
 
 Report: TypeAlias = Progress | SpanAnalysis | Failure
@@ -18,7 +17,7 @@ class Engine(Protocol):
         """
         ...
 
-    def name(self, job: NamingJob) -> Labels:
+    def name(self, job: NamingJob) -> Named:
         """Raises the `error_of` the classifier's failure, if it has one."""
         ...
 
@@ -45,11 +44,11 @@ def error_of(failure: Failure) -> OnscreenError:
     return InputError(failure.subject, failure.cause)
 
 
-def labels_from(messages: Iterable[Message]) -> Labels:
+def answer_from(messages: Iterable[Message]) -> Named:
     """Reads the classifier's messages up to its answer to a naming job."""
     for message in messages:
         if isinstance(message, Named):
-            return message.labels
+            return message
         if isinstance(message, Failure) and message.span is None:
             raise error_of(message)
     raise OnscreenError("the classifier gave no names")

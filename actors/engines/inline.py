@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from ...protocol.labels import Labels
-from ...protocol.messages import Failure, Message, NamingJob, Progress, Settings, SpanAnalysis, SpanJob
+from ...protocol.messages import Failure, Message, Named, NamingJob, Progress, Settings, SpanAnalysis, SpanJob
 from .chain import Chain
-from .engine import Report, SpanNames, labels_from
+from .engine import Report, SpanNames, answer_from
 from .hosting import HostedStage
 
 
@@ -31,8 +30,8 @@ class InlineEngine:
             self._names.note(ending)
             yield ending
 
-    def name(self, job: NamingJob) -> Labels:
-        return labels_from(self._stages[-1].feed(job))
+    def name(self, job: NamingJob) -> Named:
+        return answer_from(self._stages[-1].feed(job))
 
     def _pass_down(self, message: Message, depth: int) -> Iterator[Message]:
         if depth == len(self._stages):

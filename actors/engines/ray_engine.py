@@ -10,10 +10,9 @@ import psutil
 
 from ...protocol.channel import Receiver, Sender, local_endpoint, wait
 from ...protocol.errors import OnscreenError
-from ...protocol.labels import Labels
-from ...protocol.messages import Message, NamingJob, Progress, Settings, SpanJob
+from ...protocol.messages import Message, Named, NamingJob, Progress, Settings, SpanJob
 from .chain import Chain
-from .engine import Report, SpanNames, labels_from
+from .engine import Report, SpanNames, answer_from
 from .local_ray import LocalRay, private_folder
 from .plan import Entrances, Plan, collect, post
 
@@ -55,9 +54,9 @@ class RayEngine:
                 self._names.note(report)
                 yield report
 
-    def name(self, job: NamingJob) -> Labels:
+    def name(self, job: NamingJob) -> Named:
         self._classifier.send(job)
-        return labels_from(self._answers())
+        return answer_from(self._answers())
 
     def _answers(self) -> Iterator[Message]:
         while True:

@@ -55,7 +55,7 @@ def test_jobs_are_drawn_as_sources_come_free(engine):
     assert isinstance(next(engine.analyse(jobs)), Progress)
     assert len(list(jobs)) >= 46
     # What was left under way neither blocks nor leaks into later work.
-    assert engine.name(naming_job()).tracks == []
+    assert engine.name(naming_job()).labels[0].tracks == []
     assert {report.span for report in engine.analyse([span_job("later")])} == {"later"}
 
 
@@ -63,19 +63,19 @@ def test_naming_in_the_midst_of_analysis_loses_no_report(engine):
     seconds = 0
     for report in engine.analyse(span_job(f"midst {index}") for index in range(3)):
         seconds += getattr(report, "seconds", 0)
-        assert engine.name(naming_job()).tracks == []
+        assert engine.name(naming_job()).labels[0].tracks == []
     assert seconds == 90
 
 
 def test_a_failure_to_name_is_raised(engine):
     with pytest.raises(InputError, match="mute: nobody speaks"):
         engine.name(naming_job("mute"))
-    assert engine.name(naming_job()).tracks == []
+    assert engine.name(naming_job()).labels[0].tracks == []
 
 
 def test_a_stage_that_cannot_be_built_fails_spans_but_not_naming():
     with open_engine("inline", SETTINGS, (Link("absent:Source"), *CHAIN)) as engine:
-        assert engine.name(naming_job()).tracks == []
+        assert engine.name(naming_job()).labels[0].tracks == []
         assert "No module named 'absent'" in endings(engine.analyse([span_job("a")]))["a"].cause
 
 

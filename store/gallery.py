@@ -1,0 +1,289 @@
+"""The gallery: the people that naming has learnt, in one SQLite file that several programs may share.
+
+    with Gallery(path, create=True) as gallery:
+        before = gallery.load(models)
+        labels, after = name_programmes(programmes, memory=before)  # With `gallery.respelt` dialogue.
+        numbers = gallery.save(before, after, models, sights_of(tracks, track_labels))
+
+`save` writes only the sources that differ, so it keeps what others saved meanwhile.
+"""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from ..protocol.analysis import Track
+from ..protocol.dialogue import Dialogue
+from ..protocol.errors import InputError, ProtocolError
+from ..protocol.labels import TrackLabel
+from ..protocol.people import Known, Memory, Portrait, Scales
+from .database import Database
+from .gallery_records import Makers, combined, pack, successors, summed, unpack
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_BEYOND_DOUBT = 15.0  # Evidence for a name that only a main part gathers.
+
+
+class Sight(NamedTuple):
+    """How to show a person to a user."""
+
+    name: str | None  # What naming last called them.
+    thumbnail: bytes  # A square JPEG, or empty.
+    quality: float  # Of the thumbnail. The best one is kept.
+
+
+def sights_of(tracks: Iterable[Track], labels: Iterable[TrackLabel]) -> dict[int, Sight]:
+    """Each person's best face, and the name that they bore longest."""
+    faces, frames = defaultdict(list), defaultdict(list)
+    for track, label in zip(tracks, labels, strict=True):
+        faces[label.person] += [(face.quality, face.thumbnail) for face in track.faces if face.thumbnail]
+        frames[label.person].append({label.name: len(track.times_s)} if label.name else {})
+    sights = {}
+    for person, found in faces.items():
+        quality, thumbnail = max(found, default=(0.0, b""))
+        names = summed(frames[person])
+        sights[person] = Sight(max(names, key=names.__getitem__, default=None), thumbnail, float(quality))
+    return sights
+
+
+class Gallery(Database):
+    KIND = "gallery"
+    APPLICATION_ID = b"OSGL"
+    VERSION = 1
+    TABLES = (
+        # `given` is a user's word, and `called` is what naming concluded.
+        """CREATE TABLE people (id INTEGER PRIMARY KEY AUTOINCREMENT, given TEXT, called TEXT,
+            thumbnail BLOB NOT NULL DEFAULT x'', quality REAL NOT NULL DEFAULT -1)""",
+        "CREATE TABLE sources (source TEXT PRIMARY KEY, scales BLOB NOT NULL)",
+        """CREATE TABLE portraits (person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,
+            source TEXT NOT NULL, seconds REAL NOT NULL, record BLOB NOT NULL, UNIQUE (person, source))""",
+        "CREATE INDEX portraits_by_source ON portraits (source)",
+        "CREATE TABLE old_names (folded TEXT PRIMARY KEY, name TEXT NOT NULL)",
+        # Numbers that a running program may still hold. `heir` is null for someone forgotten.
+        "CREATE TABLE old_numbers (id INTEGER PRIMARY KEY, heir INTEGER)",
+    )
+
+    def load(self, models: Mapping[str, str]) -> Memory:
+        """Everyone, with the descriptors that these models (`Models.identities`) can be compared with."""
+        makers = Makers(models)
+        with self._reading():
+            given = self.rows("SELECT id, given FROM people ORDER BY id")
+            portraits = self.rows("SELECT person, source, record FROM portraits ORDER BY person, source")
+            sources = self.rows("SELECT source, scales FROM sources ORDER BY source")
+        people = {number: Known(id=number, portraits={}, name=name) for number, name in given}
+        unused = set()
+        for number, source, blob in portraits:
+            stored = self.unpacked(blob, Portrait)
+            usable = people[number].portraits[source] = makers.usable(stored)
+            unused.update(mark for mark in stored.weights if mark.partition("@")[0] not in usable.weights)
+        for kind, _, maker in sorted(mark.partition("@") for mark in unused):
+            log.warning(
+                "%s: its %s descriptors by %s are kept but not used, as this run has %s. "
+                "People are recognised by their other descriptors, less surely.",
+                *(self.path, kind, maker, models.get(kind, "no such model")),
+            )
+        scales = {source: makers.usable(self.unpacked(blob, Scales)) for source, blob in sources}
+        return Memory(people=list(people.values()), scales=scales)
+
+    def spellings(self) -> dict[str, str]:
+        """The names that users chose, by each case-folded name that a script may use for them."""
+        given = self.rows("SELECT given FROM people WHERE given IS NOT NULL")
+        return {name.casefold(): name for (name,) in given} | dict(self.rows("SELECT * FROM old_names"))
+
+    def respelt(self, dialogue: Dialogue) -> Dialogue:
+        """The dialogue with the names that users chose."""
+        spellings = self.spellings()
+
+        def spelt(name: str) -> str:
+            return spellings.get(name.casefold(), name)
+
+        lines = [replace(line, speaker=line.speaker and spelt(line.speaker)) for line in dialogue.lines]
+        casts = [list(dict.fromkeys(map(spelt, cast))) for cast in dialogue.scene_casts]
+        return replace(dialogue, lines=lines, scene_casts=casts)
+
+    def save(
+        self,
+        before: Memory,
+        after: Memory,
+        models: Mapping[str, str],
+        sights: Mapping[int, Sight] | None = None,
+        numbers: Mapping[int, int] | None = None,
+    ) -> dict[int, int]:
+        """Saves what changed since `before`, which `load` gave. Returns the gallery's number for each person.
+
+        A memory numbers its new people without regard to other programs, hence the mapping. A program that
+        saves as it goes, and keeps its own numbers, passes its last `after` and `numbers` back in.
+        """
+        makers, old, new = Makers(models), _by_source(before), _by_source(after)
+        changed = [
+            source
+            for source in dict.fromkeys([*old, *new])
+            if _differ(old.get(source), new.get(source))
+            or before.scales.get(source) != after.scales.get(source)
+        ]
+        with self.writing():
+            held = {source: self._portraits_of(source) for source in changed}
+            found = _carried_over(before, after) | dict(numbers or {})
+            found = {person.id: found[person.id] for person in after.people if person.id in found}
+            heirs = dict(self.rows("SELECT * FROM old_numbers"))
+            forgotten = {own for own, number in found.items() if heirs.get(number, number) is None}
+            found = {own: heirs.get(number) or number for own, number in found.items()}
+            self._number_the_rest(found, before, after, held, makers)
+            for source in changed:
+                portraits: dict[int, Portrait] = {}
+                for own, portrait in new.get(source, {}).items():
+                    if own not in forgotten:
+                        portraits[found[own]] = combined(portraits.get(found[own]), makers.marked(portrait))
+                scales = after.scales.get(source, Scales()) if source in new else None
+                self._replace_source(source, portraits, scales, held[source], makers)
+            for own, sight in (sights or {}).items():
+                if own in found:
+                    self.show(found[own], sight)
+            self._keep_given_names(held, before, after, found)
+            self.rows("DELETE FROM people WHERE id NOT IN (SELECT person FROM portraits)")
+        return found
+
+    def show(self, number: int, sight: Sight) -> None:
+        self.rows("UPDATE people SET called = coalesce(?, called) WHERE id = ?", sight.name, number)
+        query = "UPDATE people SET thumbnail = ?, quality = ?2 WHERE id = ? AND quality < ?2"
+        if sight.thumbnail:
+            self.rows(query, sight.thumbnail, sight.quality, number)
+
+    def add_person(self) -> int:
+        return self.rows("INSERT INTO people DEFAULT VALUES RETURNING id")[0][0]
+
+    def put_portrait(self, number: int, source: str, portrait: Portrait) -> None:
+        """`portrait` is marked with its makers."""
+        self.rows("INSERT OR IGNORE INTO people (id) VALUES (?)", number)
+        values = number, source, float(portrait.seconds), pack(portrait)
+        self.rows("INSERT OR REPLACE INTO portraits VALUES (?, ?, ?, ?)", *values)
+
+    def portraits(self, number: int) -> dict[str, Portrait]:
+        """By source, and marked with their makers."""
+        rows = self.rows("SELECT source, record FROM portraits WHERE person = ?", number)
+        return {source: self.unpacked(blob, Portrait) for source, blob in rows}
+
+    def unpacked(self, blob: bytes, kind: type[T]) -> T:
+        try:
+            return unpack(blob, kind)
+        except ProtocolError as error:
+            raise InputError(self.path, f"is damaged ({error})") from error
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """The block sees one state of the file."""
+        with self._lock:
+            self.rows("SAVEPOINT reading")
+            try:
+                yield
+            finally:
+                self.rows("RELEASE reading")
+
+    def _portraits_of(self, source: str) -> dict[int, Portrait]:
+        rows = self.rows("SELECT person, record FROM portraits WHERE source = ?", source)
+        return {number: self.unpacked(blob, Portrait) for number, blob in rows}
+
+    def _number_the_rest(
+        self,
+        found: dict[int, int],
+        before: Memory,
+        after: Memory,
+        held: dict[str, dict[int, Portrait]],
+        makers: Makers,
+    ) -> None:
+        # Naming a video again takes its people out and finds them anew. They keep their numbers.
+        for source, portraits in held.items():
+            taken = set(found.values())
+            again = {
+                person.id: makers.marked(person.portraits[source])
+                for person in after.people
+                if source in person.portraits and person.id not in found
+            }
+            found |= successors({n: old for n, old in portraits.items() if n not in taken}, again)
+        # Another program may have met the same main character meanwhile.
+        loaded = {person.id for person in before.people}.union(found.values())
+        newcomers = {
+            given or _undoubted_name(self.portraits(number)): number
+            for number, given in self.rows("SELECT id, given FROM people")
+            if number not in loaded
+        }
+        for person in after.people:
+            if person.id not in found:
+                name = person.name or _undoubted_name(person.portraits)
+                found[person.id] = (name and newcomers.pop(name, None)) or self.add_person()
+
+    def _replace_source(
+        self,
+        source: str,
+        portraits: dict[int, Portrait],
+        scales: Scales | None,
+        held: dict[int, Portrait],
+        makers: Makers,
+    ) -> None:
+        self.rows("DELETE FROM portraits WHERE source = ?", source)
+        for number, portrait in portraits.items():
+            self.put_portrait(number, source, makers.keeping_others(portrait, held.get(number)))
+        stored = self.rows("DELETE FROM sources WHERE source = ? RETURNING scales", source)
+        if scales is not None:
+            old = self.unpacked(stored[0][0], Scales) if stored else None
+            blob = pack(makers.keeping_others(makers.marked(scales), old))
+            self.rows("INSERT INTO sources VALUES (?, ?)", source, blob)
+
+    def _keep_given_names(
+        self, held: dict[str, dict[int, Portrait]], before: Memory, after: Memory, found: dict[int, int]
+    ) -> None:
+        named = {person.id: person.name for person in before.people}
+        for person in after.people:
+            if person.name and person.name != named.get(person.id):
+                self.rows("UPDATE people SET given = ? WHERE id = ?", person.name, found[person.id])
+        # A user's name is never left without a face.
+        query = "SELECT id FROM people WHERE given IS NOT NULL AND id NOT IN (SELECT person FROM portraits)"
+        for (number,) in self.rows(query):
+            for source, portraits in held.items():
+                if number in portraits:
+                    self.put_portrait(number, source, portraits[number])
+
+
+def _by_source(memory: Memory) -> dict[str, dict[int, Portrait]]:
+    sources: dict[str, dict[int, Portrait]] = {source: {} for source in memory.scales}
+    for person in memory.people:
+        for source, portrait in person.portraits.items():
+            sources.setdefault(source, {})[person.id] = portrait
+    return sources
+
+
+def _same(first: Portrait, second: Portrait | None) -> bool:
+    return first is second or (second is not None and pack(first) == pack(second))
+
+
+def _differ(old: dict[int, Portrait] | None, new: dict[int, Portrait] | None) -> bool:
+    if old is None or new is None or len(old) != len(new):
+        return True
+    return not all(_same(portrait, new.get(number)) for number, portrait in old.items())
+
+
+def _carried_over(before: Memory, after: Memory) -> dict[int, int]:
+    """Those whose number still means the same person. Naming may hand on that of someone it took out."""
+    earlier = {person.id: person for person in before.people}
+    return {
+        person.id: person.id
+        for person in after.people
+        if (old := earlier.get(person.id))
+        and (
+            (old.name and old.name == person.name)
+            or any(_same(part, person.portraits.get(source)) for source, part in old.portraits.items())
+        )
+    }
+
+
+def _undoubted_name(portraits: dict[str, Portrait]) -> str | None:
+    evidence = summed(portrait.evidence for portrait in portraits.values())
+    name = max(evidence, key=evidence.__getitem__, default=None)
+    return name if name and evidence[name] >= _BEYOND_DOUBT else None

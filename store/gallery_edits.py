@@ -1,0 +1,180 @@
+"""What a user does to a gallery: lists, enrols, renames, merges and forgets people.
+
+A person is given by name, in any case, or by number.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from ..protocol.errors import InputError
+from ..protocol.people import Portrait, Scales
+from .gallery import Gallery, Sight
+from .gallery_records import Makers, combined, pack, summed
+
+PHOTO_PREFIX = "photo:"  # Starts the source of an enrolled photo.
+
+
+@dataclass(frozen=True)
+class Member:
+    person: int
+    name: str | None
+    given: bool  # A user chose the name.
+    videos: int
+    photos: int
+    screen_time_s: float
+    thumbnail: bytes = field(repr=False)  # A square JPEG, or empty.
+
+
+def members(gallery: Gallery) -> list[Member]:
+    """The named first, by falling screen time."""
+    rows = gallery.rows(
+        """SELECT id, coalesce(given, called), given IS NOT NULL,
+            count(DISTINCT rtrim(source, '0123456789')) FILTER (WHERE NOT photo), sum(photo),
+            total(seconds) FILTER (WHERE NOT photo) AS seen, thumbnail
+        FROM people JOIN (SELECT person, source, seconds, instr(source, ?) = 1 AS photo FROM portraits)
+        ON person = id GROUP BY id ORDER BY coalesce(given, called) IS NULL, seen DESC, id""",
+        PHOTO_PREFIX,
+    )
+    return [Member(number, name, bool(given), *rest) for number, name, given, *rest in rows]
+
+
+def enrol(
+    gallery: Gallery,
+    name: str,
+    photos: Mapping[str, tuple[Portrait, Sight]],
+    scales: Scales,
+    models: Mapping[str, str],
+) -> int:
+    """Adds photos, by their keys, to whoever has this name or to someone new. Returns the person's number."""
+    makers, name = Makers(models), _tidied(name)
+    with gallery.writing():
+        name = gallery.spellings().get(name.casefold(), name)
+        number = _find_one(gallery, name) if _named(gallery, name) else gallery.add_person()
+        held = gallery.portraits(number)
+        for key, (portrait, sight) in photos.items():
+            source = f"{PHOTO_PREFIX}{key}#0"
+            gallery.rows("DELETE FROM portraits WHERE source = ?", source)  # A photo shows one person.
+            portrait = makers.keeping_others(makers.marked(portrait), held.get(source))
+            gallery.put_portrait(number, source, portrait)
+            gallery.rows("INSERT OR IGNORE INTO sources VALUES (?, ?)", source, pack(makers.marked(scales)))
+            gallery.show(number, sight)
+        gallery.rows("UPDATE people SET given = ? WHERE id = ?", name, number)
+        gallery.rows("DELETE FROM people WHERE id NOT IN (SELECT person FROM portraits)")
+    return number
+
+
+def rename(gallery: Gallery, who: str | int, name: str) -> int:
+    """Scripts that use the old name will mean the new one. Returns the person's number."""
+    name = _tidied(name)
+    with gallery.writing():
+        number = _find_one(gallery, who)
+        if others := [other for other in _named(gallery, name) if other != number]:
+            cause = f"person {others[0]} is already called {name}: merge them if they are one person"
+            raise InputError(gallery.path, cause)
+        _give_name(gallery, number, name)
+    return number
+
+
+def merge(gallery: Gallery, who: str | int, into: str | int) -> int:
+    """Makes two people one, with the second's number, and name if there is one. Returns that number."""
+    with gallery.writing():
+        number, heir = _find_one(gallery, who), _find_one(gallery, into)
+        if number == heir:
+            raise InputError(gallery.path, f"{who} and {into} are already one person")
+        name = _name_of(gallery, heir) or _name_of(gallery, number)
+        kept = gallery.portraits(heir)
+        for source, portrait in gallery.portraits(number).items():
+            gallery.put_portrait(heir, source, combined(kept.get(source), portrait))
+        [(thumbnail, quality)] = gallery.rows("SELECT thumbnail, quality FROM people WHERE id = ?", number)
+        gallery.show(heir, Sight(None, thumbnail, quality))
+        if name:
+            _give_name(gallery, number, name)
+        _retire(gallery, number, heir)
+        if name:
+            _give_name(gallery, heir, name)
+    return heir
+
+
+def forget(gallery: Gallery, who: str | int) -> list[int]:
+    """Leaves no descriptor, thumbnail or name in the file's bytes. Returns the numbers of those forgotten."""
+    with gallery.writing():
+        numbers = _find(gallery, who)
+        names = {name for number in numbers if (name := _name_of(gallery, number))}
+        for number in numbers:
+            _retire(gallery, number, None)
+        for name in names:
+            if not _named(gallery, name):
+                old = gallery.rows("DELETE FROM old_names WHERE name = ? RETURNING folded", name)
+                _respell_evidence(gallery, {name.casefold(), *(folded for (folded,) in old)}, None)
+        gallery.rows(
+            "DELETE FROM sources WHERE instr(source, ?) = 1 AND source NOT IN (SELECT source FROM portraits)",
+            PHOTO_PREFIX,
+        )
+    gallery.scrub()
+    return numbers
+
+
+def _tidied(name: str) -> str:
+    tidy = " ".join(name.encode(errors="replace").decode().split())
+    if not tidy:
+        raise InputError(repr(name), "a name cannot be empty")
+    return tidy
+
+
+def _named(gallery: Gallery, name: str) -> list[int]:
+    rows = gallery.rows("SELECT id, coalesce(given, called, '') FROM people ORDER BY id")
+    return [number for number, found in rows if found and found.casefold() == name.casefold()]
+
+
+def _name_of(gallery: Gallery, number: int) -> str | None:
+    return gallery.rows("SELECT coalesce(given, called) FROM people WHERE id = ?", number)[0][0]
+
+
+def _find(gallery: Gallery, who: str | int) -> list[int]:
+    text = _tidied(str(who))
+    found = []
+    if isinstance(who, str):
+        found = _named(gallery, text) or _named(gallery, gallery.spellings().get(text.casefold(), text))
+    found = found or [n for (n,) in gallery.rows("SELECT id FROM people") if text in (str(n), f"#{n}")]
+    if not found:
+        raise InputError(gallery.path, f"has nobody called or numbered {text}: see `onscreen gallery list`")
+    return found
+
+
+def _find_one(gallery: Gallery, who: str | int) -> int:
+    found = _find(gallery, who)
+    if len(found) > 1:
+        numbers = ", ".join(map(str, found))
+        raise InputError(gallery.path, f"has several people called {who}: choose a number from {numbers}")
+    return found[0]
+
+
+def _give_name(gallery: Gallery, number: int, name: str) -> None:
+    old = _name_of(gallery, number)
+    gallery.rows("UPDATE people SET given = ?, called = NULL WHERE id = ?", name, number)
+    # A name that someone else still bears goes on meaning them.
+    if old and old != name and not set(_named(gallery, old)) - {number}:
+        gallery.rows("UPDATE old_names SET name = ? WHERE name = ?", name, old)
+        gallery.rows("INSERT OR IGNORE INTO old_names VALUES (?, ?)", old.casefold(), name)
+        _respell_evidence(gallery, {old.casefold()}, name)
+
+
+def _retire(gallery: Gallery, number: int, heir: int | None) -> None:
+    gallery.rows("DELETE FROM people WHERE id = ?", number)
+    gallery.rows("UPDATE old_numbers SET heir = ? WHERE heir = ?", heir, number)
+    gallery.rows("INSERT INTO old_numbers VALUES (?, ?)", number, heir)
+
+
+def _respell_evidence(gallery: Gallery, folded: Collection[str], name: str | None) -> None:
+    """Everyone has evidence for or against each name that was heard with them. None drops it."""
+    for (number,) in gallery.rows("SELECT id FROM people"):
+        for source, portrait in gallery.portraits(number).items():
+            evidence = summed(
+                {new: value}
+                for old, value in portrait.evidence.items()
+                if (new := name if old.casefold() in folded else old)
+            )
+            if evidence != portrait.evidence:
+                gallery.put_portrait(number, source, replace(portrait, evidence=evidence))

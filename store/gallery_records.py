@@ -1,0 +1,124 @@
+"""Portraits and scales as the gallery stores them: each kind of descriptor is marked with its maker."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
+
+import msgpack
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..protocol import wire
+from ..protocol.errors import ProtocolError
+from ..protocol.people import Portrait, Scales
+
+T = TypeVar("T")
+Record = TypeVar("Record", Portrait, Scales)
+
+# The maker of every kind that needs no model file. Raised whenever those descriptors change.
+_BUILT_IN = "onscreen-1"
+_BY_KIND = {Portrait: ("descriptors", "weights", "counts"), Scales: ("within", "same", "apart")}
+_CLEARLY_NEAREST = 0.3  # Of the squared distance to anyone else.
+_UNCHANGED = 0.02  # Of a descriptor's squared length: how far it may move when there is nobody else.
+
+
+def pack(record: Struct) -> bytes:
+    return msgpack.packb(wire.encode(record)) or b""
+
+
+def unpack(blob: bytes, kind: type[T]) -> T:
+    try:
+        return wire.decode(msgpack.unpackb(blob), kind)
+    except (ValueError, TypeError) as error:
+        raise ProtocolError(str(error)) from error
+
+
+class Makers:
+    """The models of one run. Only what they made is ever handed to it."""
+
+    def __init__(self, models: Mapping[str, str]) -> None:
+        self._models = models
+
+    def marked(self, record: Record) -> Record:
+        if isinstance(record, Portrait):
+            halved = {kind: mean.astype(np.float16) for kind, mean in record.descriptors.items()}
+            record = replace(record, descriptors=halved)
+        return _rekeyed(record, self._mark)
+
+    def usable(self, record: Record) -> Record:
+        """What these models made, without its marks."""
+        return _rekeyed(record, lambda mark: mark.partition("@")[0] if self.made(mark) else None)
+
+    def made(self, mark: str) -> bool:
+        return mark == self._mark(mark.partition("@")[0])
+
+    def keeping_others(self, record: Record, old: Record | None) -> Record:
+        """A marked record, with what other models made of the same source."""
+        if old is None:
+            return record
+        others = _rekeyed(old, lambda mark: None if self.made(mark) else mark)
+        fields = _BY_KIND[type(record)]
+        return replace(record, **{field: getattr(others, field) | getattr(record, field) for field in fields})
+
+    def _mark(self, kind: str) -> str:
+        return f"{kind}@{self._models.get(kind, 'unknown' if kind == 'embedding' else _BUILT_IN)}"
+
+
+def _rekeyed(record: Record, new_key: Callable[[str], str | None]) -> Record:
+    fields = {
+        field: {new: value for key, value in getattr(record, field).items() if (new := new_key(key))}
+        for field in _BY_KIND[type(record)]
+    }
+    return replace(record, **fields)
+
+
+def combined(first: Portrait | None, second: Portrait) -> Portrait:
+    """Two portraits from one source that turned out to show one person."""
+    if first is None:
+        return second
+    weights = summed([first.weights, second.weights])
+    descriptors = {
+        kind: np.average(
+            np.array([part.descriptors[kind] for part in (first, second) if kind in part.weights], float),
+            axis=0,
+            weights=[part.weights[kind] for part in (first, second) if kind in part.weights],
+        ).astype(np.float16)
+        for kind in weights
+    }
+    return Portrait(
+        descriptors=descriptors,
+        weights=weights,
+        counts={kind: int(count) for kind, count in summed([first.counts, second.counts]).items()},
+        seconds=first.seconds + second.seconds,
+        evidence=summed([first.evidence, second.evidence]),
+    )
+
+
+def summed(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    totals: dict[str, float] = {}
+    for part in parts:
+        for key, value in part.items():
+            totals[key] = totals.get(key, 0) + value
+    return totals
+
+
+def successors(old: Mapping[int, Portrait], new: Mapping[int, Portrait]) -> dict[int, int]:
+    """For each of a source's new portraits that is plainly one of its old ones again, that one's number."""
+    if not old or not new:
+        return {}
+    distances = np.array([[_distance(a, b) for b in old.values()] for a in new.values()])
+    found = {}
+    for row, (number, column) in enumerate(zip(new, distances.argmin(axis=1).tolist(), strict=True)):
+        rivals = np.concatenate([np.delete(distances[row], column), np.delete(distances[:, column], row)])
+        rivals = rivals[np.isfinite(rivals)]
+        if distances[row, column] < (_CLEARLY_NEAREST * rivals.min() if len(rivals) else _UNCHANGED):
+            found[number] = list(old)[column]
+    return found
+
+
+def _distance(first: Portrait, second: Portrait) -> float:
+    ratios = []
+    for kind in first.descriptors.keys() & second.descriptors.keys():
+        a, b = first.descriptors[kind].astype(np.float32), second.descriptors[kind].astype(np.float32)
+        ratios.append(float((a - b) @ (a - b)) / max(float(a @ a + b @ b) / 2, 1e-9))
+    return sum(ratios) / len(ratios) if ratios else np.inf

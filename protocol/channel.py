@@ -7,10 +7,12 @@ Each end belongs to one thread. Closing never blocks, and discards what is unsen
 
 import logging
 import secrets
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import zmq
+from msgspec import Struct
 
 from .errors import ProtocolError
 from .framing import HEADER, Limits, check_header, from_frames, to_frames
@@ -40,10 +42,11 @@ def _socket(kind: int, frame_bytes: int) -> zmq.Socket:
 
 
 class Receiver:
-    """Binds, and takes messages from any number of senders, each in its order."""
+    """Binds, and takes messages of the union `kinds` from any number of senders, each in its order."""
 
-    def __init__(self, endpoint: str, limits: Limits = _LIMITS) -> None:
+    def __init__(self, endpoint: str, limits: Limits = _LIMITS, kinds: Any = Message) -> None:
         self.dropped = 0
+        self._kinds = kinds
         self._limits = limits
         self._owed: list[bytes] = []
         self.sockets = [_socket(zmq.ROUTER, limits.frame_bytes)]
@@ -54,13 +57,13 @@ class Receiver:
             raise OSError(error.errno, f"cannot listen on {endpoint}: {error}") from error
         self.endpoint = self.sockets[0].getsockopt_string(zmq.LAST_ENDPOINT)
 
-    def receive(self, timeout_s: float | None = None) -> Message | None:
+    def receive(self, timeout_s: float | None = None) -> Any:
         """None when the time is up, or when what came was malformed and has been dropped."""
         if not wait(self, timeout_s=timeout_s):
             return None
         sender, *frames = self.sockets[0].recv_multipart(copy=False)
         try:
-            message = from_frames([frame.buffer for frame in frames], self._limits)
+            message = from_frames([frame.buffer for frame in frames], self._limits, self._kinds)
         except ProtocolError as error:
             self.dropped += 1
             log.debug("%s dropped a message: %s", self.endpoint, error)
@@ -88,10 +91,25 @@ class Sender:
     def __init__(self, endpoints: list[str], window: int, limits: Limits = _LIMITS) -> None:
         self._window = window
         self._limits = limits
-        self.sockets = [_socket(zmq.DEALER, _ANSWER_BYTES) for _ in endpoints]
-        for socket, endpoint in zip(self.sockets, endpoints, strict=True):
-            socket.connect(endpoint)
-        self._credits = dict.fromkeys(self.sockets, window)
+        self._connected: dict[str, zmq.Socket] = {}
+        self._credits: dict[zmq.Socket, int] = {}
+        self.redirect(endpoints)
+
+    @property
+    def sockets(self) -> list[zmq.Socket]:
+        return list(self._connected.values())
+
+    def redirect(self, endpoints: list[str]) -> None:
+        """From now on these are the receivers. What was under way to any other is given up."""
+        for endpoint in self._connected.keys() - endpoints:
+            socket = self._connected.pop(endpoint)
+            del self._credits[socket]
+            socket.close()
+        for endpoint in endpoints:
+            if endpoint not in self._connected:
+                socket = self._connected[endpoint] = _socket(zmq.DEALER, _ANSWER_BYTES)
+                self._credits[socket] = self._window
+                socket.connect(endpoint)
 
     def credit(self) -> int:
         """How many messages can be sent without waiting."""
@@ -106,7 +124,7 @@ class Sender:
                     )
         return sum(self._credits.values())
 
-    def send(self, message: Message) -> None:
+    def send(self, message: Struct) -> None:
         """Waits for credit. Large arrays are sent from where they lie: do not change them afterwards."""
         frames = to_frames(message, self._limits)
         while not self.credit():
@@ -123,11 +141,17 @@ class Sender:
         return True
 
     def close(self) -> None:
-        for socket in self.sockets:
-            socket.close()
+        self.redirect([])
 
 
-def wait(*ends: Receiver | Sender, timeout_s: float | None = None) -> bool:
+class End(Protocol):
+    @property
+    def sockets(self) -> Sequence[Any]:
+        """ZeroMQ's, or the numbers of the system's own."""
+        ...
+
+
+def wait(*ends: End, timeout_s: float | None = None) -> bool:
     """Waits until a receiver has a message, or a sender has an answer. False when the time is up."""
     watched: Any = [(socket, zmq.POLLIN) for end in ends for socket in end.sockets]
     return bool(zmq.zmq_poll(watched, -1 if timeout_s is None else round(timeout_s * 1000)))

@@ -45,7 +45,7 @@ def check_header(header: wire.Frame) -> None:
         raise ProtocolError(f"the peer speaks {bytes(header[:32])!r}, and this version speaks {HEADER!r}")
 
 
-def to_frames(message: Message, limits: Limits) -> list[wire.Frame]:
+def to_frames(message: msgspec.Struct, limits: Limits) -> list[wire.Frame]:
     parts = wire.encode(message)
     small: Any = msgpack.packb([part if len(part) < _LARGE_BYTES else None for part in parts])
     frames = [HEADER, small, *(part for part in parts if len(part) >= _LARGE_BYTES)]
@@ -53,7 +53,7 @@ def to_frames(message: Message, limits: Limits) -> list[wire.Frame]:
     return frames
 
 
-def from_frames(frames: Sequence[wire.Frame], limits: Limits) -> Message:
+def from_frames(frames: Sequence[wire.Frame], limits: Limits, kinds: Any = Message) -> Any:
     check_header(frames[0])
     limits.check(frames)
     try:
@@ -63,4 +63,4 @@ def from_frames(frames: Sequence[wire.Frame], limits: Limits) -> Message:
     if small.count(None) != len(frames) - 2:
         raise ProtocolError("malformed message: its frames are not the ones that it lists")
     large = iter(frames[2:])
-    return wire.decode([next(large) if part is None else part for part in small], Message)
+    return wire.decode([next(large) if part is None else part for part in small], kinds)

@@ -30,6 +30,10 @@ def title(process):
     return ""
 
 
+def actors_called(stage, processes):
+    return [each for each in processes if title(each).strip().partition(".")[0] == f"ray::{stage}"]
+
+
 def _running(process):
     with suppress(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE

@@ -1,10 +1,12 @@
 """A chain of small stages for testing the engines. A video's path says how its span goes wrong."""
 
+import itertools
 import os
+import time
 
 import numpy as np
 
-from onscreen.actors.engines.chain import Link
+from onscreen.actors.engines.chain import Layout, Link
 from onscreen.protocol.analysis import Sound, VideoInfo
 from onscreen.protocol.dialogue import Dialogue
 from onscreen.protocol.errors import InputError
@@ -20,6 +22,7 @@ from onscreen.protocol.messages import (
     Settings,
     SpanAnalysis,
     SpanJob,
+    Tagged,
 )
 from onscreen.protocol.people import Memory
 from onscreen.protocol.programme import Programme
@@ -111,6 +114,8 @@ class Gatherer(Toy):
             self.spans.pop(message.span, None)
             yield message
         elif isinstance(message, NamingJob):
+            if message.programmes[0].key == "crash":
+                os._exit(3)
             if message.programmes[0].key != "good":
                 raise InputError(message.programmes[0].key, "nobody speaks")
             tracks = [TrackLabel(person=int(track.boxes.sum())) for track in message.programmes[0].tracks]
@@ -129,3 +134,64 @@ class Gatherer(Toy):
             yield SpanAnalysis(
                 span=info.span, frame_times_s=means, cuts_s=means[:0], tracks=[], sound=SILENCE, notes=[]
             )
+
+
+class Watch(Tagged, kw_only=True):
+    """A job without end."""
+
+    span: str
+
+
+class Tick(Tagged, kw_only=True):
+    span: str
+    index: int
+    text: str
+
+
+class Ask(Tagged, kw_only=True):
+    spans: list[str] | None = None  # In the answer, those that the last stage remembers.
+
+
+class EndlessSettings(Settings, kw_only=True):
+    text: str
+
+
+Endless = Watch | Tick | Ask | Failure
+ENDLESS = Layout(
+    chain=(Link("toy_stages:Ticker"), Link("toy_stages:Relay", several=True), Link("toy_stages:Listener")),
+    messages="toy_stages:Endless",
+    sources=3,
+)
+
+
+class Ticker(Toy):
+    takes = Watch
+
+    def __init__(self, settings):
+        self.text = settings.text
+
+    def work(self, job):
+        for index in itertools.count():
+            yield Tick(span=job.span, index=index, text=self.text)
+            time.sleep(0.02)
+
+
+class Relay(Toy):
+    takes = Tick
+
+    def work(self, tick):
+        if tick.span == "bug":
+            raise ZeroDivisionError
+        yield tick
+
+
+class Listener:
+    def __init__(self, settings):
+        self.spans = set()
+
+    def feed(self, message):
+        if isinstance(message, Tick):
+            self.spans.add(message.span)
+        elif isinstance(message, Failure):
+            self.spans.discard(message.span)
+        yield Ask(spans=sorted(self.spans)) if isinstance(message, Ask) else message

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple, TypeAlias
 
+from msgspec import Struct
+
 
 class Link(NamedTuple):
     path: str  # "module:Class"
@@ -23,3 +25,13 @@ CHAIN: Chain = (
     Link("onscreen.actors.speaker_detector:SpeakerDetector"),
     Link("onscreen.actors.classifier:Classifier"),
 )
+
+MESSAGES = "onscreen.protocol.messages:Message"
+
+
+class Layout(Struct, kw_only=True):
+    """All that an engine must know of a chain in order to host it."""
+
+    chain: Chain
+    messages: str = MESSAGES  # "module:Name" of a union of tagged records that includes `Failure`.
+    sources: int | None = None  # Copies of the first stage. None goes by the cores, as for later stages.

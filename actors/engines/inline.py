@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from ...protocol.messages import Failure, Message, Named, NamingJob, Progress, Settings, SpanAnalysis, SpanJob
+from ...protocol.messages import Failure, Named, NamingJob, Progress, Settings, SpanAnalysis, SpanJob
 from .chain import Chain
 from .engine import Report, SpanNames, answer_from
-from .hosting import HostedStage
+from .hosting import HostedStage, pass_down
 
 
 class InlineEngine:
@@ -17,7 +17,7 @@ class InlineEngine:
         for job in jobs:
             self._names.take(job)
             ending = Failure(span=job.span, subject=None, cause="the stages left a span unfinished")
-            for report in self._pass_down(job, 0):
+            for report in pass_down(job, self._stages):
                 if isinstance(report, Progress):
                     yield report
                 elif isinstance(report, SpanAnalysis | Failure):
@@ -32,10 +32,3 @@ class InlineEngine:
 
     def name(self, job: NamingJob) -> Named:
         return answer_from(self._stages[-1].feed(job))
-
-    def _pass_down(self, message: Message, depth: int) -> Iterator[Message]:
-        if depth == len(self._stages):
-            yield message
-            return
-        for made in self._stages[depth].feed(message):
-            yield from self._pass_down(made, depth + 1)

@@ -49,7 +49,7 @@ class LocalRay:
         self._why = ""
 
     def check(self) -> None:
-        """Raises if Ray or any actor has died."""
+        """Raises if Ray itself has died."""
         if self._keeper.poll() is not None:
             self.close()
             raise OnscreenError(f"the Ray engine stopped: {self._why or 'it was told to end, or killed'}")

@@ -1,26 +1,52 @@
-"""Opens an engine by its name."""
+"""Opens an engine, or a bare pipeline, by its name.
+
+Everything that either starts has ended when its block is left, however that happens.
+"""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Literal
+from contextlib import closing, contextmanager
+from typing import Literal, TypeAlias
 
+from msgspec import Struct
+
+from ...protocol.errors import InputError
 from ...protocol.messages import Settings
-from .chain import CHAIN, Chain
+from .chain import CHAIN, Chain, Layout
 from .engine import Engine
 from .inline import InlineEngine
+from .inline_pipeline import InlinePipeline
+from .pipeline import Pipeline
+from .ray_engine import RayEngine
 from .threads import one_thread
+
+Kind: TypeAlias = Literal["inline", "ray"]
 
 
 @contextmanager
-def open_engine(kind: Literal["inline", "ray"], settings: Settings, chain: Chain = CHAIN) -> Iterator[Engine]:
-    """Everything that the engine starts has ended when the block is left, however that happens."""
+def open_engine(
+    kind: Kind, settings: Settings, chain: Chain = CHAIN, *, cluster: str | None = None
+) -> Iterator[Engine]:
+    """`cluster` is the HOST:PORT of a Ray cluster's head. Without it, Ray is a private, local one."""
+    if cluster is not None and kind != "ray":
+        raise InputError(cluster, "a cluster needs the ray engine")
     if kind == "inline":
         with one_thread():
             yield InlineEngine(chain, settings)
-    elif kind == "ray":
-        from .ray_engine import open_ray_engine
+    else:
+        with open_pipeline(kind, Layout(chain=chain), settings) as pipeline:
+            yield RayEngine(pipeline)
 
-        with open_ray_engine(chain, settings) as engine:
-            yield engine
+
+@contextmanager
+def open_pipeline(kind: Kind, layout: Layout, settings: Struct) -> Iterator[Pipeline]:
+    """Every stage is built from `settings`. The ordinary ones need a `Settings`, or a subclass."""
+    if kind == "inline":
+        with one_thread(), closing(InlinePipeline(layout, settings)) as pipeline:
+            yield pipeline
+    elif kind == "ray":
+        from .ray_pipeline import open_ray_pipeline
+
+        with open_ray_pipeline(layout, settings) as pipeline:
+            yield pipeline
     else:
         raise ValueError(f"no engine is called {kind!r}")

@@ -1,30 +1,78 @@
-"""What the caller and its local Ray tell each other, as files in their private folder."""
+"""What the caller and Ray's driver tell each other: the plan as a file, and the rest over channels.
 
+A crew is one whole chain of actors on one node.
+"""
+
+import pkgutil
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from msgspec import Struct
 
 from ...protocol import wire
-from ...protocol.messages import Settings
-from .chain import Chain
+from ...protocol.messages import Tagged
+from .chain import Layout
 
 T = TypeVar("T", bound=Struct)
 
 
+class Packed(Struct):
+    """A record of a type that its carriers need not import."""
+
+    kind: str
+    frames: list[bytes]
+
+    @classmethod
+    def of(cls, record: Struct) -> "Packed":
+        kind = type(record)
+        return cls(f"{kind.__module__}:{kind.__qualname__}", [bytes(frame) for frame in wire.encode(record)])
+
+    def unpack(self) -> Struct:
+        return wire.decode(self.frames, pkgutil.resolve_name(self.kind))
+
+
 class Plan(Struct, kw_only=True):
-    chain: Chain
-    settings: Settings
-    copies: int  # Of each stage that may have several.
+    layout: Layout
+    settings: Packed
     working_folder: str  # The caller's, where relative paths start.
-    reports: str  # The endpoint where the caller listens.
+    reports: str  # The endpoint where the caller listens to the last stages,
+    news: str  # and to the driver.
 
 
-class Entrances(Struct, kw_only=True):
-    """The endpoints of the actors that take jobs."""
+class Hello(Tagged, kw_only=True):
+    orders: str  # The endpoint where the driver listens.
 
+
+class Ready(Tagged, kw_only=True):
+    """A crew is wired, for the first time or again. These endpoints take jobs."""
+
+    crew: int
+    node: str
     sources: list[str]
-    classifier: str
+    last: str
+
+
+class Down(Tagged, kw_only=True):
+    """An actor has died. It is replaced only after `Mend`, so the new one never sees half a span."""
+
+    crew: int
+    stage: str
+    source: int | None  # Its place among the sources, if it is one.
+    last: bool
+
+
+class Mend(Tagged, kw_only=True):
+    crew: int
+    lost: list[str]
+
+
+class Forget(Tagged, kw_only=True):
+    crew: int
+    spans: list[str]
+
+
+News: TypeAlias = Hello | Ready | Down
+Order: TypeAlias = Mend | Forget
 
 
 def post(folder: Path, record: Struct) -> None:

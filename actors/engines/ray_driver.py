@@ -1,58 +1,58 @@
-"""The process that owns a local Ray: it starts the actors, wires them, and ends when one of them does.
+"""The process that owns a local Ray, and supervises its actors.
 
 Only the keeper starts it, with the private folder as its argument.
 Endpoints and settings are all that pass through Ray. Its last line of output says why it ended.
 """
 
+import asyncio
 import os
 import signal
 import subprocess
 import sys
 import threading
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
-import ray
-from ray.exceptions import RayError, RayTaskError
+import psutil
 
-from .chain import Link
-from .plan import Entrances, Plan, collect, post
-from .ray_actor import StageActor
+from ...protocol.channel import Receiver, Sender, local_endpoint
+from .plan import Hello, Order, Plan, collect
 from .ray_node import start_node
+from .supervisor import Supervisor
+
+# Each copy is a source and a shard, so four keep eight cores busy, and all actors stay under 2.5 GB.
+_MOST_COPIES = 4
+_NEWS_WINDOW = 500
 
 
-def drive(folder: Path) -> str:
+def drive(folder: Path) -> None:
     plan = collect(folder, Plan)
-    copies = [plan.copies if link.several else 1 for link in plan.chain]
+    copies = [min(_usable_cores(), _MOST_COPIES) if link.several else 1 for link in plan.layout.chain]
+    copies[0] = plan.layout.sources or copies[0]
     for name, process in start_node(folder, sum(copies)).items():
         threading.Thread(target=_end_with, args=(name, process), daemon=True).start()
     threading.Thread(target=_end_with_keeper, daemon=True).start()
-    actors = [
-        _start_actors(link, count, plan, folder) for link, count in zip(plan.chain, copies, strict=True)
-    ]
-    endpoints = [ray.get([actor.endpoint.remote() for actor in group]) for group in actors]
-    onward = [*endpoints[1:], [plan.reports]]
-    shared = [*(link.several for link in plan.chain[1:]), False]
-    serving = {
-        actor.serve.remote(onward[place], shared[place]): link.name
-        for place, link in enumerate(plan.chain)
-        for actor in actors[place]
-    }
-    post(folder, Entrances(sources=endpoints[0], classifier=endpoints[-1][0]))
-    (ended,), _ = ray.wait(list(serving))
-    try:
-        ray.get(ended)
-    except RayTaskError as error:
-        return f"the actor {serving[ended]} failed: {error.cause}"
-    except RayError:
-        pass
-    return f"the actor {serving[ended]} died: it crashed or was killed, perhaps for want of memory"
+    asyncio.run(_supervise(plan, copies, folder))
 
 
-def _start_actors(link: Link, count: int, plan: Plan, folder: Path) -> list[Any]:
-    # Ray names a process after its actor's class.
-    actor_class: Any = ray.remote(num_cpus=1)(type(link.name, (StageActor,), {}))
-    return [actor_class.remote(link, plan, folder) for _ in range(count)]
+async def _supervise(plan: Plan, copies: list[int], folder: Path) -> None:
+    orders, news = Receiver(local_endpoint(folder), kinds=Order), Sender([plan.news], _NEWS_WINDOW)
+    news.send(Hello(orders=orders.endpoint))
+    supervisor = Supervisor(0, plan, copies, folder, news.send)
+    loop = asyncio.get_running_loop()
+
+    def listen() -> None:
+        while True:
+            loop.call_soon_threadsafe(supervisor.obey, orders.receive())
+            orders.acknowledge()
+
+    threading.Thread(target=listen, daemon=True).start()
+    await supervisor.keep()
+
+
+def _usable_cores() -> int:
+    affinity = getattr(psutil.Process(), "cpu_affinity", None)  # macOS has none.
+    return len(affinity()) if affinity else psutil.cpu_count() or 1
 
 
 def _end_with_keeper() -> None:
@@ -74,6 +74,6 @@ def _end(why: str) -> NoReturn:
 
 if __name__ == "__main__":
     try:
-        _end(drive(Path(sys.argv[1])))
+        drive(Path(sys.argv[1]))
     except Exception as error:
         _end(f"it could not start: {type(error).__name__}: {error}")

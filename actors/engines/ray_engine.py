@@ -1,108 +1,122 @@
-"""The engine whose stages are Ray actors. The caller talks to them over ZeroMQ alone."""
+"""The engine whose stages are Ray actors. It does again whatever a dead actor or node has lost."""
 
-import time
-from collections import deque
+import itertools
+import logging
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
+from dataclasses import dataclass, field
+from typing import Any
 
-import psutil
+from msgspec.structs import replace
 
-from ...protocol.channel import Receiver, Sender, local_endpoint, wait
 from ...protocol.errors import OnscreenError
-from ...protocol.messages import Message, Named, NamingJob, Progress, Settings, SpanJob
-from .chain import Chain
-from .engine import Report, SpanNames, answer_from
-from .local_ray import LocalRay, private_folder
-from .plan import Entrances, Plan, collect, post
+from ...protocol.messages import Failure, Named, NamingJob, Progress, SpanJob
+from .engine import Report, SpanNames, error_of
+from .pipeline import Pipeline, Restart
 
-# Each copy is a source and a shard, so four keep eight cores busy, and all actors stay under 2.5 GB.
-_MOST_COPIES = 4
-_CHECK_EVERY_S = 0.25
-_LONGEST_START_S = 180
+log = logging.getLogger(__name__)
+
+# Any span under way may have caused a crash. After some losses a span runs alone, and only then is blamed.
+_LOSSES_IN_COMPANY = 2
+_DEATHS = 3  # Of the same stage.
+_WAIT_S = 1.0
+
+
+@dataclass
+class _Span:
+    job: SpanJob
+    losses: int = 0
+    deaths: Counter[str] = field(default_factory=Counter)
+    # Every attempt makes the same `Progress` reports, so counting them is enough to pass each on once.
+    reported: int = 0
+    seen: int = 0
+
+    @property
+    def alone(self) -> bool:
+        return self.losses >= _LOSSES_IN_COMPANY
 
 
 class RayEngine:
-    def __init__(self, ray: LocalRay, sources: Sender, classifier: Sender, inbox: Receiver) -> None:
-        self._ray = ray
-        self._sources = sources
-        self._classifier = classifier
-        self._inbox = inbox
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
         self._names = SpanNames()
+        self._numbers = itertools.count()
+        self._attempts: dict[str | None, _Span] = {}
         self._reports: deque[Report] = deque()  # Those that come during `name` wait here too.
 
     def analyse(self, jobs: Iterable[SpanJob]) -> Iterator[Report]:
         waiting = iter(jobs)
         more = True
         under_way: set[str | None] = set()
-        while True:
-            # A source acknowledges a job when it has decoded it. We never block on sending one,
-            # since the sources may be waiting, through the whole chain, for us to take reports.
-            while self._sources.credit() and more:
-                job = next(waiting, None)
-                if more := job is not None:
-                    self._names.take(job)
-                    under_way.add(job.span)
-                    self._sources.send(job)
-            if not more and not under_way:
-                return
-            if not self._reports:
-                self._receive(self._sources)
-            elif (report := self._reports.popleft()).span in under_way:
-                if not isinstance(report, Progress):
-                    under_way.remove(report.span)
-                self._names.note(report)
-                yield report
+        try:
+            while True:
+                while more and self._pipeline.has_room():
+                    job = next(waiting, None)
+                    if more := job is not None:
+                        self._names.take(job)
+                        under_way.add(job.span)
+                        self._attempt(_Span(job))
+                if not more and not under_way:
+                    return
+                if not self._reports:
+                    self._receive()
+                elif (report := self._reports.popleft()).span in under_way:
+                    if not isinstance(report, Progress):
+                        under_way.remove(report.span)
+                    self._names.note(report)
+                    yield report
+        finally:
+            for attempt, span in list(self._attempts.items()):
+                if attempt and span.job.span in under_way:
+                    del self._attempts[attempt]
+                    self._pipeline.cancel(attempt)
 
     def name(self, job: NamingJob) -> Named:
-        self._classifier.send(job)
-        return answer_from(self._answers())
-
-    def _answers(self) -> Iterator[Message]:
-        while True:
-            self._classifier.credit()
-            if (message := self._receive(self._classifier)) is not None:
-                yield message
-
-    def _receive(self, also_watch: Sender) -> Message | None:
-        self._ray.check()
-        wait(self._inbox, also_watch, timeout_s=_CHECK_EVERY_S)
-        message = self._inbox.receive(timeout_s=0)
-        self._inbox.acknowledge()
-        if isinstance(message, Report):
-            self._reports.append(message)
+        deaths = 0
+        self._pipeline.tell(job)
+        while not isinstance(message := self._receive(), Named):
+            if isinstance(message, Failure) and message.span is None:
+                raise error_of(message)
+            if isinstance(message, Restart) and message.last:
+                if (deaths := deaths + 1) == _DEATHS:
+                    raise OnscreenError(f"naming failed: {_killed(message.stage)}")
+                self._pipeline.tell(job)
         return message
 
+    def _attempt(self, span: _Span) -> None:
+        attempt = f"{span.job.span} #{next(self._numbers)}"
+        self._attempts[attempt] = span
+        span.seen = 0
+        self._pipeline.submit(replace(span.job, span=attempt), alone=span.alone)
 
-@contextmanager
-def open_ray_engine(chain: Chain, settings: Settings) -> Iterator[RayEngine]:
-    with ExitStack() as stack:
-        folder = stack.enter_context(private_folder())
-        inbox = stack.enter_context(closing(Receiver(local_endpoint(folder))))
-        copies = min(_usable_cores(), _MOST_COPIES)
-        here = str(Path.cwd())
-        post(
-            folder,
-            Plan(chain=chain, settings=settings, copies=copies, working_folder=here, reports=inbox.endpoint),
-        )
-        ray = stack.enter_context(closing(LocalRay(folder)))
-        entrances = _await_actors(ray, folder)
-        sources = stack.enter_context(closing(Sender(entrances.sources, window=1)))
-        classifier = stack.enter_context(closing(Sender([entrances.classifier], window=2)))
-        yield RayEngine(ray, sources, classifier, inbox)
+    def _receive(self) -> Any:
+        message = self._pipeline.receive(_WAIT_S)
+        if isinstance(message, Restart):
+            self._retry(message)
+        elif isinstance(message, Report) and message.span and (span := self._attempts.get(message.span)):
+            if isinstance(message, Progress):
+                span.seen += 1
+                if span.seen <= span.reported:
+                    return None
+                span.reported = span.seen
+            else:
+                del self._attempts[message.span]
+                self._pipeline.finish(message.span)
+            self._reports.append(replace(message, span=span.job.span))
+        return message
+
+    def _retry(self, restart: Restart) -> None:
+        who = f"{restart.stage} on {restart.node}" if restart.node else restart.stage
+        what = f"Node {restart.node} was lost" if restart.stage == "node" else f"{who} died and is replaced"
+        log.warning("%s. Spans to do again: %d.", what, len(restart.lost))
+        for span in map(self._attempts.pop, restart.lost):
+            span.deaths[restart.stage] += span.alone
+            span.losses += 1
+            if span.deaths[restart.stage] < _DEATHS:
+                self._attempt(span)
+            else:
+                self._reports.append(Failure(span=span.job.span, subject=None, cause=_killed(restart.stage)))
 
 
-def _await_actors(ray: LocalRay, folder: Path) -> Entrances:
-    deadline = time.monotonic() + _LONGEST_START_S
-    while time.monotonic() < deadline:
-        try:
-            return collect(folder, Entrances)
-        except FileNotFoundError:
-            ray.check()
-            time.sleep(0.02)
-    raise OnscreenError(f"Ray did not start within {_LONGEST_START_S} s; the inline engine does without it")
-
-
-def _usable_cores() -> int:
-    affinity = getattr(psutil.Process(), "cpu_affinity", None)  # macOS has none.
-    return len(affinity()) if affinity else psutil.cpu_count() or 1
+def _killed(stage: str) -> str:
+    return f"its {stage} died at every attempt: it crashed or was killed, perhaps for want of memory"

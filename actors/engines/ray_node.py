@@ -25,7 +25,7 @@ _SYSTEM_CONFIG = {
     "event_stats": False,
     "task_events_report_interval_ms": 0,
     "debug_dump_period_milliseconds": 0,
-    # One node with fixed actors and no objects has nothing to schedule, balance, spill or collect.
+    # One node with a few actors and no objects has nothing to schedule, balance, spill or collect.
     "automatic_object_spilling_enabled": False,
     "gcs_pull_resource_loads_period_milliseconds": _HOUR_MS,
     "raylet_report_resources_period_milliseconds": 1000,

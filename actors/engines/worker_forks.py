@@ -11,6 +11,7 @@ import runpy
 import select
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -42,6 +43,9 @@ def _serve(listener: socket.socket) -> None:
     gc.freeze()  # Or each fork's first collection would copy every page that holds an object.
     while 0 not in select.select([listener, 0], [], [])[0]:  # Standard input ends with the keeper.
         stand_in, _ = listener.accept()
+        with suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:  # Actors that have died.
+                pass
         with stand_in:
             if os.fork() == 0:
                 listener.close()

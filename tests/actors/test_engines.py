@@ -11,7 +11,7 @@ from onscreen.actors.engines.chain import Link
 from onscreen.actors.engines.hosting import HostedStage
 from onscreen.actors.engines.opening import open_engine
 from onscreen.protocol import wire
-from onscreen.protocol.errors import InputError, OnscreenError
+from onscreen.protocol.errors import InputError
 from onscreen.protocol.messages import Failure, Progress, SpanAnalysis
 
 
@@ -99,7 +99,7 @@ def test_the_inline_engine_uses_one_thread_and_no_ray():
     assert subprocess.check_output([sys.executable, "-c", program], env=env, text=True) == "1 {1}\n3 False\n"
 
 
-def test_a_dead_actor_is_named_and_nothing_is_left(monkeypatch, tmp_path, capfd):
+def test_the_local_ray_is_private_and_leaves_nothing(monkeypatch, tmp_path, capfd):
     # The user's own Ray settings, and modules in the current folder, must not reach the private Ray.
     monkeypatch.setenv("RAY_ADDRESS", "no address at all")
     monkeypatch.setenv("RAY_AUTH_TOKEN_PATH", str(tmp_path / "absent"))
@@ -112,8 +112,7 @@ def test_a_dead_actor_is_named_and_nothing_is_left(monkeypatch, tmp_path, capfd)
         started = set(psutil.Process().children(recursive=True)) - before
         names = {title(process).partition(".")[0].strip() for process in started}
         assert {"ray::Source", "ray::Shard", "ray::Gatherer"} <= names
-        with pytest.raises(OnscreenError, match="the actor Shard died"):
-            list(engine.analyse([span_job("a", "crash")]))
+        assert isinstance(endings(engine.analyse([span_job("a")]))["a"], SpanAnalysis)
     assert not [process for process in started if process.is_running()]
     assert [path.name for path in tmp_path.iterdir()] == ["zmq.py"]
     assert capfd.readouterr() == ("", "")

@@ -97,7 +97,7 @@ def test_a_naming_job_may_hold_more_arrays_than_a_message_has_frames(listen, own
     track = Track(id=0, shot=0, times_s=ones, boxes=ones, yaw_deg=ones, lips=ones, speaking=ones, faces=[])
     receiver = listen()
     own(Sender([receiver.endpoint], window=1)).send(naming_job(tracks=[track] * 14_000))
-    tracks = receiver.receive(PATIENCE_S).analysis.tracks
+    tracks = receiver.receive(PATIENCE_S).programmes[0].tracks
     assert sum(track.speaking.sum() for track in tracks) == 14_000 * 50
 
 

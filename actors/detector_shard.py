@@ -6,7 +6,7 @@ import numpy as np
 
 from ..protocol.analysis import PROFILE_YAW_DEG
 from ..protocol.messages import Crop, Findings, Message, Run, Settings, Tracklet
-from ..vision.crops import cut_head, cut_mouths, face_quality
+from ..vision.crops import cut_head, cut_mouths, face_quality, mouth_offset
 from ..vision.detection import Detections, Detector
 from ..vision.following import BOX, POINTS, YAW, Path, follow_faces
 from ..vision.geometry import box_overlaps
@@ -14,6 +14,8 @@ from ..vision.hog_detector import HogDetector
 from ..vision.locator import Locator
 from ..vision.point_tracks import Pyramids
 from ..vision.yunet import YuNet
+
+_FRAMES_WORTH_LOCATING = 25
 
 
 def open_detector(settings: Settings) -> Detector:
@@ -25,6 +27,7 @@ def open_detector(settings: Settings) -> Detector:
 class DetectorShard:
     def __init__(self, settings: Settings) -> None:
         self._detector = open_detector(settings)
+        self._locator = Locator(settings.locator_path)
 
     def feed(self, message: Message) -> Iterator[Message]:
         if not isinstance(message, Run):
@@ -35,11 +38,13 @@ class DetectorShard:
             pyramids = Pyramids(message.grey)
             detections = [self._detector.detect(picture) for picture in message.colour]
             paths = follow_faces(pyramids, message.keys, detections)
-            tracklets = [_tracklet(message, pyramids, path, detections) for path in paths]
+            tracklets = [_tracklet(message, pyramids, path, detections, self._locator) for path in paths]
         yield Findings(info=message.info, tracklets=tracklets)
 
 
-def _tracklet(run: Run, pyramids: Pyramids, path: Path, detections: list[Detections]) -> Tracklet:
+def _tracklet(
+    run: Run, pyramids: Pyramids, path: Path, detections: list[Detections], locator: Locator
+) -> Tracklet:
     scores = np.zeros(len(path.states), np.float32)
     scores[[frame - path.first for frame in path.scores]] = list(path.scores.values())
     boxes = path.states[:, BOX] / np.tile(pyramids.size_px, 2)
@@ -48,6 +53,9 @@ def _tracklet(run: Run, pyramids: Pyramids, path: Path, detections: list[Detecti
         for frame, found in zip(run.keys, detections, strict=True)
         if frame in path.scores and found.feature_confidences is not None
     ]
+    crops = _best_heads(run, pyramids, path)
+    # One look corrects the whole tracklet: it costs little, and adds no jitter for the lips to show.
+    offset = mouth_offset(crops[0], locator) if len(boxes) >= _FRAMES_WORTH_LOCATING else 0
     return Tracklet(
         first=path.first,
         boxes=boxes,
@@ -55,8 +63,8 @@ def _tracklet(run: Run, pyramids: Pyramids, path: Path, detections: list[Detecti
         yaw_deg=path.states[:, YAW].copy(),
         first_points=path.first_points_px / pyramids.size_px,
         last_points=path.last_points_px / pyramids.size_px,
-        mouths=cut_mouths(pyramids, path),
-        crops=_best_heads(run, pyramids, path),
+        mouths=cut_mouths(pyramids, path, offset),
+        crops=crops,
         feature_confidences=confidences,
     )
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from ..protocol.analysis import Face
 from ..protocol.messages import Crop, Failure, Findings, Message, Settings
-from ..vision.descriptors import describe, thumbnail
+from ..vision.descriptors import describe, located, thumbnail
 from ..vision.detection import rough_yaw_deg
 from ..vision.embedding import Embedder
+from ..vision.locator import Locator
 
 # Describing is dear, so a track earns another face only by showing something new.
 _FIRST_FACES = 2
@@ -28,6 +29,7 @@ class _Described(NamedTuple):
 
 class FeatureLocator:
     def __init__(self, settings: Settings) -> None:
+        self._locator = Locator(settings.locator_path)
         self._embedder = Embedder(settings.embedder_path) if settings.embedder_path else None
         self._spans: defaultdict[str | None, dict[int | None, list[_Described]]] = defaultdict(dict)
 
@@ -51,8 +53,14 @@ class FeatureLocator:
                 if _is_news(candidate, history):
                     history.append(candidate)
                     del history[:-16]
-                    descriptors = describe(crop, candidate.yaw_deg)
-                    face = Face(**candidate._asdict(), descriptors=descriptors, thumbnail=thumbnail(crop))
+                    crop, yaw_deg, features = located(crop, self._locator)
+                    face = Face(
+                        time_s=crop.time_s,
+                        yaw_deg=yaw_deg,
+                        quality=crop.quality,
+                        descriptors=describe(crop, yaw_deg, features),
+                        thumbnail=thumbnail(crop),
+                    )
                     tracklet.faces.append(face)
                     chosen.append((crop, face))
             tracklet.crops = []

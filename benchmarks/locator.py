@@ -3,7 +3,7 @@
 python benchmarks/locator.py ../shared/data/faces [--models DIR]
 
 Each photo is shrunk to a face height, padded and compressed. Errors are distances from the marked
-points, in per cent of the face box's height.
+points, in per cent of the face box's height. The locator chooses the view itself.
 """
 
 import argparse
@@ -14,6 +14,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from onscreen.app.commands.train import read_table
 from onscreen.vision.locator import Features, Locator
 from onscreen.vision.models.finding import find_models
 from onscreen.vision.resampling import resized
@@ -48,9 +49,9 @@ def measure(examples: list[Example], face_px: int, yunet: YuNet, locator: Locato
             if method == "YuNet":
                 points = five
             elif method.startswith("locate"):
-                points = locator.locate(picture, box, example.facing).five_px
+                points = locator.locate(picture, box).five_px
             else:
-                points = locator.refine(picture, five, example.facing).five_px
+                points = locator.refine(picture, five).five_px
             cost_ms = 1000 * (time.process_time() - start_s)
             errors = 100 * np.linalg.norm(points - truth, axis=1)[marked] / face_px
             rows[example.view.name, method].append([*errors, cost_ms])
@@ -75,9 +76,9 @@ def main() -> None:
     parser.add_argument("--models", type=Path)
     args = parser.parse_args()
     cv2.setNumThreads(1)
-    models = find_models(args.models)
-    yunet, locator = YuNet(models.detector_path), Locator(args.models and args.models / "feature_locator.npz")
-    _, left_out = split_by_subject(read_examples(args.faces), 5)
+    models = find_models(args.models, "yunet")
+    yunet, locator = YuNet(models.detector_path), Locator(models.locator_path)
+    _, left_out = split_by_subject(read_examples(args.faces, read_table), 5)
     print("| Face px | View | Faces | Points | Eye | Nose | Mouth corner | median | 95th centile | CPU ms |")
     print("|---" * 10 + "|")
     for face_px in (40, 100):

@@ -29,6 +29,11 @@ def to_picture(placement: Array, face_px: float, side_px: int) -> Array:
     return np.column_stack([linear, placement[:, 2] - linear.sum(axis=1) * side_px / 2])
 
 
+def pixel_grid(side_px: int) -> Array:
+    """(side, side, 2): each pixel's own x and y."""
+    return np.indices((side_px, side_px))[::-1].transpose(1, 2, 0)
+
+
 def cut_canvas(picture: Array, transform: Array, side_px: int) -> Array:
     """Samples a grey or BGR picture through `transform`, without aliasing. Edges are extended."""
     corners = transform_points(transform, np.array([[0, 0], [1, 0], [0, 1], [1, 1]]) * side_px)

@@ -2,16 +2,18 @@
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
 
 from ..protocol.analysis import PROFILE_YAW_DEG
 from ..protocol.messages import Crop
 from ..protocol.wire import Array
-from .canvas import cut_canvas, to_picture
+from .canvas import cut_canvas, pixel_grid, to_picture
 from .crops import FACE_CENTRE_PX, FACE_HEIGHT_PX
+from .detection import rough_yaw_deg
 from .face_views import FIVE_MIRRORED, FRONTAL
 from .geometry import similarity_transform, transform_points
 from .hog import cell_histograms, normalised_blocks
-from .locator import Features, facing_of, shipped_locator
+from .locator import Features, Locator, facing_of, shipped_locator
 from .resampling import resized
 
 _RECTIFIED_PX = 80
@@ -23,10 +25,22 @@ _LEFT_PROFILE_POINTS = np.array([[22, 33], [29, 33], [15, 46], [23, 58], [30, 58
 
 # Patches are 7 pixels square, in a face 36 pixels high.
 _PATCH_FACE_PX = 36
-_PATCH_STEPS = np.dstack(np.mgrid[-3:4, -3:4][::-1]).reshape(-1, 2)
+_PATCH_STEPS = pixel_grid(7).reshape(-1, 2) - 3
 
 _COLOUR_BINS = 8
 _THUMBNAIL_PX = 96
+
+
+def located(crop: Crop, locator: Locator) -> tuple[Crop, float, Features]:
+    """`describe`'s arguments, with the detector's points and yaw corrected wherever the locator is sure."""
+    features = locator.refine(crop.picture, crop.points)
+    yaw_deg = float(rough_yaw_deg(crop.points[None])[0])
+    if not features.trusted:
+        return crop, yaw_deg, features
+    crop = replace(crop, points=features.five_px.astype(np.float32))
+    if features.facing != facing_of(yaw_deg):
+        yaw_deg = float(rough_yaw_deg(crop.points[None])[0])
+    return crop, yaw_deg, features
 
 
 def describe(crop: Crop, yaw_deg: float, features: Features | None = None) -> dict[str, Array]:
@@ -39,7 +53,8 @@ def describe(crop: Crop, yaw_deg: float, features: Features | None = None) -> di
     hog = normalised_blocks(cell_histograms(face, _CELL_PX, _ORIENTATIONS), floor=64)
     descriptors = {"hog_profile" if profile else "hog_frontal": hog.ravel()}
     if not profile:
-        features = features or shipped_locator().refine(crop.picture, crop.points, facing_of(yaw_deg))
+        if features is None or features.facing != "frontal":
+            features = shipped_locator().refine(crop.picture, crop.points, "frontal")
         descriptors["patch"] = feature_patches(crop.picture, features.points_px).ravel()
     # Regions are in face heights from the face's centre. A turned head lies behind its face.
     behind = -0.22 * np.sin(np.radians(yaw_deg))

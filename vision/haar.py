@@ -43,8 +43,8 @@ def haar_responses(grey: Array) -> Array:
     picture -= cv2.blur(picture, (17, 17))
     picture *= 64 / (cv2.blur(np.abs(picture), (17, 17)) + 2)
     responses = np.empty((KIND_COUNT, *grey.shape), np.float32)
-    for response, (across, down) in zip(responses, _KINDS, strict=True):
-        cv2.sepFilter2D(picture, -1, across, down, response, delta=128)
+    for kind, (across, down) in enumerate(_KINDS):
+        cv2.sepFilter2D(picture, -1, across, down, responses[kind], delta=128)
     return responses.clip(0, 255, out=responses).astype(np.uint8)
 
 

@@ -10,12 +10,11 @@ import numpy as np
 from ..protocol.wire import Array
 from .detection import Detections, rough_yaw_deg
 from .geometry import box_overlaps
-from .locator import Facing, Features, Locator
+from .locator import FACINGS, Facing, Features, Locator, best_view
 from .resampling import resized
 from .weight_files import read_weights
 from .windows import CHANNELS, WINDOW_CELLS, mirrored, peaks, pyramid
 
-FACINGS: tuple[Facing, ...] = ("frontal", "left", "right")
 SEARCH_AREA_PX = 640 * 360
 MIN_SCORE = 0.5
 # Windows well short of the SVM's boundary are still worth asking the locator about.
@@ -81,11 +80,18 @@ class HogDetector:
         boxes = np.array([(hit.box_px + found.box_px) / 2 for hit, found in zip(hits, features, strict=True)])
         boxes = boxes.reshape(-1, 4).astype(np.float32)
         kept = likely[merge_views(boxes[likely], scores[likely])]
-        points = np.array([features[index].five_px for index in kept], np.float32).reshape(-1, 5, 2)
-        confidences = np.array([features[index].confidence for index in kept], np.float32)
+        features = [self._in_best_view(grey, boxes[index], features[index]) for index in kept]
+        points = np.array([found.five_px for found in features], np.float32).reshape(-1, 5, 2)
+        confidences = np.array([found.confidence for found in features], np.float32)
         return Detections(
             boxes[kept] / np.tile(size, 2), points / size, scores[kept], rough_yaw_deg(points), confidences
         )
+
+    def _in_best_view(self, grey: Array, box_px: Array, found: Features) -> Features:
+        """Both detectors fire on a three-quarter face, and its features say best which view it is."""
+        if found.facing == "frontal":
+            return found
+        return best_view(found, self._locator.locate(grey, box_px, "frontal"))
 
     def _score(self, hit: Hit, features: Features) -> float:
         log_odds = self._calibration[int(hit.facing != "frontal")] @ (hit.margin, features.log_odds, 1)

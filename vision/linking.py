@@ -20,7 +20,7 @@ _CLEAR_SCORE = 0.8
 _FAIR_SCORE = 0.65
 _FAIR_COUNT = 2
 # A false alarm can fool the detector again and again, but its features never fit well for long.
-_LEAST_FEATURE_CONFIDENCE = 0.93
+_LEAST_FEATURE_CONFIDENCE = 0.75
 
 
 @dataclass
@@ -86,7 +86,9 @@ class Linker:
             earlier = [
                 track
                 for track in self._unsettled
-                if 0 < later.start_s - track.end_s <= _MAX_GAP_S
+                if track.start_s < later.start_s
+                # Followed from both sides over missed detections, the two may meet on one frame.
+                and 0 <= later.start_s - track.end_s <= _MAX_GAP_S
                 and box_overlaps(track.last_box[None], later.first_box[None])[0, 0] > _GAP_OVERLAP
             ]
             if len(earlier) == 1:

@@ -23,12 +23,19 @@ from .pictorial import TreeMixture
 from .weight_files import read_weights
 
 Facing = Literal["frontal", "left", "right"]
+FACINGS: tuple[Facing, ...] = ("frontal", "left", "right")
 
 FACE_PX = 56
 CANVAS_PX = 84
 # How far each point is sought: from its usual place in a box, or from a detector's own points.
 SEARCH_PX = 11
 _REFINE_PX = 5
+# Half of a three-quarter face passes for a profile, so a profile must fit much better to be preferred.
+_PROFILE_HANDICAP = 1.5
+# A detector's points often understate a turn. Past this one, a poor frontal fit is tried as a profile.
+_DOUBTFUL_YAW_DEG = 25
+_GOOD_LOG_ODDS = 2.0
+_TRUSTED_CONFIDENCE = 0.6
 
 
 @dataclass(frozen=True)
@@ -49,8 +56,13 @@ class Features:
 
     @property
     def confidence(self) -> float:
-        """From 0 to 1. Faces are mostly above a half, and other things below."""
+        """From 0 to 1. Clear faces are above 0.9, and other things mostly below 0.7."""
         return float(0.5 + np.tanh(self.log_odds / 2) / 2)
+
+    @property
+    def trusted(self) -> bool:
+        """Whether to prefer these points to a detector's own."""
+        return self.confidence >= _TRUSTED_CONFIDENCE
 
     @property
     def box_px(self) -> Array:
@@ -95,14 +107,18 @@ class Locator:
         The picture is grey or BGR. Without `facing`, the view that fits best is taken.
         """
         if facing is None:
-            tries = [self.locate(picture, box_px, facing) for facing in ("frontal", "left", "right")]
-            return max(tries, key=lambda features: features.log_odds)
+            return best_view(*(self.locate(picture, box_px, facing) for facing in FACINGS))
         transform = to_picture(box_placement(box_px, facing == "right"), FACE_PX, CANVAS_PX)
         return self._search(picture, facing, transform, on_canvas(view_of(facing).template), SEARCH_PX)
 
     def refine(self, picture: Array, five_px: Array, facing: Facing | None = None) -> Features:
         """The features near a detector's five points. Faster than `locate`, and follows a tilted head."""
-        facing = facing or facing_of(float(rough_yaw_deg(five_px[None])[0]))
+        if facing is None:
+            yaw_deg = float(rough_yaw_deg(five_px[None])[0])
+            first = self.refine(picture, five_px, facing_of(yaw_deg))
+            if _DOUBTFUL_YAW_DEG < abs(yaw_deg) < PROFILE_YAW_DEG and first.log_odds < _GOOD_LOG_ODDS:
+                return best_view(first, self.refine(picture, five_px, "right" if yaw_deg > 0 else "left"))
+            return first
         view, mirrored = view_of(facing), facing == "right"
         transform = to_picture(five_placement(five_px, view.five_template, mirrored), FACE_PX, CANVAS_PX)
         five = transform_points(cv2.invertAffineTransform(transform), five_px)
@@ -121,6 +137,10 @@ class Locator:
 @cache
 def shipped_locator() -> Locator:
     return Locator()
+
+
+def best_view(*tries: Features) -> Features:
+    return max(tries, key=lambda found: found.log_odds - _PROFILE_HANDICAP * (found.facing != "frontal"))
 
 
 def facing_of(yaw_deg: float) -> Facing:

@@ -11,12 +11,13 @@ from onscreen.actors.track_linker import TrackLinker
 from onscreen.protocol.analysis import Sound
 from onscreen.protocol.messages import Run, RunInfo
 from onscreen.vision.detection import Detections
+from onscreen.vision.locator import shipped_locator
 
 SIZE, SIDE, FRAMES = np.array([320, 200]), 48, 41
 FEATURES = np.array([[0.3, 0.35], [0.7, 0.35], [0.5, 0.55], [0.35, 0.75], [0.65, 0.75]])
 
 
-def follow(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1)):
+def follow(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1), confidence=None):
     """The tracks of squares at `corners[square][frame]`, in two runs with a key every five frames."""
     random = np.random.default_rng(0)
     textures = [cv2.resize(random.integers(0, 255, (8, 8), np.uint8), (SIDE, SIDE)) for _ in corners]
@@ -32,12 +33,18 @@ def follow(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1))
             seen = [path[frame] for n, path in enumerate(corners) if path[frame] and not unseen(n, frame)]
             at = np.array(seen, float).reshape(-1, 2)
             boxes = np.column_stack([at, np.full_like(at, SIDE)]) / np.tile(SIZE, 2)
+            confidences = confidence and np.full(len(at), confidence(frame))
             return Detections(
-                boxes, (at[:, None] + FEATURES * SIDE) / SIZE, np.full(len(at), score), 0 * at[:, 0]
+                boxes,
+                (at[:, None] + FEATURES * SIDE) / SIZE,
+                np.full(len(at), score),
+                0 * at[:, 0],
+                confidences,
             )
 
     shard = DetectorShard.__new__(DetectorShard)
     shard._detector = KnownPlaces()
+    shard._locator = shipped_locator()
     linker, speaker, assembly = TrackLinker(None), SpeakerDetector(None), SpanAssembly()
     for index in order:
         frames = np.arange(20 * index, 20 * index + 21)
@@ -93,3 +100,8 @@ def test_a_face_that_takes_over_elsewhere_is_another_track():
 
 def test_a_track_of_weak_detections_is_false():
     assert follow([swaying(20, 30)], score=0.55) == []
+
+
+def test_a_track_whose_features_mostly_fit_badly_is_false_however_well_it_scores():
+    assert follow([swaying(20, 30)], score=0.99, confidence=lambda frame: 0.99 if frame == 35 else 0.6) == []
+    assert len(follow([swaying(20, 30)], confidence=lambda frame: 0.4 if frame == 35 else 0.9)) == 1

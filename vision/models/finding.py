@@ -10,7 +10,7 @@ from typing import Literal, TypeAlias, get_args
 
 from ...protocol.errors import InputError, OnscreenError
 from ...protocol.messages import Settings
-from ..weight_files import FILE_NAMES, shipped_path, weights_digest
+from ..weight_files import FILE_NAMES, Kind, shipped_path, weights_digest
 from . import cache, hub
 
 logger = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def find_models(folder: Path | None = None, detector: DetectorChoice = "auto") -
     """
     if detector not in get_args(DetectorChoice):
         raise InputError(detector, f"no such detector: choose from {', '.join(get_args(DetectorChoice))}")
-    files = _files_in(folder or os.environ.get("ONSCREEN_MODELS"))
+    files = _files_in(folder)
     locator_path = files.get(FILE_NAMES["locator"])
     identities = {"locator": f"pictorial-{weights_digest('locator', locator_path)}"}
     if yunet := _wanted_yunet(files, detector):
@@ -64,7 +64,13 @@ def find_models(folder: Path | None = None, detector: DetectorChoice = "auto") -
     )
 
 
+def own_weights(kind: Kind, folder: Path | None) -> Path | None:
+    """What `onscreen train` left in the user's folder of models, if anything."""
+    return _files_in(folder).get(FILE_NAMES[kind])
+
+
 def _files_in(folder: Path | str | None) -> dict[str, Path]:
+    folder = folder or os.environ.get("ONSCREEN_MODELS")
     if not folder:
         return {}
     try:

@@ -10,7 +10,7 @@ from ...protocol.errors import InputError
 from ...protocol.wire import Array
 from ..geometry import box_overlaps, transform_points
 from ..resampling import resized
-from .examples import Example, read_boxes, read_grey
+from .examples import Example, TableReader, read_boxes, read_grey
 
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"}
 _MAX_AREA_PX = 480 * 270
@@ -35,11 +35,11 @@ class Sample:
         return box_overlaps(boxes_px, self.faces_px).max(axis=1, initial=0) < _FACE_OVERLAP
 
 
-def read_backgrounds(folder: Path) -> list[Background]:
+def read_backgrounds(folder: Path, table: TableReader) -> list[Background]:
     if not folder.is_dir():
         raise InputError(folder, "not a folder")
     labels = folder / "labels.csv"
-    faces = read_boxes(labels) if labels.exists() else {}
+    faces = read_boxes(labels, table) if labels.exists() else {}
     paths = sorted(
         p for p in folder.rglob("*") if p.suffix.lower() in _SUFFIXES and not p.name.startswith(".")
     )

@@ -19,7 +19,7 @@ def boost(
     `responses` is (canvases, kinds, side, side). Each of the (n, 3) `places` is a canvas, a row and a column.
     """
     flat, side = responses.ravel(), responses.shape[-1]
-    starts = places @ (KIND_COUNT * side * side, side, 1)
+    starts: Array = places @ np.array([KIND_COUNT * side * side, side, 1])
     signs = np.where(positive, 1.0, -1.0)
     weights = np.where(positive, 1 / positive.sum(), 1 / (~positive).sum())
     features, thresholds = np.zeros((3, trees, 3), np.int16), np.zeros((3, trees), np.uint8)
@@ -28,7 +28,7 @@ def boost(
         weights /= weights.sum()
         offsets = random.normal(0, REACH_PX / 2, (_FEATURES_PER_TREE, 2)).round().clip(-REACH_PX, REACH_PX)
         pool = np.column_stack([random.integers(KIND_COUNT, size=len(offsets)), offsets]).astype(int)
-        steps = pool @ (side * side, side, 1)
+        steps: Array = pool @ np.array([side * side, side, 1])
         # A draw by weight chooses the tests. All the examples then set the leaves.
         drawn = np.sort(random.choice(len(starts), _SAMPLES_PER_TREE, p=weights))
         chosen, thresholds[:, tree] = _tests(flat[starts[drawn, None] + steps], signs[drawn])

@@ -9,10 +9,11 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 
 from ...protocol.wire import Array
-from ..canvas import box_placement, cut_canvas, to_picture
-from ..face_views import FRONTAL, VIEWS
+from ..canvas import box_placement, cut_canvas, pixel_grid, to_picture
+from ..face_views import BOX_WIDTH, FRONTAL, VIEWS
+from ..geometry import box_overlaps
 from ..hog_detector import LEAST_MARGIN, Filters
-from ..locator import Locator
+from ..locator import FACINGS, Locator
 from ..resampling import resized
 from ..windows import CELL_PX, CHANNELS, WINDOW_CELLS, WINDOW_FACE_PX, dense_hog, mirrored, peaks, pyramid
 from .backgrounds import Background, Sample, draw, sample
@@ -80,9 +81,7 @@ def aligned(example: Example, locator: Locator) -> Example:
 def _positives(faces: list[Example], scenery: list[Array], random: np.random.Generator) -> list[Array]:
     """Canvases with each face off its place by as much as a sliding window will be."""
     canvases = []
-    grid = np.dstack([*np.mgrid[:_CANVAS_PX, :_CANVAS_PX][::-1], np.ones((_CANVAS_PX,) * 2)]).astype(
-        np.float32
-    )
+    grid = pixel_grid(_CANVAS_PX).astype(np.float32, order="C")
     for index in random.permutation(len(faces))[:_POSITIVES]:
         face = faces[index]
         grey = read_grey(face.path)
@@ -137,7 +136,8 @@ def _fit_svm(positives: Array, negatives: Array) -> tuple[Array, float]:
     svm = SGDClassifier(alpha=_PENALTY, learning_rate="constant", eta0=1e-3, average=True, random_state=0)
     labels = np.arange(len(windows)) < len(positives)
     svm.set_params(max_iter=8, tol=None).fit(windows, labels)
-    return svm.coef_.reshape(_WINDOW), float(svm.intercept_[0] - svm.coef_[0] @ mean)
+    weights = np.asarray(svm.coef_).ravel()
+    return weights.reshape(_WINDOW), float(np.asarray(svm.intercept_)[0] - weights @ mean)
 
 
 def _calibrate(
@@ -150,11 +150,26 @@ def _calibrate(
             if one.is_clear(hit.box_px[None])[0]:
                 log_odds = locator.locate(one.grey, hit.box_px, hit.facing).log_odds
                 rows[hit.facing != "frontal"].append((hit.margin, log_odds, False))
-    box = np.array([_CANVAS_PX / 2, (_CANVAS_PX - _FACE_PX) / 2, 0, _FACE_PX])
-    for view, facing in enumerate(("frontal", "left")):
+    box = (
+        np.array(
+            [
+                [
+                    _CANVAS_PX - BOX_WIDTH * _FACE_PX,
+                    _CANVAS_PX - _FACE_PX,
+                    2 * BOX_WIDTH * _FACE_PX,
+                    2 * _FACE_PX,
+                ]
+            ]
+        )
+        / 2
+    )
+    for view, facing in enumerate(FACINGS[:2]):
         for canvas in canvases[view][:: len(canvases[view]) // 600 + 1]:
-            margin = float((filters.weights[view] * _window(canvas)).sum() + filters.biases[view])
-            rows[view].append((margin, locator.locate(canvas, box, facing).log_odds, True))
+            rows[view] += [
+                (hit.margin, locator.locate(canvas, hit.box_px, facing).log_odds, True)
+                for hit in filters.scan(canvas)
+                if hit.facing == facing and box_overlaps(hit.box_px[None], box)[0, 0] > 0.5
+            ]
         # Two certain cases keep the fit sound when a small set gives no false alarm.
         rows[view] += [(LEAST_MARGIN, -2, False), (1, 2, True)]
     tables = [np.array(own) for own in rows]

@@ -1,10 +1,9 @@
 """Reads folders of labelled pictures. docs/training.md describes their layouts."""
 
-import csv
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import cv2
 import numpy as np
@@ -16,6 +15,8 @@ from ..face_views import FRONTAL, PROFILE, View
 from ..locator import Facing, facing_of, view_of
 
 T = TypeVar("T")
+# Reads these columns of a CSV file, as each line's number and cells. A missing column's cells are empty.
+TableReader: TypeAlias = Callable[[Path, Sequence[str]], Iterable[tuple[int, list[str]]]]
 
 _BOX_COLUMNS = ["box_x", "box_y", "box_w", "box_h"]
 # Our points as means of the 30 of Celebrities in Frontal-Profile, which marks one half of a frontal face.
@@ -38,6 +39,11 @@ _NUMBERED = {
         "mouth_corner": [26],
     },
 }
+_COLUMNS = [
+    *("path", "subject", "yaw", *_BOX_COLUMNS),
+    *dict.fromkeys(f"{name}_{axis}" for name in FRONTAL.point_names + PROFILE.point_names for axis in "xy"),
+    *(f"{axis}{number}" for number in range(1, 31) for axis in "xy"),
+]
 _MIDLINE = np.array(FRONTAL.mirrored_order) == np.arange(len(FRONTAL.template))
 
 
@@ -61,25 +67,28 @@ class Example:
         return view_of(self.facing)
 
 
-def read_examples(folder: Path) -> list[Example]:
+def read_examples(folder: Path, table: TableReader) -> list[Example]:
     """The faces that `folder/labels.csv` lists."""
     labels = folder / "labels.csv" if folder.is_dir() else folder
-    if examples := _parsed(labels, lambda row: _example(labels.parent, row)):
+    if examples := _parsed(labels, table, lambda row: _example(labels.parent, row)):
         return examples
     raise InputError(labels, "lists no faces")
 
 
-def read_boxes(labels: Path) -> dict[Path, list[Array]]:
+def read_boxes(labels: Path, table: TableReader) -> dict[Path, list[Array]]:
     """The face boxes in each picture."""
     boxes: dict[Path, list[Array]] = {}
-    for path, box in _parsed(labels, lambda row: (labels.parent / row["path"], _numbers(row, _BOX_COLUMNS))):
+    for path, box in _parsed(
+        labels, table, lambda row: (labels.parent / row["path"], _numbers(row, _BOX_COLUMNS))
+    ):
         boxes.setdefault(path, []).append(box)
     return boxes
 
 
-def _parsed(labels: Path, parse: Callable[[dict[str, str]], T]) -> list[T]:
+def _parsed(labels: Path, table: TableReader, parse: Callable[[dict[str, str]], T]) -> list[T]:
     values = []
-    for line, row in _rows(labels):
+    for line, cells in table(labels, _COLUMNS):
+        row = {column: cell.strip() for column, cell in zip(_COLUMNS, cells, strict=True) if cell.strip()}
         try:
             values.append(parse(row))
         except KeyError as error:
@@ -87,23 +96,6 @@ def _parsed(labels: Path, parse: Callable[[dict[str, str]], T]) -> list[T]:
         except ValueError as error:
             raise InputError(labels, f"line {line}: {error}") from error
     return values
-
-
-def _rows(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each line's number, and its cells that are not empty."""
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            reader = csv.DictReader(file)
-            for row in reader:
-                cells = {
-                    key.strip(): cell.strip() for key, cell in row.items() if key and cell and cell.strip()
-                }
-                if cells:
-                    yield reader.line_num, cells
-    except OSError as error:
-        raise InputError(path, f"cannot read the labels: {error.strerror}") from error
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(path, "not a CSV file in UTF-8") from error
 
 
 def read_grey(path: Path) -> Array:
@@ -142,7 +134,7 @@ def _example(folder: Path, row: dict[str, str]) -> Example:
 
 
 def _numbers(row: dict[str, str], columns: list[str]) -> Array:
-    numbers = np.array([float(row[column]) for column in columns])
+    numbers = np.array([float(row[column].replace(",", ".")) for column in columns])
     if not (np.abs(numbers) < 1e6).all():
         raise ValueError(f"{', '.join(columns)} is out of range")
     return numbers

@@ -1,21 +1,23 @@
 """Trains the feature locator (Sivic et al. 2009, section 2.3)."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from ...protocol.wire import Array
-from ..canvas import box_placement, cut_canvas, to_picture
-from ..face_views import FRONTAL, VIEWS, View
+from ..canvas import box_placement, cut_canvas, pixel_grid, to_picture
+from ..face_views import BOX_WIDTH, FRONTAL, VIEWS, View
 from ..geometry import similarity_transform, transform_points
-from ..haar import REACH_PX, BoostedTrees, haar_responses
-from ..locator import CANVAS_PX, FACE_PX, SEARCH_PX, Structure, window_corners
+from ..haar import KIND_COUNT, REACH_PX, BoostedTrees, haar_responses
+from ..locator import CANVAS_PX, FACE_PX, SEARCH_PX, Structure, on_canvas, window_corners
+from .backgrounds import Background, draw, sample
 from .boosting import boost
 from .examples import Example, read_grey
 from .shapes import fit_shapes
-from .varying import degraded, jittered, turned
+from .varying import degraded, jittered, turned, with_glasses
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +25,9 @@ _MAX_CANVASES = 6000
 _MAX_COPIES = 12
 _NEGATIVES_PER_CANVAS = 8
 _NEAR_MISS_PX = 2.0
+_MISTAKE_WEIGHT = 2
+_GLASSES_SHARE = 0.2
+_CANVASES_PER_BACKGROUND = 6
 
 
 @dataclass
@@ -34,18 +39,39 @@ class _Face:
     marked: Array
 
 
-def train_locator(examples: list[Example], trees: int, seed: int = 0) -> dict[str, Array]:
+def train_locator(
+    examples: list[Example], backgrounds: list[list[Background]], trees: int, seed: int = 0
+) -> dict[str, Array]:
+    """A rough first fit finds the unmarked points, and mistakes for the second to learn from."""
     random = np.random.default_rng(seed)
     arrays = {}
     for view in VIEWS.values():
         own = [example for example in examples if example.view is view]
         faces = [_cut_face(own[index]) for index in random.permutation(len(own))[:_MAX_CANVASES]]
         logger.info("Fitting %d %s features to %d faces.", len(view.template), view.name, len(faces))
-        if not all(face.marked.all() for face in faces):
-            _find_unmarked(faces, _fit_appearance(faces, view, (trees + 1) // 2, random), view)
-        shape = fit_shapes(np.array([points for _, points, _ in _varied(faces, view, random)]))
-        arrays |= Structure(_fit_appearance(faces, view, trees, random), shape).arrays(view)
+        rough = _fit(_varied(faces, view, random), (trees + 2) // 3, random)
+        _find_unmarked([face for face in faces if not face.marked.all()], rough.appearance, view)
+        varied = _varied(faces, view, random)
+        scenery = _scenery(backgrounds, len(varied) // 2, random)
+        canvases = [canvas for canvas, _, _ in varied] + scenery
+        mistakes = np.array([rough.place(one, on_canvas(view.template), SEARCH_PX)[0] for one in canvases])
+        arrays |= _fit(varied, trees, random, scenery, mistakes).arrays(view)
     return arrays
+
+
+def _scenery(backgrounds: list[list[Background]], count: int, random: np.random.Generator) -> list[Array]:
+    """Canvases without a face. They make the confidence mean something away from faces."""
+    canvases = []
+    for background in draw(backgrounds, count // _CANVASES_PER_BACKGROUND, random):
+        one = sample(background, random)
+        size = np.array(one.grey.shape[::-1])
+        heights = 30 * (size.min() / 45) ** random.random((_CANVASES_PER_BACKGROUND, 1))
+        sizes = heights * (BOX_WIDTH, 1)
+        boxes = np.column_stack([random.random(sizes.shape) * (size - sizes), sizes])
+        for box in boxes[one.is_clear(boxes)]:
+            transform = to_picture(box_placement(box, mirrored=False), FACE_PX, CANVAS_PX)
+            canvases.append(cut_canvas(one.grey, transform, CANVAS_PX))
+    return canvases
 
 
 def _cut_face(example: Example) -> _Face:
@@ -81,32 +107,49 @@ def _varied(faces: list[_Face], view: View, random: np.random.Generator) -> list
             )
         if view is FRONTAL:
             canvas, points = turned(canvas, points, FACE_PX, random)
+        if view is FRONTAL and random.random() < _GLASSES_SHARE:
+            canvas = with_glasses(canvas, view.five(points)[:2], FACE_PX, random)
         varied.append((degraded(canvas, random, max_blur_px=1.5), points, marked))
     return varied
 
 
-def _fit_appearance(faces: list[_Face], view: View, trees: int, random: np.random.Generator) -> BoostedTrees:
-    canvases, points, marked = map(np.array, zip(*_varied(faces, view, random), strict=True))
-    responses = np.array([haar_responses(canvas) for canvas in canvases])
+def _fit(
+    varied: list[tuple[Array, Array, Array]],
+    trees: int,
+    random: np.random.Generator,
+    scenery: Sequence[Array] = (),
+    mistakes: Array | None = None,
+) -> Structure:
+    """`mistakes` holds where an earlier fit put each point, on each face and then on the scenery."""
+    canvases, points, marked = map(np.array, zip(*varied, strict=True))
+    responses = np.empty((len(canvases) + len(scenery), KIND_COUNT, CANVAS_PX, CANVAS_PX), np.uint8)
+    for index, canvas in enumerate([*canvases, *scenery]):
+        responses[index] = haar_responses(canvas)
     parts = []
-    for point in range(len(view.template)):
-        own = np.flatnonzero(marked[:, point])
-        own = own if len(own) else np.arange(len(marked))
+    for point in range(points.shape[1]):
+        own = np.flatnonzero(marked[:, point]) if marked[:, point].any() else np.arange(len(marked))
         # Negatives crowd round the feature, for precision, and thin out over the rest of the face.
-        shape = len(own), _NEGATIVES_PER_CANVAS
-        misses = _NEAR_MISS_PX * (2 * SEARCH_PX / _NEAR_MISS_PX) ** random.random(shape)
-        misses = np.column_stack([np.zeros(len(own)), misses * np.exp(2j * np.pi * random.random(shape))])
-        places = points[own, point, None, ::-1] + np.dstack([misses.imag, misses.real])
-        places = places.round().clip(REACH_PX, CANVAS_PX - REACH_PX - 1).astype(int).reshape(-1, 2)
-        places = np.column_stack([own.repeat(misses.shape[1]), places])
-        parts.append(boost(responses, places, misses.ravel() == 0, trees, random))
-    return BoostedTrees(*map(np.array, zip(*parts, strict=True)))
+        near = own.repeat(_NEGATIVES_PER_CANVAS)
+        misses = _NEAR_MISS_PX * (2 * SEARCH_PX / _NEAR_MISS_PX) ** random.random(len(near))
+        misses = misses * np.exp(2j * np.pi * random.random(len(near)))
+        groups = [(own, points[own, point]), (near, points[near, point] + misses.view(float).reshape(-1, 2))]
+        if mistakes is not None:
+            far = np.linalg.norm(mistakes[own, point] - points[own, point], axis=1) > 2 * _NEAR_MISS_PX
+            wrong = np.concatenate([own[far], np.arange(len(canvases), len(responses))]).repeat(
+                _MISTAKE_WEIGHT
+            )
+            groups.append((wrong, mistakes[wrong, point]))
+        indices, places = map(np.concatenate, zip(*groups, strict=True))
+        places = places[:, ::-1].round().clip(REACH_PX, CANVAS_PX - REACH_PX - 1).astype(int)
+        positive = np.arange(len(places)) < len(own)
+        parts.append(boost(responses, np.column_stack([indices, places]), positive, trees, random))
+    return Structure(BoostedTrees(*map(np.array, zip(*parts, strict=True))), fit_shapes(points))
 
 
 def _find_unmarked(faces: list[_Face], appearance: BoostedTrees, view: View) -> None:
     """Moves guessed points to where classifiers, trained on the marked ones and their mirrors, put them."""
     radius_px = 5
-    steps = np.dstack(np.mgrid[: 2 * radius_px + 1, : 2 * radius_px + 1][::-1]).reshape(-1, 2)
+    steps = pixel_grid(2 * radius_px + 1).reshape(-1, 2)
     for face in faces:
         canvas, points, transform = _canvas(face, similarity_transform(view.template, face.points_px))
         corners = window_corners(points, radius_px)

@@ -7,7 +7,7 @@ from sklearn.mixture import GaussianMixture
 from ...protocol.wire import Array
 from ..pictorial import TreeMixture
 
-_COMPONENTS = 3
+_COMPONENTS = 4
 # The search is on whole pixels, so no spring may be stiffer than that.
 _LEAST_VARIANCE = 0.4
 
@@ -23,7 +23,6 @@ def fit_shapes(points_px: Array) -> TreeMixture:
     parents[root] = root
     # Given the tree, the offsets from parents are independent: a mixture with diagonal covariances.
     offsets = points_px - points_px[:, parents]
-    offsets[:, root] = points_px[:, root]
     mixture = GaussianMixture(
         _COMPONENTS, covariance_type="diag", reg_covar=_LEAST_VARIANCE, n_init=2, random_state=0
     ).fit(offsets.reshape(len(offsets), -1))
@@ -31,4 +30,6 @@ def fit_shapes(points_px: Array) -> TreeMixture:
         np.asarray(values, np.float32).reshape(_COMPONENTS, -1, 2)
         for values in (mixture.means_, mixture.covariances_)
     )
+    # The root's place is mostly the detector's error. Leaving it out lets the components follow pose.
+    means[:, root], variances[:, root] = points_px[:, root].mean(axis=0), 2 * points_px[:, root].var(axis=0)
     return TreeMixture(order, parents, means, variances, np.log(np.asarray(mixture.weights_, np.float32)))

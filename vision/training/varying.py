@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from ...protocol.wire import Array
+from ..canvas import pixel_grid
 
 
 def jittered(placement: Array, random: np.random.Generator, shift: float, scale: float, roll: float) -> Array:
@@ -21,20 +22,38 @@ def turned(
 ) -> tuple[Array, Array]:
     """A frontal face, at the centre of its canvas, as if it had turned and nodded a little."""
     side = len(canvas)
-    turn = np.clip(random.normal(0, (0.35, 0.18)), -0.7, 0.7)
+    turn = np.clip(random.normal(0, (0.38, 0.18)), -0.75, 0.75)
     squeeze = np.cos(turn * 0.8)
+    nose_depth = random.uniform(0.07, 0.14)
+
+    def bump(places: Array, depth: float, centre: tuple[float, float], radii: tuple[float, float]) -> Array:
+        """Depth over the turned face, where whatever stands out has moved with the turn."""
+        offsets = (places - side / 2) / face_px - centre - turn * depth
+        return np.exp(-((offsets / radii) ** 2).sum(axis=-1, keepdims=True))
 
     def source(places: Array) -> Array:
-        x, y = np.moveaxis((places - side / 2) / face_px - turn * 0.1, -1, 0)
-        head = 0.25 * np.exp(-((x / 0.36) ** 2) - (y / 0.7) ** 2) - 0.13
-        nose = 0.09 * np.exp(-((x / 0.11) ** 2) - ((y - 0.06) / 0.13) ** 2)
-        return (places - side / 2) / squeeze + side / 2 - (head + nose)[..., None] * turn * face_px
+        head = 0.27 * bump(places, 0.14, (0, 0.1), (0.36, 0.7)) - 0.13
+        nose = nose_depth * bump(places, 0.14 + nose_depth, (0, 0.06), (0.12, 0.1))
+        return (places - side / 2) / squeeze + side / 2 - (head + nose) * turn * face_px
 
-    grid = source(np.dstack(np.mgrid[:side, :side][::-1])).astype(np.float32)
+    grid = source(pixel_grid(side)).astype(np.float32)
     moved = points_px
-    for _ in range(12):
+    for _ in range(25):
         moved = moved + 0.6 * (points_px - source(moved))
     return cv2.remap(canvas, grid[..., 0], grid[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE), moved
+
+
+def with_glasses(canvas: Array, eyes_px: Array, face_px: float, random: np.random.Generator) -> Array:
+    """Draws frames and tinted or glaring lenses round (2, 2) eyes, as few posed photos have them."""
+    shape = random.uniform((0.13, 0.07), (0.17, 0.13)) * face_px
+    power = random.uniform(2, 4)  # From round to square.
+    places = pixel_grid(len(canvas))[:, :, None]
+    centres = eyes_px + random.normal((0, 0.015), 0.015) * face_px
+    radii = (np.abs((places - centres) / shape) ** power).sum(axis=3).min(axis=2) ** (1 / power)
+    lens = (radii < 1) * random.uniform(0, 0.6)
+    frame = (random.uniform(0.7, 1.8) - np.abs(radii - 1) * shape.mean()).clip(0, 1)
+    tinted = canvas * (1 - lens) + lens * random.uniform(0, 255)
+    return (tinted * (1 - frame) + frame * 200 * random.random() ** 3).astype(np.uint8)
 
 
 def degraded(canvas: Array, random: np.random.Generator, max_blur_px: float) -> Array:

@@ -12,6 +12,7 @@ from onscreen.protocol.errors import InputError, OnscreenError
 from onscreen.vision.inference import open_session
 from onscreen.vision.models import finding, hub
 from onscreen.vision.models.finding import DLIB_NAME, find_models
+from onscreen.vision.weight_files import FILE_NAMES, packed_weights, read_weights
 
 pytestmark = needs_makers_package
 
@@ -126,3 +127,32 @@ def test_without_any_yunet_the_error_says_how_to_get_it(monkeypatch, library):
     monkeypatch.setattr(finding, "_makers_library", lambda: library)
     with pytest.raises(OnscreenError, match=f"{hub.YUNET.name}.*--models"):
         find_models(None, "yunet")
+
+
+def test_without_any_yunet_hog_runs_and_one_line_says_so(monkeypatch, caplog):
+    monkeypatch.setattr(finding, "_makers_library", lambda: None)
+    models = find_models(None)
+    assert models.settings().detector == "hog"
+    assert caplog.text.count("Detecting with HOG") == 1
+    caplog.clear()
+    assert find_models(None, "hog") == models
+    assert "HOG" not in caplog.text
+
+
+def test_an_unknown_detector_is_refused():
+    with pytest.raises(InputError, match="haar: no such detector"):
+        find_models(None, "haar")
+
+
+@pytest.mark.parametrize("kind", ["detector", "locator"])
+def test_weights_in_the_folder_are_used_and_have_their_own_identity(folder, kind):
+    shipped = find_models(folder, "hog")
+    arrays = read_weights(kind, None, dict)
+    path = folder / FILE_NAMES[kind]
+    path.write_bytes(packed_weights(kind, arrays))
+    assert find_models(folder, "hog").identities == shipped.identities
+    arrays["biases" if kind == "detector" else "frontal_leaves"] *= 0.5
+    path.write_bytes(packed_weights(kind, arrays))
+    own = find_models(folder, "hog")
+    assert {role for role in own.identities if own.identities[role] != shipped.identities[role]} == {kind}
+    assert getattr(own.settings(), f"{kind}_path") == str(path)

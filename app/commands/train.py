@@ -1,0 +1,80 @@
+"""Fit the HOG face detectors or the facial feature locator to labelled pictures.
+
+onscreen train locator marked-faces --out my-models
+onscreen train detector marked-faces boxed-faces --backgrounds scenery --out my-models
+onscreen name episode.mkv --detector hog --models my-models
+"""
+
+import argparse
+import io
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ..options import add_models, add_out
+
+logger = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    kinds = parser.add_subparsers(dest="kind", metavar="detector|locator", required=True)
+    detector = kinds.add_parser("detector", help="frontal and profile HOG + SVM detectors")
+    locator = kinds.add_parser("locator", help="the pictorial structures for facial features")
+    for kind in (detector, locator):
+        kind.add_argument("faces", nargs="+", type=Path, metavar="FACES", help="a folder with a labels.csv")
+        kind.add_argument(
+            "--backgrounds",
+            action="append",
+            default=[],
+            type=Path,
+            metavar="DIR",
+            help="pictures with no faces, or with a labels.csv that boxes them all; may be repeated",
+        )
+        add_out(kind)
+        kind.add_argument(
+            "--leave-out",
+            type=_count,
+            default=5,
+            metavar="N",
+            help="test on every Nth person, and do not train on them; 0 trains on all (default: 5)",
+        )
+        kind.add_argument("--seed", type=_count, default=0)
+    add_models(detector)
+    detector.add_argument(
+        "--mine", type=_positive, default=1500, metavar="N", help="pictures searched a round (default: 1500)"
+    )
+    locator.add_argument(
+        "--trees", type=_positive, default=64, metavar="N", help="for each point (default: 64)"
+    )
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
+
+
+def _positive(text: str) -> int:
+    if _count(text) == 0:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def read_table(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+    from ...dialogue.files import decode, read_bytes
+    from ..sheets import read_rows
+
+    return read_rows(path, io.StringIO(decode(path, read_bytes(path))), (), columns)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ...vision.training.running import Recipe, train
+
+    recipe = Recipe(args.faces, args.backgrounds, args.leave_out, args.seed, read_table)
+    if args.kind == "locator":
+        path, figures = train("locator", recipe, args.out, effort=args.trees)
+    else:
+        path, figures = train("detector", recipe, args.out, effort=args.mine, models=args.models)
+    logger.info("Wrote %s. Use it with --models %s.", path, args.out)
+    print(json.dumps({"weights": str(path), "left_out": figures}, indent=2))

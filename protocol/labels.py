@@ -18,3 +18,6 @@ class Labels(Struct, kw_only=True):
     tracks: list[TrackLabel]  # One for each of `Analysis.tracks`.
     # For each of `Dialogue.lines`, the track seen to speak it. These are the lines that support a name.
     line_tracks: list[int | None]
+    # What `mkl` learnt: for each character and kind of descriptor, the weight of each base kernel. A HOG has
+    # one for each block, row by row. A character's weights add up to 1.
+    kernel_weights: dict[str, dict[str, list[float]]] = {}

@@ -23,6 +23,7 @@ from zmq.auth.thread import ThreadAuthenticator
 from .errors import InputError
 
 SERVER = "server"
+_DOMAIN = "onscreen"
 _Z85_KEY = re.compile(rb"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")
 
 
@@ -76,7 +77,7 @@ class Keys:
         """The socket's context must be within `admitting`, or ZeroMQ would let any key in."""
         socket.curve_secretkey = self.secret
         socket.curve_server = True
-        socket.zap_domain = b"onscreen"
+        socket.zap_domain = _DOMAIN.encode()
 
     @contextmanager
     def admitting(self, context: zmq.Context) -> Iterator[None]:
@@ -84,7 +85,7 @@ class Keys:
         if self.public != self.server:
             raise InputError(self.folder, f"holds a client's keys: listening needs the `{SERVER}` folder")
         authenticator = ThreadAuthenticator(context)
-        authenticator.configure_curve_callback(credentials_provider=self)
+        authenticator.configure_curve_callback(_DOMAIN, self)
         authenticator.start()
         try:
             yield

@@ -113,8 +113,12 @@ class _ContainerFeed:
         self._picture = picture = picture_stream(container)
         form = container.format.name
         self.description = f"{picture.codec_context.name} in {form.partition(',')[0]}"
-        self.recorded = source.kind == "file" or (
-            source.scheme in ("http", "https", "rtsp", "rtsps") and bool(container.duration)
+        on_web = source.scheme in ("http", "https")
+        self.recorded = (
+            source.kind == "file"
+            or ((on_web or form == "rtsp") and bool(container.duration))
+            # From a server that cannot seek, a file tells only its size.
+            or (on_web and form not in ("hls", "mpjpeg") and bool(container.size))
         )
         self.bursty = not self.recorded and (form == "hls" or source.kind == "pipe")
         self._unstamped = not self.recorded and form in ("mpjpeg", "mjpeg", "jpeg_pipe")

@@ -3,6 +3,8 @@
 import base64
 import io
 import socket
+import subprocess
+import sys
 import threading
 import time
 from contextlib import contextmanager, suppress
@@ -197,25 +199,31 @@ def mjpeg_server(draw=numbered_picture, rate=RATE):
     return _http(Handler)
 
 
+_RTMP_PROGRAM = """
+import av, io, sys, time
+source = av.open(io.BytesIO(sys.stdin.buffer.read()))
+out = av.open(sys.argv[1], "w", format="flv", container_options={"listen": "1"})
+copies = [out.add_stream_from_template(stream) for stream in source.streams]
+for packet in source.demux():
+    if packet.size:
+        packet.stream = copies[packet.stream_index]
+        out.mux(packet)
+        time.sleep(0.005)
+time.sleep(600)
+"""
+
+
 @contextmanager
 def rtmp_server(flv):
-    """FFmpeg's own RTMP server, for one client."""
+    """FFmpeg's own RTMP server, for one client. It holds the interpreter's lock while it listens."""
     url = f"rtmp://127.0.0.1:{free_port()}/live/key"
-
-    def work(stop):
-        with (
-            suppress(av.FFmpegError),
-            av.open(io.BytesIO(flv)) as source,
-            av.open(url, "w", format="flv", container_options={"listen": "1"}) as out,
-        ):
-            copies = [out.add_stream_from_template(stream) for stream in source.streams]
-            for packet in source.demux():
-                if packet.size and not stop.wait(0.005):
-                    packet.stream = copies[packet.stream_index]
-                    out.mux(packet)
-
-    with background(work):
-        yield url
+    with subprocess.Popen([sys.executable, "-c", _RTMP_PROGRAM, url], stdin=subprocess.PIPE) as server:
+        try:
+            server.stdin.write(flv)
+            server.stdin.close()
+            yield url
+        finally:
+            server.kill()
 
 
 @contextmanager

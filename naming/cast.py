@@ -7,6 +7,7 @@ import numpy as np
 from ..protocol.people import Known, Portrait
 
 GIVEN_NAME_EVIDENCE = 200.0  # What a user's word is worth.
+_COMPARED_LOOKS = 16
 
 
 class Cast:
@@ -50,6 +51,8 @@ def whole_portrait(person: Known) -> Portrait:
         for name, evidence in part.evidence.items():
             whole.evidence[name] = whole.evidence.get(name, 0) + evidence
     whole.descriptors = {kind: total / whole.weights[kind] for kind, total in whole.descriptors.items()}
+    looks = [look for part in person.portraits.values() for look in part.looks]
+    whole.looks = sorted(looks, key=lambda look: -look.seconds)[:_COMPARED_LOOKS]
     if person.name:
         whole.evidence = {person.name: GIVEN_NAME_EVIDENCE}
     return whole

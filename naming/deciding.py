@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import softmax
 
 from ..protocol.people import Portrait
 from ..protocol.wire import Array
-from .grouping import Units, belonging, name_beliefs
+from .grouping import Units, name_beliefs
 from .section import Section, is_established
 
 _SCREEN_TIME = 0.4  # Those who are seen longer are likelier to have lines.
@@ -16,9 +15,9 @@ _UNHEARD = 12.0  # Log-odds against a name that this section lacks, unless a kno
 
 
 def decide(
-    units: Units, groups: Array, section: Section, known: Sequence[Portrait]
+    units: Units, groups: Array, belongs: Array, section: Section, known: Sequence[Portrait]
 ) -> tuple[list[str], Array]:
-    """The names in play, and the probability of each for each unit."""
+    """The names in play, and the probability of each for each unit. `belongs` is from `belonging`."""
     here = np.isin(groups, groups[: section.count])
     # Last week's waitress has no claim on the name unless she is here.
     claims = {
@@ -42,7 +41,6 @@ def decide(
     evidence = members.T @ own
     seconds = np.array([*section.seconds, *(person.seconds for person in known)]) @ members
     owned = _owners_of_names(evidence, seconds, name_odds)
-    belongs = softmax(belonging(units, groups), axis=1)
     beliefs = belongs[:, :-1] @ owned
 
     # A unit whose own lines gave its group the name would take that name to any group that has none.

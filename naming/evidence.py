@@ -1,7 +1,7 @@
 """What the lines say about each track's name.
 
 A line says that at most one face in view is its speaker. Lips say which, and only softly, since reaction
-shots and voice-overs are common. The evidence is a log-likelihood ratio, so it adds up over a person's tracks.
+shots and voice-overs are common. As a log-likelihood ratio, it adds up over a person's tracks.
 """
 
 from collections.abc import Sequence
@@ -40,7 +40,7 @@ class Sightings:
 
 def find_sightings(tracks: Sequence[Track], lines: Sequence[Line]) -> Sightings:
     starts_s, ends_s = np.array([track.times_s[[0, -1]] for track in tracks]).reshape(-1, 2).T
-    rows = [np.empty((0, 4))]
+    rows: list[Array] = [np.empty((0, 4))]
     for number, line in enumerate(lines):
         start_s, end_s = line.spoken_s
         in_view = np.flatnonzero((starts_s < end_s) & (ends_s > start_s))
@@ -48,9 +48,10 @@ def find_sightings(tracks: Sequence[Track], lines: Sequence[Line]) -> Sightings:
             continue
         lows_s, highs_s = np.maximum(starts_s[in_view], start_s), np.minimum(ends_s[in_view], end_s)
         seen_s = highs_s - lows_s
-        lips = np.array([_mean_speaking(tracks[index], start_s, end_s) for index in in_view])
+        shown = [tracks[index] for index in in_view.tolist()]
+        lips = np.array([_mean_speaking(track, start_s, end_s) for track in shown])
         odds = np.exp(lips * np.sqrt(np.minimum(1, seen_s / _SURE_AFTER_S)))
-        odds *= _prominence([tracks[index] for index in in_view], lows_s, highs_s)
+        odds *= _prominence(shown, lows_s, highs_s)
         # Faces compete only for the time that they share.
         shared_s = (np.minimum.outer(highs_s, highs_s) - np.maximum.outer(lows_s, lows_s)).clip(0)
         rivals = shared_s @ odds / np.maximum(seen_s, 1e-6)

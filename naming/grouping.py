@@ -11,12 +11,13 @@ from .likeness import Scale, Support
 
 _NEW_PERSON_ODDS = 2.0  # Against one look's being a given person who has only one other.
 _FAME = 0.7  # How much likelier a person gets for the looks that they already have.
-_TWO_GROUPS = 0.4  # One person's looks seldom form two large groups.
-_ABSENT = 2.0  # Log-odds against a face's being a given person who is known only from elsewhere.
+_TWO_GROUPS = 0.6  # One person's looks seldom form two large groups.
+_ABSENT = 3.5  # Log-odds against a face's being a given person who is known only from elsewhere.
 _MAX_AGREEMENT = 9.0  # Lines can be wrong together, and one person can have two names.
-_TOGETHER = 5.0  # Per pair of tracks on screen together: only mirrors and split screens are exceptions.
+_TOGETHER = 4.0  # Per pair of tracks on screen together: only mirrors and split screens are exceptions.
 _NEVER_TOGETHER = 0.5
 _CLOTHES = 1.5  # Several pairs of looks usually stand behind its mean.
+_MAX_RECALL = 10.0
 _SWEEPS = 4
 
 
@@ -30,8 +31,9 @@ class Units:
     evidence: Array  # (n, names)
     name_odds: Array  # (names,) of each name against none, before any evidence
     looks: Array  # (n,) how many of this video's looks each has
-    # (4, n, n) sums over pairs of tracks: on screen together; in one scene; and, for those near in
-    # time, the log-likelihood ratio of their clothes, and how many it sums.
+    # (5, n, n) sums over pairs of tracks: on screen together; in one scene; for those near in
+    # time, the log-likelihood ratio of their clothes, and how many it sums; and the same ratio for
+    # being a look that a known person had.
     pairs: Array
     known: Array  # (n,) bool. Two known people are never one.
 
@@ -49,7 +51,7 @@ def gather(units: Units) -> Array:
     """Each unit's group."""
     groups = _merge(units)
     for _ in range(_SWEEPS):
-        odds = belonging(units, groups)
+        odds = _belonging_odds(units, groups)
         best = odds.argmax(axis=1)
         moved = np.where(best < odds.shape[1] - 1, best, groups.max() + 1 + np.arange(len(groups)))
         gain = odds.max(axis=1) - odds[np.arange(len(groups)), groups]
@@ -61,7 +63,11 @@ def gather(units: Units) -> Array:
 
 
 def belonging(units: Units, groups: Array) -> Array:
-    """(units, groups + 1) log-odds that each unit belongs with the rest of each group, or alone."""
+    """(units, groups + 1) probabilities that each unit belongs with the rest of each group, or alone."""
+    return softmax(_belonging_odds(units, groups), axis=1)
+
+
+def _belonging_odds(units: Units, groups: Array) -> Array:
     members, rows = np.eye(groups.max() + 1, dtype=np.float32)[groups], np.arange(len(groups))
     dots, pairs = units.grams @ members, units.pairs @ members
     own = _Side(units.grams[:, rows, rows], units.support, units.looks)
@@ -131,11 +137,11 @@ def _merge(units: Units) -> Array:
 
 def _by_faces(scales: list[Scale], first: _Side, second: _Side, dots: Array, pairs: Array) -> Array:
     """The log-odds that two groups are one person, from everything but the lines."""
-    together, in_one_scene, clothes, clothes_count = pairs
+    together, in_one_scene, clothes, clothes_count, recalled = pairs
     fewer, more = np.minimum(first.looks, second.looks), np.maximum(first.looks, second.looks)
     odds = _FAME * np.log(more.clip(1)) - _TWO_GROUPS * np.log(fewer.clip(1)) - np.log(_NEW_PERSON_ODDS)
     odds = np.where(fewer > 0, odds, -_ABSENT)
-    odds = odds + _CLOTHES * clothes / (clothes_count + 0.3)
+    odds = odds + _CLOTHES * clothes / (clothes_count + 0.3) + np.minimum(recalled, _MAX_RECALL)
     # Two people who share scenes are sooner or later seen together.
     odds += _NEVER_TOGETHER * np.log1p(in_one_scene.clip(0) / 10) * (together < 0.5) - _TOGETHER * together
     for kind, scale in enumerate(scales):

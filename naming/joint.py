@@ -14,7 +14,7 @@ from ..protocol.programme import Programme
 from .cast import Cast
 from .deciding import decide
 from .evidence import find_sightings, speaking_tracks
-from .grouping import gather
+from .grouping import belonging, gather
 from .likeness import Scale, settle_scales
 from .section import Section
 
@@ -28,25 +28,30 @@ def name_jointly(
 ) -> tuple[list[Labels], Memory]:
     """Labels for each programme, and the memory with what they added. `person` numbers are the memory's."""
     memory = memory or Memory()
-    cast, keys = Cast(memory.people), {programme.key for programme in programmes}
+    # Seeing a video again replaces what it said, unless that would swap its names for none.
+    remembered = {video_of(source) for source in memory.scales}
+    kept = {p.key for p in programmes if p.key in remembered and not any(x.speaker for x in p.dialogue.lines)}
+    cast, replaced = Cast(memory.people), {programme.key for programme in programmes} - kept
     for source in memory.scales:
-        if video_of(source) in keys:
+        if video_of(source) in replaced:
             cast.withdraw(source)
-    seen = {source: scales for source, scales in memory.scales.items() if video_of(source) not in keys}
+    seen = {source: scales for source, scales in memory.scales.items() if video_of(source) not in replaced}
     elsewhere = list(seen.values())
     sections = {
         source: Section(tracks, programme.dialogue, elsewhere)
         for programme in programmes
         for source, tracks in _sections_of(programme)
     }
-    seen |= {source: section.scales for source, section in sections.items()}
+    seen = {source: section.scales for source, section in sections.items()} | seen
     scales = settle_scales(seen.values())
 
     labels: dict[str, list[TrackLabel]] = {}
     for _ in range(2 if len(sections) > 1 else 1):  # The second time, the first has heard from the last.
         for source, section in sections.items():
-            cast.withdraw(source)
-            labels[source] = _name_section(source, section, cast, scales)
+            learning = Cast(cast.people.values()) if video_of(source) in kept else cast
+            if learning is cast:
+                cast.withdraw(source)
+            labels[source] = _name_section(source, section, learning, scales)
 
     named = []
     for programme in programmes:
@@ -79,15 +84,18 @@ def _name_section(source: str, section: Section, cast: Cast, scales: dict[str, S
     known = [cast.whole(number) for number in numbers]
     units = section.units(known, scales)
     groups = gather(units)
-    names, beliefs = decide(units, groups, section, known)
+    belongs = belonging(units, groups)
+    names, beliefs = decide(units, groups, belongs, section, known)
 
     people: dict[int, int | None] = dict(zip(groups[section.count :].tolist(), numbers, strict=True))
-    groups = groups[: section.count]
+    # A look that could as well be someone else stands alone, and stays out of the person's portrait.
+    looks = np.arange(section.count)
+    groups = np.where(belongs[looks, groups[looks]] > 0.5, groups[looks], len(groups) + looks)
     for group in dict.fromkeys(groups[section.look_of].tolist()):  # In order of first appearance.
         people[group] = cast.add(people.get(group), source, section.portrait(np.flatnonzero(groups == group)))
     labels = []
     for look in section.look_of.tolist():
-        label = TrackLabel(person=people[groups[look]] or 0)
+        label = TrackLabel(person=people[int(groups[look])] or 0)
         if names:
             best = int(beliefs[look].argmax())
             label.guess, label.confidence = names[best], min(float(beliefs[look, best]), _MAX_CONFIDENCE)

@@ -26,10 +26,10 @@ class Kind(NamedTuple):
     look_weight: float  # Its say in whether two tracks show one look.
 
 
-_HOG = Kind(within=0.45, same=0.85, scatter=0.17, looseness=0.4, frailty=0.3, trust=0.55, look_weight=4.5)
+_HOG = Kind(within=0.45, same=0.93, scatter=0.17, looseness=0.4, frailty=0.3, trust=0.45, look_weight=4.5)
 KINDS = {
     "embedding": Kind(
-        within=0.2, same=0.33, scatter=0.21, looseness=0.22, frailty=1.5, trust=1, look_weight=6
+        within=0.2, same=0.36, scatter=0.21, looseness=0.22, frailty=2.2, trust=1.1, look_weight=8
     ),
     "hog_frontal": _HOG,
     "hog_profile": _HOG,
@@ -39,20 +39,21 @@ KINDS = {
 GOOD_QUALITY = 0.8
 
 _PRIOR_PAIRS = 8  # What an assumption is worth against pairs that were seen.
-_FLOOR = 0.16  # The share of a look's noise that no averaging removes.
-_POOR_ALIKE = 0.6  # How much closer two people lie when both faces are as poor as can be.
-_AVERAGED = 0.2
-_AVERAGED_ONE = 0.1
-_SHRINK = 1.0
-_TAILS = 5.0  # Degrees of freedom.
-_APART_WORTH = 0.6  # The same, for a guess from the spread within tracks.
+_FLOOR = 0.1  # The share of a look's noise that no averaging removes.
+_POOR_ALIKE = 0.8  # How much closer two people lie when both faces are as poor as can be.
+# Means of many looks lie closer together than their noise explains, and their distances scatter more:
+_SHRINK = 1.6
+_TWO_AVERAGED = 0.3  # for two people,
+_ONE_AVERAGED = 0.15  # and for one.
+_TAILS = 8.0  # Degrees of freedom.
+_APART_WORTH = 0.4  # The same, for a guess from the spread within tracks.
 
 
 class Support(NamedTuple):
     """What some means rest on."""
 
     weight: Array  # How many good looks each is worth.
-    count: Array  # How many looks it has.
+    looks: Array  # How many looks it has.
 
 
 @dataclass(frozen=True)
@@ -74,18 +75,17 @@ class Scale:
         two = two * (1 - _POOR_ALIKE * poor_a * poor_b)  # They may have only their poorness in common.
         one = np.minimum(self.same * (noise_a + noise_b) / 2, 0.95 * two)
         gap = np.log(two / one)
-        # Averages of one person's faces draw closer, but neither they nor two people's get more regular.
         averaged = (gap + np.log(self.same)).clip(0)
-        two_scatter = self.kind.scatter + _AVERAGED * averaged
-        one_scatter = self.kind.scatter + self.kind.looseness * (gap - averaged) + _AVERAGED_ONE * averaged
+        two_scatter = self.kind.scatter + _TWO_AVERAGED * averaged
+        one_scatter = self.kind.scatter + self.kind.looseness * (gap - averaged) + _ONE_AVERAGED * averaged
         below = np.log(two * self.apart / np.maximum(squared, 1e-9)).clip(-two_scatter, gap + one_scatter)
         ratio = _log_density(below - gap, one_scatter) - _log_density(below, two_scatter)
-        return np.where((first.count > 0.5) & (second.count > 0.5), self.kind.trust * ratio, 0)
+        return np.where((first.looks > 0.5) & (second.looks > 0.5), self.kind.trust * ratio, 0)
 
 
 def _noise(support: Support) -> tuple[Array, Array]:
     """A mean's noise, in that of one good look; and how poor its looks are, from 0 to 1."""
-    count = np.maximum(support.count, 1)
+    count = np.maximum(support.looks, 1)
     quality = np.maximum(support.weight / count, 1e-3)
     return (_FLOOR + (1 - _FLOOR) / count) / quality, (1 - quality).clip(0)
 

@@ -3,7 +3,7 @@
 A look's tracks are near copies. So they pool what the lines say, yet count once as evidence of a face.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -68,16 +68,35 @@ def find_looks(
     """Each track's look."""
     if count < 2:
         return np.zeros(count, int)
-    # Starting from a doubt keeps one weak descriptor from deciding alone.
-    closeness, say = np.zeros((count, count), np.float32), np.full((count, count), 0.5, np.float32)
-    for name, (means, weights) in described.items():
-        if name in scales:
-            having = np.flatnonzero(weights)
-            pairs, scale = np.ix_(having, having), scales[name]
-            near = scale.closeness(squared_distances(means[having], means[having])).clip(-0.3, 1.1)
-            closeness[pairs] += scale.kind.look_weight * near
-            say[pairs] += scale.kind.look_weight
-    distances = 2 - closeness / say
+    distances = 2 - closeness(described, described, scales, (count, count))
     distances[*together] = 1e6
     tree = linkage(squareform(distances, checks=False), "average")
     return fcluster(tree, 2 - _SAME_LOOK, "distance") - 1
+
+
+def closeness(
+    first: dict[str, Described],
+    second: dict[str, Described],
+    scales: dict[str, Scale],
+    shape: tuple[int, int],
+) -> Array:
+    """`Scale.closeness` over all the kinds that each pair has."""
+    # Starting from a doubt keeps one weak descriptor from deciding alone.
+    total, say = np.zeros(shape, np.float32), np.full(shape, 0.5, np.float32)
+    for name, scale in scales.items():
+        if name in first and name in second:
+            rows, columns = np.flatnonzero(first[name].weights), np.flatnonzero(second[name].weights)
+            near = scale.closeness(squared_distances(first[name].means[rows], second[name].means[columns]))
+            total[np.ix_(rows, columns)] += scale.kind.look_weight * near.clip(-0.3, 1.1)
+            say[np.ix_(rows, columns)] += scale.kind.look_weight
+    return total / say
+
+
+def stacked(descriptors: Sequence[dict[str, Array]], kinds: Iterable[str]) -> dict[str, Described]:
+    described = {}
+    for kind in kinds:
+        having = np.array([kind in each for each in descriptors])
+        if present := [each[kind] for each in descriptors if kind in each]:
+            described[kind] = Described(np.zeros((len(having), len(present[0])), np.float32), having)
+            described[kind].means[having] = present
+    return described

@@ -7,18 +7,21 @@ from msgspec.structs import replace
 
 from ..protocol.analysis import Track
 from ..protocol.dialogue import Dialogue
-from ..protocol.people import Portrait, Scales
+from ..protocol.people import Look, Portrait, Scales
 from ..protocol.wire import Array
 from .evidence import find_sightings, name_evidence, presence_evidence
 from .grouping import Units, membership, name_beliefs
 from .likeness import Scale, Support, settle_scales, spread_of, squared_distances
-from .looks import describe_tracks, find_looks, on_screen_together, pooled
+from .looks import closeness, describe_tracks, find_looks, on_screen_together, pooled, stacked
 
 _CAST_ODDS = 4.0  # That a person is one of the speakers, before any evidence.
 _SCENE_S = 25.0
 _COSTUME_S = 90.0
 _ESTABLISHED = 15.0  # Evidence for a name: about ten lines spoken in view.
 _CANDIDATES = 100
+_KEPT_LOOKS = 8
+_RECALL_FROM = 0.48  # The closeness at which a look begins to recall a known one,
+_RECALL = 20.0  # and the log-likelihood ratio for each unit beyond.
 
 
 def is_established(person: Portrait) -> bool:
@@ -58,12 +61,12 @@ class Section:
         self._learn_scales()
 
     def candidates(self, known: Sequence[Portrait]) -> list[int]:
-        """Which of many known people are worth a full comparison: the most seen, and the nearest to a look."""
+        """The known people worth a full comparison: the most seen, and the nearest to each look."""
         chosen = set(sorted(range(len(known)), key=lambda index: -known[index].seconds)[:_CANDIDATES])
         kind = "embedding" if "embedding" in self._described else "hog_frontal"
         having = np.flatnonzero([kind in person.descriptors for person in known])
         if len(known) > _CANDIDATES and len(having) and kind in self._described:
-            theirs = np.array([known[index].descriptors[kind] for index in having])
+            theirs = np.array([known[index].descriptors[kind] for index in having.tolist()])
             chosen.update(
                 having[squared_distances(self._described[kind].means, theirs).argmin(axis=1)].tolist()
             )
@@ -77,7 +80,8 @@ class Section:
         weights, counts = support = np.zeros((2, len(kinds), total), np.float32)
         for index, kind in enumerate(kinds):
             means, own_weights = self._described[kind]
-            means = np.vstack([means, *(person.descriptors.get(kind, 0 * means[0]) for person in known)])
+            blank: Array = np.zeros(means.shape[1], np.float32)
+            means = np.vstack([means, *(person.descriptors.get(kind, blank) for person in known)])
             weights[index] = [*own_weights, *(person.weights.get(kind, 0) for person in known)]
             counts[index] = [*(own_weights > 0), *(person.counts.get(kind, 0) for person in known)]
             # Distances do not depend on the origin, and rounding hurts least near the middle.
@@ -91,8 +95,10 @@ class Section:
             if is_established(person):
                 row[:-1] = [person.evidence.get(name, 0) for name in self.names]
                 row[-1] = max((e for name, e in person.evidence.items() if name not in self.names), default=0)
-        pairs = np.zeros((4, total, total), np.float32)
-        pairs[:, : self.count, : self.count] = self._together, self._in_one_scene, *self._clothes(scales)
+        pairs = np.zeros((5, total, total), np.float32)
+        pairs[:4, : self.count, : self.count] = self._together, self._in_one_scene, *self._clothes(scales)
+        pairs[4, : self.count, self.count :] = self._recalled(known, scales)
+        pairs[4] += pairs[4].T
         return Units(
             grams=grams,
             support=support,
@@ -112,9 +118,32 @@ class Section:
                 descriptors[kind] = (worth[looks] @ means[looks] / weights[kind]).astype(np.float32)
         evidence = dict(zip(self.names, self.evidence[looks].sum(axis=0).tolist(), strict=True))
         seconds = float(self.seconds[looks].sum())
+        longest = looks[np.argsort(-self.seconds[looks], kind="stable")[:_KEPT_LOOKS]]
         return Portrait(
-            descriptors=descriptors, weights=weights, counts=counts, seconds=seconds, evidence=evidence
+            descriptors=descriptors,
+            weights=weights,
+            counts=counts,
+            seconds=seconds,
+            evidence=evidence,
+            looks=[self._look(look) for look in longest],
         )
+
+    def _look(self, look: int) -> Look:
+        kinds = self._described.items()
+        descriptors = {kind: means[look].astype(np.float16) for kind, (means, worth) in kinds if worth[look]}
+        return Look(descriptors=descriptors, seconds=float(self.seconds[look]))
+
+    def _recalled(self, known: Sequence[Portrait], scales: dict[str, Scale]) -> Array:
+        """(looks, known) log-likelihood ratios. A series returns to its sets, cameras and costumes."""
+        ratios = np.zeros((len(known), self.count), np.float32)
+        looks = [look.descriptors for person in known for look in person.looks]
+        if looks:
+            near = closeness(
+                stacked(looks, self._described), self._described, scales, (len(looks), self.count)
+            )
+            owners = np.repeat(np.arange(len(known)), [len(person.looks) for person in known])
+            np.maximum.at(ratios, owners, _RECALL * (near - _RECALL_FROM))
+        return ratios.T
 
     def _clothes(self, scales: dict[str, Scale]) -> Array:
         """People change their clothes, so these count only between looks that are near in time."""
@@ -128,7 +157,7 @@ class Section:
         return np.array([near * ratios, near])
 
     def _learn_scales(self) -> None:
-        """The lines say which looks are one person without seeing them, and so show what each kind is worth."""
+        """The lines say which looks are one person without seeing them, so they can judge each kind."""
         beliefs = name_beliefs(self.evidence, self._name_odds)[:, :-1]
         same = np.triu(beliefs @ beliefs.T > 0.8, 1)
         for kind, scale in settle_scales([self.scales]).items():

@@ -5,6 +5,13 @@ from msgspec import Struct
 from .wire import Array
 
 
+class Look(Struct, kw_only=True):
+    """A person in one pose, light and costume."""
+
+    descriptors: dict[str, Array]
+    seconds: float
+
+
 class Portrait(Struct, kw_only=True):
     """One person as one video showed them."""
 
@@ -13,6 +20,7 @@ class Portrait(Struct, kw_only=True):
     counts: dict[str, int]  # and how many it has.
     seconds: float
     evidence: dict[str, float]  # The log-likelihood of each name, over that of someone with no lines.
+    looks: list[Look] = []  # The few that were seen longest.
 
 
 class Spread(Struct, kw_only=True):

@@ -1,0 +1,134 @@
+"""The default method, on invented programmes in which each person has one noisy descriptor."""
+
+import numpy as np
+import pytest
+
+from onscreen.naming import joint
+from onscreen.naming.joint import name_jointly
+from onscreen.protocol.analysis import Face, Track
+from onscreen.protocol.dialogue import Dialogue, Line
+from onscreen.protocol.programme import Programme
+
+
+def programme(*shots, key="pilot", unit=1.0):
+    """Each shot is "who is seen:who is heard", and lasts three seconds. A speaker moves their lips."""
+    random = np.random.default_rng(list(key.encode()))
+    tracks, lines = [], []
+    for shot, text in enumerate(shots):
+        seen, _, heard = text.partition(":")
+        times_s = 3 * shot + np.arange(75) / 25
+        if heard:
+            lines.append(
+                Line(cue=shot, start_s=3 * shot, end_s=3 * shot + 3, text="", speaker=heard, confidence=1)
+            )
+        for person in seen.split():
+            look = np.random.default_rng(list(person.encode())).normal(size=64) + random.normal(0, 0.5, 64)
+            embeddings = (unit * (look + random.normal(0, 0.4, (2, 64)))).astype(np.float32)
+            track = Track(
+                id=len(tracks),
+                shot=shot,
+                times_s=times_s,
+                boxes=np.full((75, 4), 0.3, np.float32),
+                yaw_deg=np.zeros(75),
+                lips=np.ones(75),
+                speaking=random.normal(2 if person == heard else -2, 1, 75),
+                faces=[
+                    Face(
+                        time_s=times_s[0],
+                        yaw_deg=0,
+                        quality=0.8,
+                        descriptors={"embedding": each},
+                        thumbnail=b"",
+                    )
+                    for each in embeddings
+                ],
+            )
+            tracks.append(track)
+    return Programme(key, tracks, Dialogue(lines=lines))
+
+
+def names(labels):
+    return [label.name for label in labels.tracks]
+
+
+TALK = ("Ann:Ann", "Bo:Bo", "Ann Bo:Ann", "Ann Bo:Bo") * 3
+TALKERS = ["Ann", "Bo", "Ann", "Bo", "Ann", "Bo"] * 3
+
+
+@pytest.mark.parametrize("unit", [0.001, 1, 300])
+def test_speakers_listeners_and_extras_whatever_the_models_units(unit):
+    (labels,), _ = name_jointly([programme(*TALK, "Bo:Ann", "extra Ann:Ann", "extra", unit=unit)])
+    assert names(labels) == [*TALKERS, "Bo", None, "Ann", None]
+    assert labels.tracks[-1].person == labels.tracks[-3].person
+    assert labels.line_tracks[-2:] == [None, len(TALKERS) + 2]
+
+
+def test_one_wrong_line_decides_nothing():
+    pilot = programme(*TALK, "Ann:Ann")
+    pilot.dialogue.lines[-1].speaker = "Bo"
+    assert names(name_jointly([pilot])[0][0]) == [*TALKERS, "Ann"]
+
+
+def test_a_narrator_lends_no_name_to_those_who_are_shown():
+    assert names(name_jointly([programme(*["one:Narrator", "two:Narrator"] * 5)])[0][0]) == [None] * 10
+
+
+@pytest.mark.parametrize(
+    ("shots", "expected"),
+    [
+        ((":Ann",), []),
+        (("Ann",), [None]),
+        (("Ann:Ann",), ["Ann"]),
+        (("Ann:Ann",) * 6, ["Ann"] * 6),
+        (("Ann:Ann", "Bo:Bo", "Cy:Cy"), ["Ann", "Bo", "Cy"]),
+    ],
+)
+def test_very_little_gives_a_sensible_result(shots, expected):
+    assert names(name_jointly([programme(*shots)])[0][0]) == expected
+
+
+def test_a_track_without_faces_is_kept():
+    pilot = programme(*TALK, "extra")
+    pilot.tracks[-1].faces = []
+    assert names(name_jointly([pilot])[0][0]) == [*TALKERS, None]
+
+
+def test_a_silent_character_is_named_from_a_later_episode():
+    first, second = programme("Cy Di:Di", "Cy", "Di:Di", key="1"), programme(*TALK, *["Cy:Cy"] * 3, key="2")
+    assert names(name_jointly([first, second])[0][0]) == ["Cy", "Di", "Cy", "Di"]
+
+
+def test_each_episode_may_have_its_own_waiter():
+    episodes = [programme(*TALK, *[f"{actor}:Waiter"] * 2, key=actor) for actor in ("tall", "short")]
+    for episode in episodes:
+        for track in episode.tracks[-2:]:
+            track.speaking += 4
+    first, second = (labels.tracks[-1] for labels in name_jointly(episodes)[0])
+    assert first.name == second.name == "Waiter"
+    assert first.person != second.person
+
+
+def test_memory_names_a_face_with_no_text_and_leaves_a_stranger():
+    (before,), memory = name_jointly([programme(*TALK)])
+    (labels,), _ = name_jointly([programme("Bo", "stranger", key="next")], memory)
+    assert names(labels) == ["Bo", None]
+    assert labels.tracks[0].person == before.tracks[1].person
+
+
+def test_seeing_a_video_again_neither_doubles_nor_loses_its_evidence():
+    def evidence(memory):
+        return [[part.evidence for part in person.portraits.values()] for person in memory.people]
+
+    pilot = programme(*TALK)
+    _, once = name_jointly([pilot])
+    assert evidence(name_jointly([pilot], once)[1]) == evidence(once)
+    (labels,), mute = name_jointly([Programme(pilot.key, pilot.tracks, Dialogue())], once)
+    assert names(labels) == TALKERS
+    assert evidence(mute) == evidence(once)
+
+
+def test_a_long_video_keeps_its_people_from_section_to_section(monkeypatch):
+    monkeypatch.setattr(joint, "_SECTION_TRACKS", 18)
+    (labels,), _ = name_jointly([programme(*TALK * 3)])
+    assert names(labels) == TALKERS * 3
+    assert {label.person for label in labels.tracks} == {1, 2}

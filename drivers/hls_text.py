@@ -113,13 +113,14 @@ class HlsText:
         url, playlist = self._playlist(self._url)
         first, segments = playlist.media_sequence or 0, playlist.segments
         end = first + len(segments)
-        if self._next_number is None or end < self._next_number - _LIVE_SEGMENTS:  # New, or begun again.
-            self._next_number = first if playlist.is_endlist else end - _LIVE_SEGMENTS
+        wanted: Any = self._next_number
+        if wanted is None or end < wanted - _LIVE_SEGMENTS:  # New, or begun again.
+            wanted = first if playlist.is_endlist else end - _LIVE_SEGMENTS
         starts_s = accumulate((segment.duration or 0.0 for segment in segments), initial=0.0)
         for number, (segment, start_s) in enumerate(zip(segments, starts_s, strict=False), first):
-            if number >= self._next_number:
+            if number >= wanted:
                 self._listed.append((start_s, urljoin(url, segment.uri)))
-        self._next_number = max(self._next_number, end)
+        self._next_number = max(wanted, end)
         self._complete = playlist.is_endlist
         self._period_s = min(max((playlist.target_duration or 2) / 2, 0.25), 2.0)
 

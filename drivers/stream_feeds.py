@@ -156,6 +156,8 @@ class _ContainerFeed:
                     text.fetch(played_s + 1)
                 stamp_s = packet_time_s(packet) if is_picture and not self._unstamped else None
                 yield Packet(packet, packet.size, stamp_s, is_picture, is_picture and packet.is_keyframe)
+        except IndexError:
+            return  # At the very end, PyAV may try to flush a stream that appeared after the opening.
         finally:
             done.set()
             if text:

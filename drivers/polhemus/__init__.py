@@ -1,0 +1,1 @@
+"""Polhemus FASTRAK, ISOTRAK II, PATRIOT and LIBERTY trackers on a serial port."""

@@ -1,0 +1,146 @@
+"""Calibrates a camera from points and their pixels: Tsai's two stages, then every parameter together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+from scipy.optimize import least_squares
+from scipy.spatial.transform import Rotation
+
+from ...protocol.poses import Pose
+from ...protocol.rig import Calibration
+from ...protocol.wire import Array
+from .tsai import two_stages
+
+LEAST_POINTS = 8
+_FLAT = 0.01  # Thickness over width, below which points are a plane or a line.
+_TRIALS = 150
+_MOST_BAD_SHARE = 0.3
+_MOST_FOCAL_DOUBT = 0.08
+_MOST_RMS_SHARE = 0.01  # Of the picture's diagonal.
+# What cameras are like: the spread of the centre (in picture widths), of the aspect, and of kappa.
+# Good points overrule these, and poor ones are kept from a wild fit.
+_CENTRE_SPREAD, _ASPECT_SPREAD, _KAPPA_SPREAD = 0.05, 0.05, 10.0
+
+
+class CannotCalibrate(Exception):
+    """Its text says why, and what to do."""
+
+
+@dataclass(frozen=True)
+class Fit:
+    calibration: Calibration
+    coplanar: bool
+    pixels: Array
+    errors_px: Array  # (n, 2) from each pixel to where the model puts its point.
+    kept: Array  # (n,) False for bad points.
+    focal_doubt: float  # Its standard error, as a share.
+
+
+def calibrate(points: Array, pixels: Array, size: tuple[int, int], aspect: float | None = None) -> Fit:
+    """(n, 3) points and (n, 2) pixels. A plane cannot show the `aspect`, which is then 1 unless given."""
+    distinct = len(np.unique(points, axis=0))
+    if distinct < LEAST_POINTS:
+        raise CannotCalibrate(f"{distinct} different points cannot fix a camera: give {LEAST_POINTS} or more")
+    middle = np.median(points, axis=0)
+    _, extents, axes = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
+    if extents[1] < _FLAT * extents[0]:
+        raise CannotCalibrate("the points lie on one line: spread them over the picture, near and far")
+    axes[2] = np.cross(axes[0], axes[1])
+    to_local = Pose(axes, -axes @ middle)
+    local = to_local.apply(points)
+    flatness = extents[2] / extents[0]
+    problem = _Problem(local, pixels, size, aspect or (1.0 if flatness < _FLAT else None))
+
+    values, kept = problem.first_guess(flatness)
+    noise_px = 1.0
+    for _ in range(6):
+        if kept.sum() < max(LEAST_POINTS, len(kept) / 2):
+            break
+        values, doubt = problem.refine(values, kept, noise_px)
+        misses_px = np.linalg.norm(problem.errors(values), axis=1)
+        # The median of a round Gaussian's radius is 1.18 deviations. Few points fit too well.
+        slack = np.sqrt(2 * kept.sum() / (2 * kept.sum() - len(values)))
+        before = kept, noise_px
+        noise_px = max(float(np.median(misses_px[kept])) / 1.18 * slack, 0.01)
+        kept = misses_px < max(5 * noise_px, 2.0)
+        if (kept == before[0]).all() and abs(noise_px / before[1] - 1) < 0.2:
+            break
+    if kept.sum() < max(LEAST_POINTS, (1 - _MOST_BAD_SHARE) * len(kept)):
+        raise CannotCalibrate(f"only {kept.sum()} of {len(kept)} points agree on a camera: check the marks")
+    values, doubt = problem.refine(values, kept, max(noise_px, 0.05))
+    errors_px = problem.errors(values)
+    rms_px = float(np.sqrt((errors_px[kept] ** 2).sum(axis=1).mean()))
+    if not rms_px < _MOST_RMS_SHARE * np.hypot(*size):
+        raise CannotCalibrate(f"no camera fits these points (they miss by {rms_px:.0f} px): check the marks")
+    if not doubt < _MOST_FOCAL_DOUBT:
+        raise CannotCalibrate(
+            "the points do not fix the focal length: they must lie at different distances from the camera "
+            "(tilt a flat target by 20 degrees or more), and be spread over the picture"
+        )
+    camera = problem.camera(values)
+    placed = to_local.then(camera.placement)
+    rotation, translation = placed.rotation.tolist(), placed.position_cm.tolist()
+    calibration = replace(camera, rotation=rotation, translation_cm=translation, rms_px=rms_px)
+    return Fit(calibration, bool(flatness < _FLAT), pixels, errors_px, kept, doubt)
+
+
+class _Problem:
+    """The values are a rotation vector, a shift, the log of the focal length, kappa, centre and aspect."""
+
+    def __init__(self, points: Array, pixels: Array, size: tuple[int, int], aspect: float | None) -> None:
+        self._points, self._pixels, self._size, self._aspect = points, pixels, size, aspect
+        self._usual = np.array([0, (size[0] - 1) / 2, (size[1] - 1) / 2, aspect or 1])
+        self._spreads = np.array([_KAPPA_SPREAD, *[_CENTRE_SPREAD * size[0]] * 2, _ASPECT_SPREAD])
+
+    def camera(self, values: Array) -> Calibration:
+        log_focal, kappa, x, y, aspect = values[6:].tolist()
+        return Calibration(
+            size=self._size,
+            focal_px=float(np.exp(min(log_focal, 20))),
+            aspect=self._aspect or aspect,
+            centre_px=(x, y),
+            kappa=kappa,
+            rotation=Rotation.from_rotvec(values[:3]).as_matrix().tolist(),
+            translation_cm=values[3:6].tolist(),
+        )
+
+    def errors(self, values: Array) -> Array:
+        camera = self.camera(values)
+        seen = camera.placement.apply(self._points)
+        seen[:, 2] = np.maximum(seen[:, 2], 1e-6)
+        return camera.project(seen) - self._pixels
+
+    def first_guess(self, flatness: float) -> tuple[Array, Array]:
+        """Least median of squares: the two stages on all points, and on random handfuls of them."""
+        random, count = np.random.default_rng(0), len(self._points)
+        centred = (self._pixels - self._usual[1:3]) / (self._usual[3], 1)
+        handfuls = [random.choice(count, LEAST_POINTS, replace=False) for _ in range(_TRIALS)]
+        best: tuple[float, Array, Array] | None = None
+        for chosen in [np.arange(count), *handfuls]:
+            for coplanar in [True] * int(flatness < 0.2) + [False] * int(flatness >= _FLAT):
+                if found := two_stages(self._points[chosen], centred[chosen], coplanar):
+                    turn = Rotation.from_matrix(found[0].rotation).as_rotvec()
+                    values = np.array([*turn, *found[0].position_cm, np.log(found[1]), *self._usual])
+                    misses_px = np.linalg.norm(self.errors(values), axis=1)
+                    typical_px = float(np.quantile(misses_px, 0.6))
+                    if best is None or typical_px < best[0]:
+                        best = typical_px, values, misses_px
+        if best is None:
+            raise CannotCalibrate(
+                "no camera fits these points: check that x, y, z are right-handed, that v counts down from "
+                "the top, and that they lie at different distances from the camera"
+            )
+        return best[1], best[2] < max(6 * best[0], 0.01 * self._size[0])
+
+    def refine(self, values: Array, kept: Array, noise_px: float) -> tuple[Array, float]:
+        """Also gives the standard error of the log of the focal length."""
+
+        def residuals(values: Array) -> Array:
+            priors = (values[7:] - self._usual) / self._spreads
+            return np.concatenate([self.errors(values)[kept].ravel() / noise_px, priors])
+
+        found = least_squares(residuals, values, x_scale="jac", loss="soft_l1", f_scale=3, max_nfev=100)
+        scales = np.linalg.norm(found.jac, axis=0) + 1e-12
+        _, strengths, directions = np.linalg.svd(found.jac / scales, full_matrices=False)
+        return found.x, float(np.linalg.norm(directions[:, 6] / (strengths + 1e-15)) / scales[6])

@@ -1,0 +1,87 @@
+"""Measures how late the camera's pictures come, against the sensor.
+
+Between two frames, what moves in the picture shifts by a nearly linear function of the sensor's own
+motion. The delay is the lag at which that fits best. It needs no calibration, only uneven movement.
+"""
+
+from collections import deque
+
+import cv2
+import numpy as np
+
+from ...protocol.wire import Array
+from ...vision.resampling import resized
+from .pose_history import FACE_RADIUS_CM, PoseHistory
+
+_LAGS_S = np.arange(-0.1, 0.6, 0.005)
+_WIDTH_PX = 240
+_WINDOW_S, _EVERY_S = 6.0, 1.0
+_LEAST_MOVING_PAIRS = 20
+_MOST_UNEXPLAINED = 0.3
+_ENOUGH = 15  # Estimates. A camera's delay is steady, so we then stop spending time on it.
+
+
+class DelayMeter:
+    def __init__(self, history: PoseHistory, known_s: float | None) -> None:
+        self.delay_s = known_s
+        self._history = history
+        self._estimates_s: list[float] = []
+        self._pairs: deque[tuple[float, float, float, float]] = deque()  # Two arrivals and a shift.
+        self._last: tuple[float, Array] | None = None
+        self._tried_s = -np.inf
+
+    def see(self, arrived_s: float, picture: Array) -> None:
+        if len(self._estimates_s) >= _ENOUGH:
+            return
+        height, width = picture.shape[:2]
+        grey = cv2.cvtColor(resized(picture, _WIDTH_PX, _WIDTH_PX * height // width), cv2.COLOR_BGR2GRAY)
+        if self._last and self._last[1].shape == grey.shape:
+            self._pairs.append((self._last[0], arrived_s, *_shift(self._last[1], grey)))
+        self._last = arrived_s, grey
+        while self._pairs and self._pairs[0][0] < arrived_s - _WINDOW_S:
+            self._pairs.popleft()
+        if arrived_s - self._tried_s >= _EVERY_S and self._pairs:
+            self._tried_s = arrived_s
+            if (estimate_s := self._estimate()) is not None:
+                self._estimates_s.append(estimate_s)
+                if self.delay_s is None or len(self._estimates_s) >= 3:
+                    self.delay_s = float(np.median(self._estimates_s))
+
+    def _estimate(self) -> float | None:
+        pairs = np.array(self._pairs)
+        if (np.hypot(pairs[:, 2], pairs[:, 3]) > 0.2).sum() < _LEAST_MOVING_PAIRS:
+            return None
+        times_s = pairs[None, :, :2] - _LAGS_S[:, None, None]
+        poses, known = self._history.interpolated(times_s.ravel())
+        poses, known = poses.reshape(*times_s.shape, 7), known.reshape(times_s.shape).all(axis=2)
+        motion = _motion(poses[:, :, 0], poses[:, :, 1]) * known[..., None]
+        shifts = pairs[:, 2:] * known[..., None]
+        gram, cross = motion.mT @ motion, motion.mT @ shifts
+        explained = (cross * np.linalg.solve(gram + 1e-2 * np.eye(6), cross)).sum(axis=(1, 2))
+        unexplained = 1 - explained / np.maximum((shifts**2).sum(axis=(1, 2)), 1e-9)
+        best = int(unexplained.argmin())
+        # Steady movement fits at any lag, and so says nothing.
+        rivals = unexplained[np.abs(_LAGS_S - _LAGS_S[best]) > 0.1]
+        clear = unexplained[best] < min(_MOST_UNEXPLAINED, rivals.min() / 1.3)
+        inside = 0 < best < len(_LAGS_S) - 1
+        return float(_LAGS_S[best]) if clear and inside and known[best].mean() > 0.5 else None
+
+
+def _shift(before: Array, after: Array) -> tuple[float, float]:
+    """The mean optical flow of the corners that changed."""
+    changed = cv2.compare(cv2.blur(cv2.absdiff(before, after), (5, 5)), np.array([2.0]), cv2.CMP_GT)
+    corners = cv2.goodFeaturesToTrack(before, 40, 0.02, 4, mask=changed) if changed.any() else None
+    if corners is None:
+        return 0.0, 0.0
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(before, after, corners, corners.copy(), winSize=(11, 11))
+    flow = (moved - corners).reshape(-1, 2)[found.ravel() > 0]
+    x, y = np.median(flow, axis=0).tolist() if len(flow) else (0.0, 0.0)
+    return x, y
+
+
+def _motion(first: Array, second: Array) -> Array:
+    """The shift and the small turn between (..., 7) poses, in cm at the face."""
+    w1, v1, w2, v2 = first[..., 3:4], first[..., 4:], second[..., 3:4], second[..., 4:]
+    sign = np.sign((first[..., 3:] * second[..., 3:]).sum(axis=-1, keepdims=True))
+    turn = 2 * sign * (w1 * v2 - w2 * v1 + np.cross(v1, v2))
+    return np.concatenate([second[..., :3] - first[..., :3], turn * FACE_RADIUS_CM], axis=-1)

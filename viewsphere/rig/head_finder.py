@@ -1,0 +1,98 @@
+"""Makes a subject's head model from the rig's frames, as they look into the lens and then round it.
+
+finder = HeadFinder(calibration, detector)
+for frame in frames:
+    finder.feed(frame)
+    if finder.head and frame.sensor:
+        pose = head_pose(calibration, finder.head, frame.sensor)
+"""
+
+import numpy as np
+
+from ...protocol.poses import angles_from_rotation
+from ...protocol.rig import Calibration, HeadModel, RigFrame
+from ...protocol.wire import Array
+from ...vision.detection import Detector
+from ...vision.locator import shipped_locator
+from .head_model import NoHeadModel, fit_head, sensor_seen
+
+_HOLD_S = 1.2
+_LOOK_EVERY_S = 0.3
+_MOST_YAW_DEG = 15
+_TURN_DEG = (8, 28)
+_MOST_UNREST_DEG = 2.5
+_SIDES = ("to their left", "to their right", "up", "down")
+
+
+class HeadFinder:
+    def __init__(self, calibration: Calibration, detector: Detector) -> None:
+        self._calibration, self._detector = calibration, detector
+        self.restart()
+
+    def restart(self) -> None:
+        self.facing: RigFrame | None = None  # The zero pose.
+        self.marks_px: Array | None = None  # (3, 2) in it: the eyes from the picture's left, the upper lip.
+        self.head: HeadModel | None = None
+        self.problem: str | None = None
+        self._turned: dict[str, tuple[float, RigFrame]] = {}
+        self._looked_s = -np.inf
+
+    @property
+    def advice(self) -> str:
+        if self.facing is None:
+            return "Look straight into the lens, and hold still"
+        missing = next((side for side in _SIDES if side not in self._turned), None)
+        return f"Look a little {missing.replace('their', 'your')}, and pause" if missing else "Wait a moment"
+
+    def feed(self, frame: RigFrame) -> None:
+        if self.head or frame.sensor is None:
+            return
+        if self.facing is None:
+            if frame.sensor.still_s >= _HOLD_S and frame.time_s - self._looked_s >= _LOOK_EVERY_S:
+                self._looked_s = frame.time_s
+                self._look(frame)
+        elif frame.sensor.unrest_deg <= _MOST_UNREST_DEG and len(self._turned) < len(_SIDES):
+            self._note_turn(self.facing, frame, frame.sensor.unrest_deg)
+            self._fit()
+
+    def correct(self, marks_px: Array) -> None:
+        self.marks_px = marks_px
+        self._fit()
+
+    def _look(self, frame: RigFrame) -> None:
+        found = self._detector.detect(frame.picture)
+        self.problem = "no face is in the picture"
+        if len(found.boxes) == 0:
+            return
+        # Of several people, the subject is the one who wears the sensor.
+        size = np.array(frame.picture.shape[1::-1])
+        sensor_px = self._calibration.project(sensor_seen(self._calibration, frame).position_cm)
+        face = np.linalg.norm(found.points.mean(axis=1) * size - sensor_px, axis=1).argmin()
+        self.problem = "the face is turned away"
+        if abs(found.yaw_deg[face]) > _MOST_YAW_DEG:
+            return
+        features = shipped_locator().refine(frame.picture, found.points[face] * size, "frontal")
+        eyes = features.five_px[:2]
+        mouth = features.named["mouth_centre"]
+        # The locator gives the middle of the mouth; the upper lip is just above it.
+        self.marks_px = np.array([*eyes, mouth + 0.06 * (eyes.mean(axis=0) - mouth)], float)
+        self.facing, self.problem = frame, None
+
+    def _note_turn(self, facing: RigFrame, frame: RigFrame, unrest_deg: float) -> None:
+        before, now = sensor_seen(self._calibration, facing), sensor_seen(self._calibration, frame)
+        yaw, tilt, _ = angles_from_rotation(now.rotation @ before.rotation.T)
+        if _TURN_DEG[0] < np.hypot(yaw, tilt) < _TURN_DEG[1]:
+            side = _SIDES[int(np.argmax([yaw, -yaw, tilt, -tilt]))]
+            if unrest_deg < self._turned.get(side, (np.inf,))[0]:
+                self._turned[side] = unrest_deg, frame
+
+    def _fit(self) -> None:
+        # Turns to both sides cancel the error that the slope of the skin makes in each.
+        if self.facing is None or self.marks_px is None or len(self._turned) < len(_SIDES):
+            return
+        try:
+            turned = [frame for _, frame in self._turned.values()]
+            self.head, self.problem = fit_head(self._calibration, self.facing, self.marks_px, turned), None
+        except NoHeadModel as reason:
+            self.head, self.problem = None, str(reason)
+            self._turned.clear()

@@ -1,4 +1,4 @@
-"""The detector shard: all the work that needs whole frames. It keeps no state, so any shard takes any run."""
+"""The detector shard: all the work that needs whole frames. Any shard may take any run."""
 
 from collections.abc import Iterator
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from ..protocol.analysis import PROFILE_YAW_DEG
 from ..protocol.messages import Crop, Findings, Message, Run, Settings, Tracklet
-from ..vision.crops import cut_head, cut_mouths, face_quality, mouth_offset
-from ..vision.detection import Detections, Detector
+from ..vision.crops import cut_head, cut_mouths, face_quality
+from ..vision.detection import FAIR_SCORE, Detections, Detector
 from ..vision.following import BOX, POINTS, YAW, Path, follow_faces
 from ..vision.geometry import box_overlaps
 from ..vision.hog_detector import HogDetector
@@ -15,7 +15,7 @@ from ..vision.locator import Locator
 from ..vision.point_tracks import Pyramids
 from ..vision.yunet import YuNet
 
-_FRAMES_WORTH_LOCATING = 25
+_REMEMBERED_FRAMES = 64
 
 
 def open_detector(settings: Settings) -> Detector:
@@ -27,7 +27,7 @@ def open_detector(settings: Settings) -> Detector:
 class DetectorShard:
     def __init__(self, settings: Settings) -> None:
         self._detector = open_detector(settings)
-        self._locator = Locator(settings.locator_path)
+        self._scanned: dict[tuple[str, float], Detections] = {}
 
     def feed(self, message: Message) -> Iterator[Message]:
         if not isinstance(message, Run):
@@ -36,15 +36,34 @@ class DetectorShard:
         tracklets = []
         if message.grey:
             pyramids = Pyramids(message.grey)
-            detections = [self._detector.detect(picture) for picture in message.colour]
+            detections = self._detect(message)
             paths = follow_faces(pyramids, message.keys, detections)
-            tracklets = [_tracklet(message, pyramids, path, detections, self._locator) for path in paths]
+            tracklets = [_tracklet(message, pyramids, path, detections) for path in paths]
         yield Findings(info=message.info, tracklets=tracklets)
 
+    def _detect(self, run: Run) -> list[Detections]:
+        """One close look shows how small this run's faces are, and so how coarse the other looks may be."""
+        if len(run.keys) <= 2:
+            return [self._scan(run, index) for index in range(len(run.keys))]
+        middle = len(run.keys) // 2
+        close = self._scan(run, middle)
+        smallest = float(close.boxes[close.scores >= FAIR_SCORE, 3].min(initial=1))
+        return [
+            close if index == middle else self._detector.detect(picture, smallest)
+            for index, picture in enumerate(run.colour)
+        ]
 
-def _tracklet(
-    run: Run, pyramids: Pyramids, path: Path, detections: list[Detections], locator: Locator
-) -> Tracklet:
+    def _scan(self, run: Run, index: int) -> Detections:
+        """A close look. A short live run starts on the frame that the last one ended on."""
+        frame = run.info.span, float(run.info.times_s[run.keys[index]])
+        if frame not in self._scanned:
+            self._scanned[frame] = self._detector.detect(run.colour[index])
+            if len(self._scanned) > _REMEMBERED_FRAMES:
+                del self._scanned[next(iter(self._scanned))]
+        return self._scanned[frame]
+
+
+def _tracklet(run: Run, pyramids: Pyramids, path: Path, detections: list[Detections]) -> Tracklet:
     scores = np.zeros(len(path.states), np.float32)
     scores[[frame - path.first for frame in path.scores]] = list(path.scores.values())
     boxes = path.states[:, BOX] / np.tile(pyramids.size_px, 2)
@@ -53,9 +72,6 @@ def _tracklet(
         for frame, found in zip(run.keys, detections, strict=True)
         if frame in path.scores and found.feature_confidences is not None
     ]
-    crops = _best_heads(run, pyramids, path)
-    # One look corrects the whole tracklet: it costs little, and adds no jitter for the lips to show.
-    offset = mouth_offset(crops[0], locator) if len(boxes) >= _FRAMES_WORTH_LOCATING else 0
     return Tracklet(
         first=path.first,
         boxes=boxes,
@@ -63,20 +79,24 @@ def _tracklet(
         yaw_deg=path.states[:, YAW].copy(),
         first_points=path.first_points_px / pyramids.size_px,
         last_points=path.last_points_px / pyramids.size_px,
-        mouths=cut_mouths(pyramids, path, offset),
-        crops=crops,
+        mouths=cut_mouths(pyramids, path),
+        crops=_best_heads(run, pyramids, path),
         feature_confidences=confidences,
     )
 
 
 def _best_heads(run: Run, pyramids: Pyramids, path: Path) -> list[Crop]:
-    """The best face, and the best of another view, or failing that the next best."""
+    """The best face, and the best of another view, or failing that the next best. None that are doubtful."""
     sightings = []
     for frame, score in path.scores.items():
+        if score < FAIR_SCORE:
+            continue
         state = path.states[frame - path.first]
         picture = run.colour[run.keys.index(frame)]
         quality = face_quality(score, state[BOX][3] * len(picture) / pyramids.size_px[1], state[YAW])
         sightings.append((quality, abs(state[YAW]) >= PROFILE_YAW_DEG, frame, state, picture))
+    if not sightings:
+        return []
     best, *rest = sorted(sightings, key=lambda sighting: -sighting[0])
     rest.sort(key=lambda sighting: sighting[1] == best[1])
     return [

@@ -15,6 +15,7 @@ from ..vision.locator import Locator
 
 # Describing is dear, so a track earns another face only by showing something new.
 _FIRST_FACES = 2
+_SECOND_AFTER_S = 0.7
 _NEW_VIEW_DEG = 30
 _BETTER_QUALITY = 1.2
 _REFRESH_S = 1.5  # Doubles with each face that the track has, up to the limit.
@@ -79,7 +80,8 @@ def _is_news(face: _Described, history: list[_Described]) -> bool:
         return False
     alike = [old.quality for old in history if abs(old.yaw_deg - face.yaw_deg) < _NEW_VIEW_DEG]
     return (
-        len(history) < _FIRST_FACES
+        not history
+        or (len(history) < _FIRST_FACES and since_s > _SECOND_AFTER_S)
         or face.quality > _BETTER_QUALITY * max(alike, default=0)
         or since_s > min(_MAX_REFRESH_S, _REFRESH_S * 2 ** (len(history) - _FIRST_FACES))
     )

@@ -9,7 +9,7 @@ import cv2
 from av.video.reformatter import VideoReformatter
 
 from ..protocol.wire import Array
-from .picture import _Turn, displayed_size
+from .picture import Turn, displayed_size
 from .streams import Arrival, Notice, Source, Stream
 from .video_decoding import Picture
 
@@ -96,6 +96,6 @@ class LatestFrame:
 
     def _bgr(self, picture: Picture) -> Array:
         pixels = self._to_bgr.reformat(picture.frame, format="bgr24", threads=1).to_ndarray()
-        pixels = _Turn.of(picture.frame).apply(pixels)
+        pixels = Turn.of(picture.frame).apply(pixels)
         size = displayed_size(picture.frame, picture.pixel_aspect)
         return pixels if size == pixels.shape[1::-1] else cv2.resize(pixels, size)

@@ -19,7 +19,7 @@ from .hls_text import HlsText
 from .stream_items import TRANSPORT_WRAP_S, Arrival, Caption, Item, Notice
 from .stream_opening import opened
 from .stream_sources import Source
-from .text_tracks import _text
+from .text_tracks import packet_text
 from .video_clock import Clock
 from .video_decoding import Decoded, Decoder, Picture, frame_rate
 from .video_files import is_broadcast, origin_s, packet_time_s, picture_stream, read_packets, seconds
@@ -226,7 +226,7 @@ class _ContainerFeed:
         return items
 
     def _text_cue(self, packet: av.Packet) -> list[Item]:
-        if packet.pts is None or not (text := _text(packet).strip()):
+        if packet.pts is None or not (text := packet_text(packet).strip()):
             return []
         start_s = (self._text_clock.beside(seconds(packet.pts, packet)) or 0.0) + self._shift_s
         return [

@@ -115,7 +115,7 @@ def _read_cues(container: InputContainer, streams: list[Any], origin_s: float) -
         index, start_s = packet.stream_index, seconds(packet.pts, packet) - origin_s
         if index in captions:
             cues[index] += captions[index].feed(bytes(packet)[: packet.size // 3 * 3], start_s)
-        elif text := _text(packet).strip():
+        elif text := packet_text(packet).strip():
             end_s = start_s + (seconds(packet.duration or 0, packet) or _UNTIMED_CUE_S)
             cues[index].append(RawCue(start_s, end_s, text))
     for index, decoder in captions.items():
@@ -123,7 +123,7 @@ def _read_cues(container: InputContainer, streams: list[Any], origin_s: float) -
     return {index: sorted(found, key=lambda cue: cue.start_s) for index, found in cues.items()}
 
 
-def _text(packet: av.Packet) -> str:
+def packet_text(packet: av.Packet) -> str:
     codec: Any = packet.stream.codec_context
     if codec.name in ("srt", "subrip", "webvtt", "text"):  # Their decoders would drop voices.
         return bytes(packet).decode(errors="replace").replace("\r\n", "\n").rstrip("\0")

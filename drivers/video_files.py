@@ -115,6 +115,8 @@ def read_packets(container: InputContainer, streams: Sequence[Stream]) -> Iterat
             return
         except InvalidDataError:
             errors += 1
+        except IndexError:  # PyAV, at the end, when a stream has appeared since the file was opened.
+            return
 
 
 def packet_time_s(packet: av.Packet) -> float | None:

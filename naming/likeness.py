@@ -34,6 +34,7 @@ KINDS = {
     "hog_frontal": _HOG,
     "hog_profile": _HOG,
     "hair": Kind(within=0.15, same=0.45, scatter=0.45, looseness=0.25, frailty=0.1, trust=0.8, look_weight=1),
+    "skin": Kind(within=0.15, same=0.45, scatter=0.45, looseness=0.25, frailty=0.1, trust=0.5, look_weight=1),
     "clothes": Kind(within=0.1, same=0.3, scatter=0.25, looseness=0.45, frailty=0.1, trust=1, look_weight=2),
 }
 GOOD_QUALITY = 0.8

@@ -6,7 +6,6 @@ import numpy as np
 from ..protocol.messages import Crop
 from ..protocol.wire import Array
 from .following import BOX, POINTS, Path
-from .locator import Locator
 from .point_tracks import Pyramids, level_for
 from .resampling import resized
 
@@ -43,12 +42,11 @@ def cut_head(picture: Array, box: Array, points: Array, time_s: float, quality: 
     )
 
 
-def cut_mouths(pyramids: Pyramids, path: Path, offset: Array | float = 0) -> Array:
-    """(n, h, w) crops that move with the face. `offset` moves them off its mouth points, in face heights."""
+def cut_mouths(pyramids: Pyramids, path: Path) -> Array:
+    """(n, h, w) crops that move with the face."""
     heights_px = path.states[:, BOX][:, 3]
     level = level_for(float(heights_px.mean()))
-    centres = path.states[:, POINTS].reshape(-1, 5, 2)[:, 3:].mean(axis=1)
-    centres = (centres + heights_px[:, None] * offset) / 2**level - 0.5
+    centres = path.states[:, POINTS].reshape(-1, 5, 2)[:, 3:].mean(axis=1) / 2**level - 0.5
     steps = heights_px / 2**level / _MOUTH_FACE_HEIGHT_PX
     transforms = np.zeros((len(steps), 2, 3))
     transforms[:, 0, 0] = transforms[:, 1, 1] = steps
@@ -60,12 +58,6 @@ def cut_mouths(pyramids: Pyramids, path: Path, offset: Array | float = 0) -> Arr
             pyramids.at(frame, level), transform, MOUTH_SIZE_PX, mouth, flags, cv2.BORDER_REPLICATE
         )
     return mouths
-
-
-def mouth_offset(crop: Crop, locator: Locator) -> Array:
-    """How far the mouth is from where the detector put it, in face heights."""
-    features = locator.refine(crop.picture, crop.points)
-    return features.trusted * (features.five_px - crop.points)[3:].mean(axis=0) / FACE_HEIGHT_PX
 
 
 def face_quality(score: float, height_px: float, yaw_deg: float) -> float:

@@ -1,4 +1,4 @@
-"""Describes a head crop: HOG and patches (Sivic et al. 2009, section 4), hair and clothes (section 7)."""
+"""Describes a head crop: HOG and patches (Sivic et al. 2009, section 4), and colours (section 7)."""
 
 import cv2
 import numpy as np
@@ -60,6 +60,7 @@ def describe(crop: Crop, yaw_deg: float, features: Features | None = None) -> di
     behind = -0.22 * np.sin(np.radians(yaw_deg))
     regions = {
         "hair": (behind - 0.3, -0.68, behind + 0.3, -0.38),
+        "skin": (-0.25, -0.26, 0.25, 0.36),
         "clothes": (behind - 0.65, 0.8, behind + 0.65, 1.8),
     }
     for part, region in regions.items():

@@ -7,6 +7,8 @@ import numpy as np
 
 from ..protocol.wire import Array
 
+FAIR_SCORE = 0.72  # Below this, a detection may continue a track, but says little of its own.
+
 # How far the nose tip stands out from the eyes and mouth, in eye distances. Fitted on Pointing'04.
 _NOSE_DEPTH = 0.5
 
@@ -23,8 +25,11 @@ class Detections:
 
 
 class Detector(Protocol):
-    def detect(self, picture: Array) -> Detections:
-        """Finds the faces in an (h, w, 3) BGR picture of any size."""
+    def detect(self, picture: Array, smallest: float = 0) -> Detections:
+        """Finds the faces in an (h, w, 3) BGR picture of any size.
+
+        It may save work by overlooking faces much lower than `smallest`, a fraction of the height.
+        """
         ...
 
 

@@ -66,7 +66,7 @@ class HogDetector:
         self._filters, self._calibration = read_weights("detector", path, _parts)
         self._locator = locator or Locator()
 
-    def detect(self, picture: Array) -> Detections:
+    def detect(self, picture: Array, smallest: float = 0) -> Detections:
         grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
         height, width = grey.shape
         scale = min(1.0, math.sqrt(SEARCH_AREA_PX / (width * height)))

@@ -19,21 +19,28 @@ _OUTPUTS = [f"{head}_{stride}" for stride in _STRIDES for head in ("cls", "obj",
 _SUPPRESS_OVERLAP = 0.3
 # The network misses a face that fills the picture, so it also looks at a small copy.
 _COARSE_FACTOR = 4
+_LARGEST_FACE_PX = 200
+_AMPLE_FACE_PX = 32  # More pixels than this hardly improve a box or its points.
+_REDUCTIONS = (0.5, 0.7)
 
 
 class YuNet:
     def __init__(self, path: str) -> None:
         self._session = open_session(path)
 
-    def detect(self, picture: Array) -> Detections:
+    def detect(self, picture: Array, smallest: float = 0) -> Detections:
         height, width = picture.shape[:2]
         scale = min(1.0, math.sqrt(SEARCH_AREA_PX / (width * height)))
+        ample = _AMPLE_FACE_PX / max(smallest * height * scale, 1)
+        scale *= next((step for step in _REDUCTIONS if step >= ample), 1)
         fine = resized(picture, round(width * scale), round(height * scale))
         size = np.array(fine.shape[1::-1], np.float32)
-        coarse = resized(fine, *(max(1, int(side) // _COARSE_FACTOR) for side in size))
-        near, far = self._candidates(fine), self._candidates(coarse)
-        far[:, :14] *= np.tile(size / coarse.shape[1::-1], 7)
-        found = np.concatenate([near, far[far[:, 3] > size.min() / 2]])
+        found = self._candidates(fine)
+        if size.min() > _LARGEST_FACE_PX:
+            coarse = resized(fine, *(int(side) // _COARSE_FACTOR for side in size))
+            far = self._candidates(coarse)
+            far[:, :14] *= np.tile(size / coarse.shape[1::-1], 7)
+            found = np.concatenate([found, far[far[:, 3] > size.min() / 2]])
         kept = cv2.dnn.NMSBoxes(found[:, :4].tolist(), found[:, 14].tolist(), 0, _SUPPRESS_OVERLAP)
         found = found[np.asarray(kept, int)]
         points = found[:, 4:14].reshape(-1, 5, 2)

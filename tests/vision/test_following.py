@@ -11,7 +11,6 @@ from onscreen.actors.track_linker import TrackLinker
 from onscreen.protocol.analysis import Sound
 from onscreen.protocol.messages import Run, RunInfo
 from onscreen.vision.detection import Detections
-from onscreen.vision.locator import shipped_locator
 
 SIZE, SIDE, FRAMES = np.array([320, 200]), 48, 41
 FEATURES = np.array([[0.3, 0.35], [0.7, 0.35], [0.5, 0.55], [0.35, 0.75], [0.65, 0.75]])
@@ -28,7 +27,7 @@ def follow(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1),
                 picture[corner[1] :, corner[0] :][:SIDE, :SIDE] = texture
 
     class KnownPlaces:
-        def detect(self, picture):
+        def detect(self, picture, smallest=0):
             frame = int(picture[0, 0, 0])
             seen = [path[frame] for n, path in enumerate(corners) if path[frame] and not unseen(n, frame)]
             at = np.array(seen, float).reshape(-1, 2)
@@ -44,7 +43,7 @@ def follow(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1),
 
     shard = DetectorShard.__new__(DetectorShard)
     shard._detector = KnownPlaces()
-    shard._locator = shipped_locator()
+    shard._scanned = {}
     linker, speaker, assembly = TrackLinker(None), SpeakerDetector(None), SpanAssembly()
     for index in order:
         frames = np.arange(20 * index, 20 * index + 21)

@@ -10,7 +10,7 @@ from portraits import portrait
 from onscreen.app.commands.train import read_table
 from onscreen.protocol.errors import InputError
 from onscreen.vision import weight_files
-from onscreen.vision.crops import cut_head, mouth_offset
+from onscreen.vision.crops import cut_head
 from onscreen.vision.descriptors import describe, located
 from onscreen.vision.haar import KIND_COUNT, BoostedTrees
 from onscreen.vision.locator import Locator, shipped_locator
@@ -101,11 +101,8 @@ def test_a_detectors_error_is_corrected_unless_no_face_is_there():
     right, wrong = head_crop(0), head_crop(0, error_px=4)
     corrected = located(wrong, shipped_locator())[0]
     assert np.abs(corrected.points - right.points).mean() < np.abs(wrong.points - right.points).mean() / 3
-    expected = (right.points - wrong.points)[3] / 80
-    np.testing.assert_allclose(mouth_offset(wrong, shipped_locator()), expected, atol=0.02)
     wrong.picture[:] = 100
     assert located(wrong, shipped_locator())[0] is wrong
-    assert not mouth_offset(wrong, shipped_locator()).any()
 
 
 def test_patches_follow_the_person_and_not_the_light():

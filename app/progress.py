@@ -15,15 +15,24 @@ class _Bar(tqdm):
     def format_dict(self) -> dict:
         fields = super().format_dict
         speed = fields["n"] / max(fields["elapsed"], 1e-3)
-        return fields | {"bar_format": _FORMAT.replace("{rate_noinv_fmt}", f"{speed:.0f}x real time")}
+        return {**fields, "bar_format": _FORMAT.replace("{rate_noinv_fmt}", f"{speed:.0f}x real time")}
 
 
 @contextmanager
-def progress_bar(title: str, total_s: float, shown: bool) -> Iterator[Callable[[float], object]]:
-    """Yields a function to call with each further stretch of video done, in seconds."""
+def progress_bar(
+    title: str, total_s: float, shown: bool, *, timed: bool = True
+) -> Iterator[Callable[[float], object]]:
+    """Yields a function to call with each further stretch done: seconds of video, if it is `timed`."""
     total_s = max(total_s, 1e-3)
     interval_s = 0.2 if sys.stderr.isatty() else _LOG_EVERY_S
     title = "".join(filter(str.isprintable, title))
-    with _Bar(desc=title, total=total_s, disable=not shown, mininterval=interval_s, smoothing=0) as bar:
+    with (_Bar if timed else tqdm)(
+        desc=title,
+        total=total_s,
+        disable=not shown,
+        mininterval=interval_s,
+        smoothing=0,
+        bar_format=_FORMAT.replace("{rate_noinv_fmt}, ", ""),
+    ) as bar:
         yield lambda seconds: bar.update(min(seconds, total_s - bar.n))
         bar.update(total_s - bar.n)

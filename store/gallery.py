@@ -159,6 +159,10 @@ class Gallery(Database):
     def add_person(self) -> int:
         return self.rows("INSERT INTO people DEFAULT VALUES RETURNING id")[0][0]
 
+    def spare_number(self) -> int:
+        """A number that nobody in the gallery has had or will have."""
+        return self.rows("DELETE FROM people WHERE id = ? RETURNING id", self.add_person())[0][0]
+
     def put_portrait(self, number: int, source: str, portrait: Portrait) -> None:
         """`portrait` is marked with its makers."""
         self.rows("INSERT OR IGNORE INTO people (id) VALUES (?)", number)

@@ -44,7 +44,6 @@ def enrol(
     gallery: Gallery,
     name: str,
     photos: Mapping[str, tuple[Portrait, Sight]],
-    scales: Scales,
     models: Mapping[str, str],
 ) -> int:
     """Adds photos, by their keys, to whoever has this name or to someone new. Returns the person's number."""
@@ -58,7 +57,7 @@ def enrol(
             gallery.rows("DELETE FROM portraits WHERE source = ?", source)  # A photo shows one person.
             portrait = makers.keeping_others(makers.marked(portrait), held.get(source))
             gallery.put_portrait(number, source, portrait)
-            gallery.rows("INSERT OR IGNORE INTO sources VALUES (?, ?)", source, pack(makers.marked(scales)))
+            gallery.rows("INSERT OR IGNORE INTO sources VALUES (?, ?)", source, pack(Scales()))
             gallery.show(number, sight)
         gallery.rows("UPDATE people SET given = ? WHERE id = ?", name, number)
         gallery.rows("DELETE FROM people WHERE id NOT IN (SELECT person FROM portraits)")

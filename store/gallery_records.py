@@ -58,17 +58,23 @@ class Makers:
             return record
         others = _rekeyed(old, lambda mark: None if self.made(mark) else mark)
         fields = _BY_KIND[type(record)]
-        return replace(record, **{field: getattr(others, field) | getattr(record, field) for field in fields})
+        joined = {field: getattr(others, field) | getattr(record, field) for field in fields}
+        if isinstance(record, Portrait) and isinstance(others, Portrait):
+            joined["looks"] = record.looks + others.looks
+        return replace(record, **joined)
 
     def _mark(self, kind: str) -> str:
         return f"{kind}@{self._models.get(kind, 'unknown' if kind == 'embedding' else _BUILT_IN)}"
 
 
 def _rekeyed(record: Record, new_key: Callable[[str], str | None]) -> Record:
-    fields = {
-        field: {new: value for key, value in getattr(record, field).items() if (new := new_key(key))}
-        for field in _BY_KIND[type(record)]
-    }
+    def rekeyed(values: dict[str, T]) -> dict[str, T]:
+        return {new: value for key, value in values.items() if (new := new_key(key))}
+
+    fields: dict[str, object] = {field: rekeyed(getattr(record, field)) for field in _BY_KIND[type(record)]}
+    if isinstance(record, Portrait):
+        looks = (replace(look, descriptors=rekeyed(look.descriptors)) for look in record.looks)
+        fields["looks"] = [look for look in looks if look.descriptors]
     return replace(record, **fields)
 
 
@@ -91,6 +97,7 @@ def combined(first: Portrait | None, second: Portrait) -> Portrait:
         counts={kind: int(count) for kind, count in summed([first.counts, second.counts]).items()},
         seconds=first.seconds + second.seconds,
         evidence=summed([first.evidence, second.evidence]),
+        looks=first.looks + second.looks,
     )
 
 

@@ -54,7 +54,7 @@ def test_ray_gives_the_files_that_inline_gives(demo_scene, demo_result, tmp_path
 def test_without_text_people_are_grouped_and_nothing_is_decoded_again(demo_result, tmp_path, monkeypatch):
     shutil.copytree(demo_result.folder, tmp_path / "video")
     monkeypatch.delattr(frame_source.FrameSource, "feed")
-    result = onscreen.name(demo_result.analysis.video.path, out=tmp_path)
+    result = onscreen.name(demo_result.analysis.video.path, out=tmp_path, search=False)
     assert not result.cast
     assert [track.person for track in result.tracks] == [track.person for track in demo_result.tracks]
 

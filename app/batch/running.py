@@ -1,0 +1,188 @@
+"""Takes videos from their files to their saved results. One that fails does not stop the others."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeAlias, get_args
+
+from ...actors.analysing import Work, analyse_videos
+from ...actors.engines.opening import open_engine
+from ...dialogue.cast import read_aliases
+from ...drivers.video import probe
+from ...naming.methods import METHODS
+from ...protocol.errors import InputError, OnscreenError
+from ...store.checkpoints import clear_checkpoints
+from ...store.claims import claim_folder, release_folder
+from ...store.gallery import Gallery
+from ...store.video_keys import video_key
+from ...vision.models.finding import DetectorChoice, find_models
+from ..progress import progress_bar
+from ..result import Result
+from ..saving import save_result
+from ..wording import counted, plain
+from .entry import Entry
+from .pairing import Episode
+from .pooling import Pool
+from .publishing import Announcer, announcing
+from .season import Season, SeasonReport
+from .text import Text, TextOptions, read_text
+
+log = logging.getLogger(__name__)
+
+EngineChoice: TypeAlias = Literal["auto", "inline", "ray"]
+
+# Ray takes some seconds to start, which this much work pays back on two cores.
+_RAY_FROM_PIXEL_SECONDS = 1280 * 720 * 240
+
+
+@dataclass(frozen=True, kw_only=True)
+class Choices:
+    out: Path
+    text: TextOptions
+    gallery: Path | None
+    method: str
+    retime: bool
+    detector: DetectorChoice
+    models: Path | None
+    engine: EngineChoice
+    cluster: str | None
+    publish: str | None
+    keys: Path | None
+    progress: bool
+
+    def __post_init__(self) -> None:
+        for kind, chosen, known in (
+            ("method", self.method, METHODS),
+            ("engine", self.engine, get_args(EngineChoice)),
+        ):
+            if chosen not in known:
+                raise InputError(chosen, f"no such {kind}: choose from {', '.join(known)}")
+        if self.cluster is not None and self.engine == "inline":
+            raise InputError(self.cluster, "a cluster needs the ray engine")
+        if self.text.aliases:
+            read_aliases(self.text.aliases)
+
+
+class Run:
+    """With one video, its failure is raised. With several, each is logged and kept in `failures`."""
+
+    def __init__(self, episodes: Sequence[Episode], choices: Choices) -> None:
+        self._episodes, self._choices = episodes, choices
+        self._announcer = Announcer(None)
+        self.failures: dict[Path, OnscreenError] = {}
+
+    def pair(self) -> Iterator[tuple[Entry, Text]]:
+        """Reads each video's text, and says which it is. It writes nothing."""
+        for episode in self._episodes:
+            with self._apart(episode.video):
+                video = probe(episode.video)
+                text = read_text(episode, video, self._choices.text)
+                entry = Entry(
+                    episode.video, video, video_key(episode.video), self._choices.out, text.dialogue
+                )
+                yield entry, text
+
+    def name(self, saved: Callable[[Result], object]) -> Season:
+        choices, entries = self._choices, []
+        with ExitStack() as stack:
+            self._announcer = stack.enter_context(announcing(choices.publish, choices.keys))
+            if choices.gallery and choices.gallery.exists():
+                Gallery(choices.gallery, create=True).close()  # A wrong file is refused before any work.
+            for entry, text in self.pair():
+                with self._apart(entry.path):
+                    entry.folder = claim_folder(choices.out, entry.path, entry.key)
+                    stack.callback(release_folder, entry.folder)
+                    log.info("%s", _pairing(entry, text))
+                    self._tell_notes(entry, entry.dialogue.notes)
+                    entries.append(entry)
+            if entries:
+                gallery = choices.gallery and stack.enter_context(Gallery(choices.gallery, create=True))
+                self._label(entries, Pool(choices.method, gallery, choices.retime))
+            return self._save(entries, saved)
+
+    def _label(self, entries: list[Entry], pool: Pool) -> None:
+        choices = self._choices
+        models = find_models(choices.models, choices.detector)
+        for entry in entries:
+            with self._apart(entry.path, entry):
+                entry.plan(models.identities)
+                self._announcer.status(entry.folder, "analysing")
+        works = [entry.work for entry in entries if entry.work and entry.work.missing]
+        if resumed := sum(len(e.work.spans) - len(e.work.missing) for e in entries if e.work):
+            log.info("Resuming: %s of video already analysed.", counted(resumed, "span"))
+
+        kind = choices.engine if choices.engine != "auto" else "ray" if choices.cluster else _faster(works)
+        with ExitStack() as stack:
+            engine = stack.enter_context(open_engine(kind, models.settings(), cluster=choices.cluster))
+            title = Path(works[0].video.path).name if len(works) == 1 else counted(len(works), "video")
+            with progress_bar(
+                title, sum(w.missing_s for w in works), choices.progress and bool(works)
+            ) as advance:
+                analyse_videos(engine, works, advance)
+            for entry in self._left(entries):
+                with self._apart(entry.path, entry):
+                    pool.add(entry)
+            if kind == "ray" and not pool.is_small:
+                # The season's people would travel to the classifier and back with every few videos.
+                stack.close()
+                engine = stack.enter_context(open_engine("inline", models.settings()))
+            with progress_bar("Naming", 1, choices.progress and not pool.is_small, timed=False) as advance:
+                pool.name(engine, models.identities, advance)
+
+    def _save(self, entries: list[Entry], saved: Callable[[Result], object]) -> Season:
+        report, folders = SeasonReport(), {}
+        for entry in self._left(entries):
+            result = None
+            with self._apart(entry.path, entry):
+                result = save_result(
+                    entry.folder, entry.analysis(), entry.dialogue, entry.labels, entry.fingerprint
+                )
+            if result:
+                clear_checkpoints(entry.folder)
+                folders[entry.path] = entry.folder
+                report.add(result)
+                self._tell_notes(entry, result.notes)
+                saved(result)
+                self._announcer.result(result)
+        page = report.write(self._choices.out, self.failures) if folders and len(self._episodes) > 1 else None
+        return Season(folders, self.failures, page)
+
+    def _left(self, entries: list[Entry]) -> list[Entry]:
+        return [entry for entry in entries if entry.path not in self.failures]
+
+    def _tell_notes(self, entry: Entry, notes: list[str]) -> None:
+        for note in notes:
+            if note not in entry.told:
+                entry.told.add(note)
+                log.warning("%s: %s", plain(str(entry.path)), plain(note))
+
+    @contextmanager
+    def _apart(self, video: Path, entry: Entry | None = None) -> Iterator[None]:
+        try:
+            yield
+        except (OnscreenError, OSError) as raised:
+            error = raised if isinstance(raised, OnscreenError) else OnscreenError(str(raised))
+            self._announcer.status(entry.folder if entry else Path(video.stem), "failed", str(error))
+            if len(self._episodes) == 1:
+                raise
+            self.failures[video] = error
+            about = "" if video.name in str(error).partition(": ")[0] else f"{video}: "
+            log.error("Skipping %s", plain(f"{about}{error}"))
+
+
+def _pairing(entry: Entry, text: Text) -> str:
+    def shown(path: Path) -> str:
+        home = entry.path.absolute().parent
+        return str(path.relative_to(home) if path.is_relative_to(home) else path)
+
+    parts = [shown(text.subtitles) if text.subtitles else text.inside or "no subtitles"]
+    parts.append(shown(text.script) if text.script else "no script")
+    return plain(f"{entry.path} + {' + '.join(parts)} -> {entry.folder}")
+
+
+def _faster(works: Sequence[Work]) -> Literal["inline", "ray"]:
+    size = sum(max(work.video.width_px * work.video.height_px, 960 * 540) * work.missing_s for work in works)
+    return "ray" if size >= _RAY_FROM_PIXEL_SECONDS and (os.cpu_count() or 1) > 1 else "inline"

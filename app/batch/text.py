@@ -1,0 +1,144 @@
+"""Settles which text is a video's, and reads it. Where several files fit, it asks and does not guess."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import langcodes
+
+from ...dialogue.reading import dialogue_from_cues, read_dialogue
+from ...dialogue.scripts import read_script
+from ...dialogue.subtitles import read_cues
+from ...drivers.text_tracks import read_text_track
+from ...protocol.analysis import VideoInfo
+from ...protocol.dialogue import Dialogue
+from ...protocol.errors import InputError
+from .file_names import Role, language_in
+from .pairing import Candidate, Episode
+
+_CHANNELS = ("CC1", "CC2", "CC3", "CC4")
+_MOST_LISTED = 4
+
+
+@dataclass(frozen=True)
+class TextOptions:
+    language: str | None = None
+    aliases: Path | None = None
+    frame_rate: float | None = None  # For subtitles that count frames. By default, the video's.
+    search: bool = True  # Beside and inside the video.
+
+    def __post_init__(self) -> None:
+        if self.language and not (self.is_channel or langcodes.tag_is_valid(self.language)):
+            raise InputError(self.language, "not a language code, such as en, fre or pt-BR")
+
+    @property
+    def is_channel(self) -> bool:
+        return (self.language or "").upper() in _CHANNELS
+
+
+@dataclass
+class Text:
+    subtitles: Path | None = None
+    inside: str | None = None  # Which of the video's own tracks, when there is no file.
+    script: Path | None = None
+    dialogue: Dialogue = field(default_factory=Dialogue)
+
+
+def read_text(episode: Episode, video: VideoInfo, options: TextOptions) -> Text:
+    notes: list[str] = []
+    rate = options.frame_rate or min(max(video.frame_rate[0] / max(video.frame_rate[1], 1), 1), 1000)
+    script, unread = _choose(episode, "script", options, rate)
+    notes += [f"Did not use {Path(error.subject).name} as its script: {error.cause}." for error in unread]
+    subtitles, unread = _choose(episode, "subtitles", options, rate)
+    text = Text(subtitles, None, script)
+
+    track = None
+    if not subtitles and options.search and "subtitles" not in episode.given:
+        try:
+            track = read_text_track(video, options.language)
+        except InputError as error:
+            unread.append(error)
+    if subtitles:
+        text.dialogue = read_dialogue(subtitles, script, aliases=options.aliases, frame_rate=rate)
+    elif track:
+        text.inside = track.description
+        text.dialogue = dialogue_from_cues(track.cues, script, aliases=options.aliases)
+        if track.forced:
+            notes.append("Its only subtitles are forced ones, which leave out most lines.")
+    elif script and _has_times(script, rate):
+        text.subtitles, text.script = script, None
+        text.dialogue = read_dialogue(script, aliases=options.aliases, frame_rate=rate)
+    else:
+        _do_without(episode, script, unread, options)
+        text.script = None
+        if script:
+            notes.append(f"Did not use {script.name}: a script has no times, and no subtitles were found.")
+    notes += [f"Did not use the subtitles of {Path(error.subject).name}: {error.cause}." for error in unread]
+    if text.dialogue.lines and not text.script and not any(line.speaker for line in text.dialogue.lines):
+        notes.append("Its subtitles name no speakers, and it has no script.")
+    text.dialogue.notes = notes + text.dialogue.notes
+    return text
+
+
+def _do_without(
+    episode: Episode, script: Path | None, unread: list[InputError], options: TextOptions
+) -> None:
+    """Raises if subtitles are needed. Much video carries some as pictures, and is fine to track without."""
+    for error in unread:
+        if script or options.language or "pictures" not in error.cause:
+            raise error
+    if options.language and "subtitles" not in episode.given:
+        raise InputError(episode.video, f"it has no subtitles in {options.language}, beside it or inside it")
+    if script and "script" in episode.given:
+        raise InputError(script, "a script has no times of its own: give the subtitles too")
+
+
+def _has_times(script: Path, frame_rate: float) -> bool:
+    """An as-broadcast table may."""
+    try:
+        return bool(read_cues(script, frame_rate))
+    except InputError:
+        return False
+
+
+def _choose(
+    episode: Episode, role: Role, options: TextOptions, frame_rate: float
+) -> tuple[Path | None, list[InputError]]:
+    """The one file that fits and can be read, and why others that fit cannot."""
+    if role in episode.given:
+        if role == "script" and (script := episode.given[role]):
+            read_script(script)  # Its own fault comes before that of having no subtitles.
+        return episode.given[role], []
+    readable, unread = [], []
+    for candidate in _in_language(episode.found.get(role, []), role, options):
+        try:
+            read_script(candidate.path) if role == "script" else read_cues(candidate.path, frame_rate)
+            readable.append(candidate)
+        except InputError as error:
+            unread.append(error)
+    readable = [candidate for candidate in readable if "forced" not in candidate.tags] or readable
+    advice = f"choose with --{role} or --manifest"
+    if len(readable) > 1:
+        if len({language_in(candidate.tags) for candidate in readable}) > 1 and not options.language:
+            advice = f"choose with --language, --{role} or --manifest"
+        names = ", ".join(candidate.path.name for candidate in readable[:_MOST_LISTED])
+        names += ", ..." * (len(readable) > _MOST_LISTED)
+        raise InputError(episode.video, f"{len(readable)} files could be its {role} ({names}): {advice}")
+    if readable and readable[0].rival:
+        cause = f"{readable[0].path.name} could be its {role} or that of {readable[0].rival}"
+        raise InputError(episode.video, f"{cause}: {advice}")
+    return (readable[0].path, []) if readable else (None, unread)
+
+
+def _in_language(candidates: list[Candidate], role: Role, options: TextOptions) -> list[Candidate]:
+    if options.is_channel:
+        return [] if role == "subtitles" else candidates
+    if not options.language:
+        return candidates
+    distances = {
+        candidate: langcodes.tag_distance(options.language, language, ignore_script=True)
+        for candidate in candidates
+        if (language := language_in(candidate.tags))
+    }
+    nearest = min([9, *distances.values()])
+    fitting = [candidate for candidate, distance in distances.items() if distance <= nearest]
+    return fitting or [candidate for candidate in candidates if candidate not in distances]

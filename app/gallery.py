@@ -1,0 +1,133 @@
+"""The Python API for a gallery. A person is given by name, in any case, or by number."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TypeAlias
+
+from ..protocol.errors import InputError
+from ..store import gallery_edits as edits
+from ..store.gallery import Gallery
+from ..store.gallery_edits import Member as Member
+from ..store.video_keys import video_key
+from .wording import plain
+
+log = logging.getLogger(__name__)
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+# Formats that cannot be read are listed too, so that they are reported and not passed over.
+_PHOTOS = frozenset(
+    [
+        ".jpg",
+        ".jpeg",
+        ".jfif",
+        ".png",
+        ".webp",
+        ".bmp",
+        ".tif",
+        ".tiff",
+        ".avif",
+        ".jp2",
+        ".pgm",
+        ".ppm",
+        ".gif",
+        ".heic",
+        ".heif",
+    ]
+)
+
+
+def list_people(gallery: PathLike) -> list[Member]:
+    """The named first, by falling screen time."""
+    with Gallery(gallery) as opened:
+        return edits.members(opened)
+
+
+def enrol(
+    gallery: PathLike,
+    photos: PathLike | Iterable[PathLike],
+    *,
+    name: str | None = None,
+    models: PathLike | None = None,
+    detector: str = "auto",
+) -> list[Member]:
+    """Adds photos, and folders of them, to the gallery, which is made if need be. Returns whom it enrolled.
+
+    Without `name`, each folder is one person, and has their name. A photo that cannot be used is logged and
+    skipped. If that leaves someone with none, InputError is raised once the others are saved.
+    """
+    from ..vision.models.finding import find_models
+    from .gallery_photos import PhotoReader
+
+    people = _photos_by_person([photos] if isinstance(photos, str | os.PathLike) else photos, name)
+    found = find_models(Path(models) if models else None, detector)  # pyright: ignore[reportArgumentType]
+    reader, numbers, faceless = PhotoReader(found.settings()), [], []
+    for person, paths in people.items():
+        read = {}
+        for path in paths:
+            try:
+                read[video_key(path)] = reader.read(path)
+            except InputError as error:
+                if len(people) == len(paths) == 1:
+                    raise
+                log.warning("Skipping %s", plain(str(error)))
+        if read:
+            with Gallery(gallery, create=True) as opened:
+                numbers.append(edits.enrol(opened, person, read, found.identities))
+        else:
+            faceless.append(person)
+    if faceless:
+        others = f" ({len(numbers)} enrolled besides)" if numbers else ""
+        raise InputError(", ".join(map(plain, faceless)), f"no photo shows one clear face{others}")
+    return [member for member in list_people(gallery) if member.person in numbers]
+
+
+def rename(gallery: PathLike, person: str | int, name: str) -> Member:
+    """From now on, scripts that use the old name mean the new one."""
+    with Gallery(gallery) as opened:
+        return _member(opened, edits.rename(opened, person, name))
+
+
+def merge(gallery: PathLike, person: str | int, into: str | int) -> Member:
+    """Makes two people one, with the name and number of `into`."""
+    with Gallery(gallery) as opened:
+        return _member(opened, edits.merge(opened, person, into))
+
+
+def forget(gallery: PathLike, person: str | int) -> list[int]:
+    """Removes everyone of that name, or that one person, from the file's bytes. Returns their numbers."""
+    with Gallery(gallery) as opened:
+        return edits.forget(opened, person)
+
+
+def _member(gallery: Gallery, number: int) -> Member:
+    return next(member for member in edits.members(gallery) if member.person == number)
+
+
+def _photos_by_person(paths: Iterable[PathLike], name: str | None) -> dict[str, list[Path]]:
+    people: dict[str, list[Path]] = {}
+    for path in map(Path, paths):
+        if not path.exists():
+            raise InputError(path, "no such photo or folder (a person's name goes after --name)")
+        if path.is_dir():
+            if not (photos := list(_photos_in(path))):
+                raise InputError(path, "holds no photos")
+        elif name is None:
+            raise InputError(path, "say who this is with --name, or give a folder per person")
+        else:
+            photos = [path]
+        for photo in photos:
+            folder = photo.absolute().parent.resolve() if photo.parent.name in ("", "..") else photo.parent
+            people.setdefault(folder.name.replace("_", " ") if name is None else name, []).append(photo)
+    if not people:
+        raise InputError("enrol", "give some photos")
+    return people
+
+
+def _photos_in(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.rglob("*")):
+        hidden = any(part.startswith((".", "@eaDir")) for part in path.relative_to(folder).parts)
+        if path.suffix.lower() in _PHOTOS and not hidden:
+            yield path

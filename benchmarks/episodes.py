@@ -17,6 +17,7 @@ from msgspec import Struct
 from rapidfuzz import fuzz
 from stand_ins import StandIns
 
+from onscreen.actors.analysing import STAGES_VERSION
 from onscreen.actors.feature_locator import FeatureLocator
 from onscreen.dialogue.reading import read_dialogue
 from onscreen.protocol.analysis import PROFILE_YAW_DEG, Analysis, Face, Sound, Track, VideoInfo
@@ -109,9 +110,11 @@ def read_episode(folder: Path) -> Episode:
 
 
 def cast_episode(episode: Episode, faces: Path, models: Models, casting: Casting, cache: Path) -> None:
-    """Gives each track faces, through the real descriptor stage. Empty `cache` when that stage changes."""
+    """Gives each track faces, through the real descriptor stage."""
     episode.analysis.models = models.identities
-    stored = cache / f"{episode.title}-{zlib.crc32(repr((casting, models.identities)).encode())}"
+    names = sorted((person, sorted(own)) for person, own in episode.names.items())
+    key = repr((casting, models.identities, STAGES_VERSION, names))
+    stored = cache / f"{episode.title}-{zlib.crc32(key.encode())}"
     if not stored.exists():
         cache.mkdir(parents=True, exist_ok=True)
         write_record(
@@ -183,6 +186,8 @@ def _script_names(tracks: list[Track], people: list[str], dialogue: Dialogue) ->
     """Labels and script name people differently: by spelling, or else as a role such as "Waitress".
 
     A role goes to the person whose time on screen is most its own, if they are seen for half its lines.
+    Someone who has a name takes a second only if the two share a word, as a twin's does, or if they are
+    seen more than anyone for several of its lines, as a "Man" is before he introduces himself.
     """
     names: dict[str, set[str]] = {person: set() for person in people}
     line_counts = Counter(line.speaker for line in dialogue.lines if line.speaker)
@@ -195,16 +200,17 @@ def _script_names(tracks: list[Track], people: list[str], dialogue: Dialogue) ->
         if fuzz.ratio(closest, name.lower()) >= 80:
             names[closest].add(name)
     spelt = set().union(*names.values())
-    for name in sorted(line_counts.keys() - spelt):
-        often = [person for person, lines in seen[name].items() if 2 * len(lines) >= line_counts[name]]
-        # Someone who has a name already takes a second only if it contains the first, as a twin's does.
+    for name, count in line_counts.most_common():
+        if name in spelt:
+            continue
+        lines = {person: len(own) for person, own in seen[name].items() if 2 * len(own) >= count}
         often = [
-            p
-            for p in often
-            if not names[p] & spelt or any(n.lower() in name.lower() for n in names[p] & spelt)
+            person
+            for person in lines
+            if not names[person]
+            or any(other.lower() in name.lower() for other in names[person])
+            or lines[person] == max(lines.values()) >= max(5, 0.8 * count)
         ]
         if often:
-            names[max(often, key=lambda person: len(seen[name][person]) ** 2 / shown[person] ** 0.3)].add(
-                name
-            )
+            names[max(often, key=lambda person: lines[person] ** 2 / shown[person] ** 0.3)].add(name)
     return names

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..protocol.analysis import Analysis
 from ..protocol.dialogue import Dialogue, Line
@@ -20,11 +21,15 @@ _FILM_FPS = 24000 / 1001
 # The frame rate that the subtitles were timed for, and the video's.
 _FPS = [(1, 1), (25, _FILM_FPS), (_FILM_FPS, 25), (25, 24), (24, 25), (24, _FILM_FPS), (_FILM_FPS, 24)]
 _RATES = np.array([theirs / ours for theirs, ours in _FPS])
-_RIGHT_S = 0.45  # Subtitlers differ by this much.
+_ODD_RATES = np.linspace(0.95, 1.05, 1001)
+_ODD_RATES_FROM_S, _ODD_REACH = 300, round(12 / STEP_S)
+_SLACK_S = 0.25  # Subtitlers differ by about this much,
+_RIGHT_S = 0.5  # so no less than this is corrected.
 _REACH_S, _MAX_REACH_S = 90, 1500
 
 # In units of log-likelihood, against subtitles that are right.
 _RATE_COST = 3.0
+_ODD_RATE_COST = 15.0
 _SHIFT_COST = 5.0
 _JUMP_COST = 8.0
 _OVERLAP_COST = 10.0  # For a jump back over lines, as when the video lacks a scene.
@@ -43,7 +48,7 @@ def retime(dialogue: Dialogue, analysis: Analysis) -> Dialogue:
         return dialogue
     search = _Search(spoken, analysis)
     choice, pieces, cost = search.best()
-    rate = float(_RATES[choice])
+    rate = float(search.rates[choice])
     if choice == 0:
         pieces = [p if abs(p.shift_s) > _RIGHT_S else p._replace(shift_s=0.0) for p in pieces]
     moves_s = _shifts_s(pieces, len(spoken)) + (rate - 1) * search.starts_s
@@ -65,7 +70,7 @@ def retime(dialogue: Dialogue, analysis: Analysis) -> Dialogue:
             line = replace(line, start_s=start_s, end_s=end_s)
         lines.append(line)
     lines.sort(key=lambda line: line.start_s)
-    return replace(dialogue, lines=lines, notes=[*dialogue.notes, _note(choice, pieces, spoken)])
+    return replace(dialogue, lines=lines, notes=[*dialogue.notes, _note(rate, pieces, spoken)])
 
 
 class _Search:
@@ -78,14 +83,18 @@ class _Search:
         self._is_clip = last_s > 2 * duration_s
         reach_s = _REACH_S + (0 if self._is_clip else abs(last_s - duration_s))
         self._reach = round(min(reach_s, _MAX_REACH_S) / STEP_S)
-        self._places = np.rint(np.outer(self.starts_s, _RATES) / STEP_S).astype(int)
+        self.rates, self._rate_costs = _RATES, _RATE_COST * (_RATES != 1)
+        if not self._is_clip and duration_s > _ODD_RATES_FROM_S:
+            self.rates = np.append(_RATES, self._odd_rate())
+            self._rate_costs = np.append(self._rate_costs, _ODD_RATE_COST)
+        self._places = np.rint(np.outer(self.starts_s, self.rates) / STEP_S).astype(int)
 
     def best(self) -> tuple[int, list[_Piece], float]:
         """Which rate, the pieces, and the evidence that so unlikely a correction calls for."""
-        width, rates = 2 * self._reach + 1, np.arange(len(_RATES))
+        width, rates = 2 * self._reach + 1, np.arange(len(self.rates))
         shifts_s = np.arange(-self._reach, self._reach + 1) * STEP_S
-        start_costs = np.where(np.abs(shifts_s) <= _RIGHT_S, 0, _SHIFT_COST + _size_cost(shifts_s))
-        start_costs = (start_costs + _RATE_COST * (rates > 0)[:, None]).astype(np.float32)
+        start_costs = np.minimum((shifts_s / _SLACK_S) ** 2 / 2, _SHIFT_COST + _size_cost(shifts_s))
+        start_costs = (start_costs + self._rate_costs[:, None]).astype(np.float32)
         jump_costs = (_JUMP_COST + _size_cost(np.arange(1 - width, width) * STEP_S)).astype(np.float32)
         # Breaks fall in the gaps between lines.
         chances = self._gaps_s.clip(0.2, 10)
@@ -124,10 +133,19 @@ class _Search:
             total += float(ratios[places[line] - first])
         return total
 
+    def _odd_rate(self) -> float:
+        """The best rate of all, whether or not frame rates explain it, for a small shift and no jump."""
+        scores = np.zeros((len(_ODD_RATES), 2 * _ODD_REACH + 1), np.float32)
+        for line, start_s in enumerate(self.starts_s.tolist()):
+            places = np.rint(start_s / STEP_S * _ODD_RATES).astype(int)
+            ratios = self._fit.at(line, places[0] - _ODD_REACH, places[-1] + _ODD_REACH + 1)
+            scores += sliding_window_view(ratios, scores.shape[1])[places - places[0]]
+        return float(_ODD_RATES[scores.max(axis=1).argmax()])
+
     def _ratios(self, line: int) -> tuple[Array, int]:
         """The line's fit wherever any rate and shift could put it, and the step of the first value."""
         first = int(self._places[line].min()) - self._reach
-        return self._fit.at(line, first, int(self._places[line].max()) + self._reach + 1)[0], first
+        return self._fit.at(line, first, int(self._places[line].max()) + self._reach + 1), first
 
 
 def _size_cost(shifts_s: Array) -> Array:
@@ -140,18 +158,20 @@ def _shifts_s(pieces: Sequence[_Piece], count: int) -> Array:
     )
 
 
-def _note(choice: int, pieces: Sequence[_Piece], spoken: Sequence[Line]) -> str:
+def _note(rate: float, pieces: Sequence[_Piece], spoken: Sequence[Line]) -> str:
     faults = []
-    if choice:
-        theirs, ours = _FPS[choice]
+    if rate not in _RATES:
+        faults.append(
+            f"drifted {abs(1 / rate - 1) * 60:.2f} s {'earlier' if rate > 1 else 'later'} each minute"
+        )
+    elif rate != 1:
+        theirs, ours = _FPS[_RATES.tolist().index(rate)]
         faults.append(f"drifted as if timed for {theirs:.5g} frames a second instead of {ours:.5g}")
     if abs(shift_s := pieces[0].shift_s) > _RIGHT_S:
         faults.append(f"started {abs(shift_s):.1f} s {'early' if shift_s > 0 else 'late'}")
     for earlier, piece in pairwise(pieces):
         if jump_s := earlier.shift_s - piece.shift_s:
-            minutes, seconds = divmod(
-                int(max(_RATES[choice] * spoken[piece.first].start_s + piece.shift_s, 0)), 60
-            )
+            minutes, seconds = divmod(int(max(rate * spoken[piece.first].start_s + piece.shift_s, 0)), 60)
             faults.append(
                 f"jumped {abs(jump_s):.1f} s {'later' if jump_s > 0 else 'earlier'} at {minutes}:{seconds:02}"
             )

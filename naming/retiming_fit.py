@@ -25,12 +25,11 @@ class Weights(NamedTuple):
     voice_gap: float = 0.7
     voice_onset: float = 0.45
     pause: float = 0.45
-    lips: float = 0.5
-    lips_gap: float = 0.15
-    cut_start: float = 1.7
-    cut_end: float = 1.4
-    turn: float = 1.2
-    no_turn: float = 0.6
+    lips: float = 0.3
+    lips_gap: float = 0.6
+    cut: float = 2.0
+    turn: float = 3.4
+    no_turn: float = 0.5
 
 
 class _Said(NamedTuple):
@@ -61,19 +60,19 @@ class Fit:
             for clue in (onset, pause, _near_cuts(analysis, steps), turn)
         )
 
-    def at(self, line: int, first: int, stop: int) -> tuple[Array, float]:
+    def at(self, line: int, first: int, stop: int) -> Array:
         """Log-likelihood ratios that the line starts at each of these steps, against anywhere among them.
 
-        Steps outside the video get the second value: that of a typical wrong place.
+        Steps outside the video get the value of a typical wrong place.
         """
         low, high = max(first, 0), min(stop, self.steps)
         if low >= high:
-            return np.zeros(stop - first, np.float32), 0.0
+            return np.zeros(stop - first, np.float32)
         odds = np.exp(self.log_odds(line, low, high).clip(-20, 20))
         inside = np.log(_MISFIT + (1 - _MISFIT) / odds.mean() * odds)
         ratios = np.full(stop - first, inside.mean(), np.float32)
         ratios[low - first : high - first] = inside
-        return ratios, float(inside.mean())
+        return ratios
 
     def log_odds(self, line: int, low: int, high: int) -> Array:
         said, weights = self._said[line], self._weights
@@ -93,9 +92,8 @@ class Fit:
                 score -= weights.lips_gap * total(self._lips, start, stop)
         if said.starts_cue:
             score += weights.voice_onset * later(self._onset, 0) + weights.pause * later(self._pause, 0)
-            score += weights.cut_start * later(self._cut, 0)
-        if said.ends_cue and said.gap_after:
-            score += weights.cut_end * later(self._cut, said.length)
+        if said.ends_cue:
+            score += weights.cut * later(self._cut, said.length)
         if said.turn is not None:
             score += (weights.turn if said.turn else -weights.no_turn) * later(self._turn, 0)
         return score
@@ -118,9 +116,9 @@ def _shapes(lines: Sequence[Line]) -> list[_Said]:
             _Said(
                 length=_steps(length_s),
                 words=_steps(min(length_s, 0.5 + len(line.text) / _FASTEST_LETTERS_PER_S)),
-                gap_before=gaps[index],
+                gap_before=gaps[index] if line.start_s > 0 else 0,
                 gap_after=gaps[index + 1],
-                starts_cue=line.share[0] == 0,
+                starts_cue=line.share[0] == 0 and line.start_s > 0,  # Earlier times are saved as zero.
                 ends_cue=line.share[1] == 1,
                 turn=before != line.speaker if before and line.speaker else None,
             )
@@ -148,7 +146,8 @@ def _sound_clues(analysis: Analysis, steps: int) -> list[Array]:
     floor_db = maximum_filter1d(minimum_filter1d(level_db, 25), 25)
     voice = np.sqrt(uniform_filter1d(level_db - floor_db, 15).clip(0))
     ahead = uniform_filter1d(voice, 21, origin=-10)
-    onset = ahead - uniform_filter1d(voice, 21, origin=10)
+    # A cue may come up to a third of a second before its first word.
+    onset = maximum_filter1d(ahead - uniform_filter1d(voice, 21, origin=10), 17, origin=-6)
     pause = uniform_filter1d(level_db, 75) - minimum_filter1d(uniform_filter1d(level_db, 7), 13)
     places = np.arange(steps) * STEP_S * SOUND_RATE_HZ - analysis.sound.first - 0.5
     known = np.interp(places, np.arange(len(heard)), heard, 0, 0) > 0.5
@@ -183,7 +182,7 @@ def _lip_clues(analysis: Analysis, steps: int) -> tuple[Array, Array]:
 
 
 def _near_cuts(analysis: Analysis, steps: int) -> Array:
-    """Subtitlers move a cue's edge onto a cut that is near it."""
+    """Subtitlers move a cue's end onto a cut that is near it."""
     cuts = np.rint(analysis.shot_starts_s[1:] / STEP_S).astype(int)
     marks = np.bincount(cuts[(cuts >= 0) & (cuts < steps)], minlength=steps + 5)
     return np.convolve(marks, (0.25, 0.85, 1, 0.85, 0.25), "same")[:steps].clip(0, 1)

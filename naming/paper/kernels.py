@@ -58,15 +58,15 @@ def mean_distances(tracks: Sequence[Track], kind: str, parts: int) -> Array:
 class Kernels:
     """The base kernels of one kind of descriptor, against the exemplars. A track that lacks it gets 0."""
 
-    def __init__(self, kind: str, exemplars: Sequence[Track], gammas: Array, height: float) -> None:
+    def __init__(self, kind: str, exemplars: Sequence[Track], gammas: Array) -> None:
         self.kind, self.parts = kind, len(gammas)
-        self._gammas, self._height = gammas.tolist(), height
+        self._gammas = gammas.tolist()
         self.exemplars = FaceSets(exemplars, kind, self.parts)
 
     def values(self, tracks: FaceSets, part: int) -> Array:
         """(`tracks.having`, `self.exemplars.having`)"""
         exponents = -self._gammas[part] * tracks.squared_distances(self.exemplars, part)
-        return self._height * np.exp(exponents.clip(-50))  # Smaller floats are slow.
+        return np.exp(exponents.clip(-50))  # Smaller floats are slow.
 
     def among_exemplars(self) -> Array:
         """(parts, n, n) for the n exemplars that have this kind."""

@@ -56,6 +56,7 @@ def guess_names(programmes: Sequence[Programme], recipe: Recipe) -> list[Labels]
         for each in exemplars[number]:
             labels.tracks[each.track] = TrackLabel(person=0, guess=each.name, confidence=_EXEMPLAR_CONFIDENCE)
         _accept(programme.tracks, labels.tracks)
+        labels.line_tracks = [None] * len(programme.dialogue.lines)
         labelled.append(labels)
     return labelled
 

@@ -13,9 +13,11 @@ from sklearn import config_context
 from sklearn.svm import SVC
 
 from ...protocol.wire import Array
+from .recipes import Recipe
 
 _STEPS = 30
-_SETTLED = 0.05  # How much more than `sparsity` a kernel may still promise.
+_SETTLED = 0.05  # How much more than those in use a kernel may still promise.
+_USUAL_CLASS = 100  # Exemplars.
 _TOGETHER = 24  # Characters whose combined kernels are in memory at once.
 
 
@@ -34,33 +36,33 @@ class Machines(NamedTuple):
     biases: Array  # (characters,)
 
 
-def fit_machines(grams: Sequence[Grams], members: Array, cost: float, sparsity: float | None) -> Machines:
-    """`members` is (characters, exemplars) booleans. Without `sparsity`, the weights stay equal."""
+def fit_machines(grams: Sequence[Grams], members: Array, recipe: Recipe) -> Machines:
+    """`members` is (characters, exemplars) booleans."""
     count = sum(len(each.values) for each in grams)
     parts = []
     for first in range(0, len(members), _TOGETHER):
         some = members[first : first + _TOGETHER]
-        machines = _solve(grams, np.full((len(some), count), 1 / count), some, cost)
-        parts.append(machines if sparsity is None else _descend(grams, machines, some, cost, sparsity))
+        machines = _solve(grams, np.full((len(some), count), 1 / count), some, recipe)
+        parts.append(_descend(grams, machines, some, recipe) if recipe.learns_weights else machines)
     return Machines(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _descend(
-    grams: Sequence[Grams], best: Machines, members: Array, cost: float, sparsity: float
-) -> Machines:
+def _descend(grams: Sequence[Grams], best: Machines, members: Array, recipe: Recipe) -> Machines:
+    sparsity = recipe.sparsity or 0
     gains, rates = _gains(grams, best.duals), np.full(len(members), 1.0)
     objectives = _objectives(best, gains, sparsity)
     for _ in range(_STEPS):
-        moving = np.flatnonzero((gains.max(axis=1) > (1 + _SETTLED) * sparsity) & (rates > 1e-3))
+        totals = best.weights.sum(axis=1, keepdims=True)
+        usual = np.maximum((best.weights * gains).sum(axis=1, keepdims=True) / totals, 1e-30)
+        # The weights' sum has a best value in closed form, and the gradient then only shares it out.
+        growth = np.sqrt(usual / sparsity) if sparsity else np.ones_like(usual)
+        unsettled = np.maximum((gains / usual).max(axis=1) - 1, np.abs(growth[:, 0] - 1)) > _SETTLED
+        moving = np.flatnonzero(unsettled & (rates > 1e-3))
         if len(moving) == 0:
             break
-        weights, pulls = best.weights[moving], gains[moving]
-        totals = weights.sum(axis=1, keepdims=True)
-        usual = np.maximum((weights * pulls).sum(axis=1, keepdims=True) / totals, 1e-30)
-        # The weights' sum has a best value in closed form, and the gradient then only shares it out.
-        spread = np.count_nonzero(weights, axis=1, keepdims=True)
-        shares = _onto_simplex(weights / totals + rates[moving, None] * pulls / usual / spread)
-        tried = _solve(grams, shares * totals * np.sqrt(usual / sparsity), members[moving], cost)
+        steps = rates[:, None] * gains / usual / np.count_nonzero(best.weights, axis=1, keepdims=True)
+        weights = _onto_simplex(best.weights / totals + steps) * totals * growth
+        tried = _solve(grams, weights[moving], members[moving], recipe)
         tried_gains = _gains(grams, tried.duals)
         tried_objectives = _objectives(tried, tried_gains, sparsity)
         better = tried_objectives < objectives[moving]
@@ -72,7 +74,7 @@ def _descend(
     return best
 
 
-def _solve(grams: Sequence[Grams], weights: Array, members: Array, cost: float) -> Machines:
+def _solve(grams: Sequence[Grams], weights: Array, members: Array, recipe: Recipe) -> Machines:
     count = members.shape[1]
     # Scaling the kernel is the same as scaling the cost, and keeps the solver's numbers near 1.
     totals = weights.sum(axis=1)
@@ -83,8 +85,10 @@ def _solve(grams: Sequence[Grams], weights: Array, members: Array, cost: float) 
         kernel = np.zeros((count, count))
         for each, values in zip(grams, combined, strict=True):
             kernel[np.ix_(each.having, each.having)] += values[row]
+        sizes = np.where(positive, positive.sum(), count - positive.sum())
+        costs = recipe.cost * totals[row] * (_USUAL_CLASS / sizes) ** recipe.balance
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            svm = SVC(C=cost * totals[row], kernel="precomputed").fit(kernel, positive)
+            svm = SVC(kernel="precomputed").fit(kernel, positive, sample_weight=costs)
         duals[row, svm.support_], biases[row] = svm.dual_coef_[0] / totals[row], svm.intercept_[0]
     return Machines(weights, duals, biases)
 

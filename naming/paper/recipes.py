@@ -11,21 +11,30 @@ _BLOCKS = dict.fromkeys(_VIEWS, 81) | dict.fromkeys(FURTHER_KINDS, 1)
 class Recipe(NamedTuple):
     kinds: dict[str, int]  # Into how many parts each descriptor is cut, each with a base kernel.
     nearest: bool = False  # The nearest exemplar names a track, with no SVM.
-    sparsity: float | None = None  # The L1 weight on the kernels' weights. None keeps them equal.
+    learns_weights: bool = False
+    sparsity: float | None = None  # The L1 weight on the kernels' weights. None holds their sum at 1 instead.
     cost: float = 10.0  # The SVM's C.
+    balance: float = 0.0  # At 1, a class's exemplars together cost the same however few they are.
     # A kernel is exp(-sharpness) at the mean distance. None takes the paper's gamma: that distance over 5.
     sharpness: float | None = None
-    embedding_height: float = 1.0  # How many other kernels the embedding's is worth.
     # Confidences are a softmax of `steepness` times the scores, among which nobody scores `nobody`.
-    steepness: float = 3.0
-    nobody: float = -0.7
+    steepness: float = 4.2
+    nobody: float = -0.55
 
 
 AS_PUBLISHED = {
-    "mkl": Recipe(_BLOCKS, sparsity=1e-6),
+    "mkl": Recipe(_BLOCKS, learns_weights=True, sparsity=1e-6),
     "sum": Recipe(_BLOCKS),
     "cat": Recipe(dict.fromkeys(_VIEWS, 1)),
     "patch": Recipe({"patch": 1}),
-    "nn": Recipe({"patch": 1, "hog_profile": 1}, nearest=True),
+    "nn": Recipe({"patch": 1, "hog_profile": 1}, nearest=True, steepness=5, nobody=-1),
 }
-RECIPES = dict(AS_PUBLISHED)
+# Tuned on two episodes. A softer margin matters most: at the paper's, the SVM learns every wrong exemplar.
+_TUNED = {"sharpness": 1.5, "balance": 0.5, "sparsity": None}
+RECIPES = {
+    "mkl": AS_PUBLISHED["mkl"]._replace(**_TUNED, cost=0.3),
+    "sum": AS_PUBLISHED["sum"]._replace(**_TUNED, cost=0.4),
+    "cat": AS_PUBLISHED["cat"]._replace(**_TUNED, cost=0.4),
+    "patch": AS_PUBLISHED["patch"]._replace(**_TUNED, cost=0.3),
+    "nn": Recipe(dict.fromkeys(_VIEWS, 1), nearest=True, steepness=5, nobody=-1),
+}

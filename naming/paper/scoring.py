@@ -26,11 +26,9 @@ def svm_scores(tracks: Sequence[Track], exemplars: Sequence[Track], members: Arr
         if any(kind in face.descriptors for track in exemplars for face in track.faces):
             means = mean_distances([*tracks, *exemplars], kind, parts)
             gammas = means / 5 if recipe.sharpness is None else recipe.sharpness / means**2
-            kernels.append(
-                Kernels(kind, exemplars, gammas, recipe.embedding_height if kind == "embedding" else 1)
-            )
+            kernels.append(Kernels(kind, exemplars, gammas))
     grams = [Grams(each.exemplars.having, each.among_exemplars()) for each in kernels]
-    machines = fit_machines(grams, members, recipe.cost, recipe.sparsity)
+    machines = fit_machines(grams, members, recipe)
     del grams
 
     scores, compared = np.tile(machines.biases, (len(tracks), 1)), np.zeros(len(tracks), bool)
@@ -46,7 +44,7 @@ def svm_scores(tracks: Sequence[Track], exemplars: Sequence[Track], members: Arr
     learnt = [
         {each.kind: (own[row] / total).round(5).tolist() for each, own in zip(kernels, weights, strict=True)}
         for row, total in enumerate(machines.weights.sum(axis=1))
-        if recipe.sparsity is not None
+        if recipe.learns_weights
     ]
     return Scores(scores, learnt)
 

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from msgspec import Struct
 
-from .messages import Tagged
+from .messages import Settings, Tagged
 from .poses import Pose, distorted
 from .wire import Array
 
@@ -155,3 +155,57 @@ class HeadModel(Struct, kw_only=True):
     @property
     def placement(self) -> Pose:
         return Pose(np.array(self.rotation), np.array(self.centre_cm))
+
+
+class CaptureSetup(Struct, kw_only=True):
+    """What the view-sphere recorder is built from."""
+
+    database: str
+    subject: str
+    calibration: Calibration
+    models: Settings
+    sequence_frames: int = 0  # Of free movement, to record once the sphere is full.
+    stay: bool = False  # Whether to go on after that, until the operator finishes.
+
+
+class Order(Tagged, kw_only=True):
+    """From the operator to the recorder."""
+
+    action: Literal["correct", "retake", "start_sequence", "stop_sequence", "finish"]
+    marks_px: tuple[Pixel, Pixel, Pixel] | None = None
+
+
+class Saved(Tagged, kw_only=True):
+    """A view that is now on the disk."""
+
+    cell: tuple[int, int]
+    yaw_deg: float
+    tilt_deg: float
+    quality: float
+    time_s: float
+    filled: int
+
+
+class Facing(Tagged, kw_only=True):
+    """The picture of the zero pose, with the eyes and upper lip marked. Both are None after a retake."""
+
+    picture: Array | None
+    marks_px: list[Pixel] | None
+
+
+class CaptureState(Tagged, kw_only=True):
+    """What to show with a frame."""
+
+    picture: Array | None
+    advice: str
+    problem: str | None
+    filled: list[tuple[int, int]]
+    target: tuple[int, int] | None
+    pose_deg: tuple[float, float] | None  # Yaw and tilt.
+    square_px: tuple[float, float, float] | None  # The head point, and the side of its square.
+    marks_px: list[Pixel]
+    sequence_frames: int | None  # None unless one is being recorded.
+    delay_s: float | None
+
+
+CaptureNews: TypeAlias = Saved | Facing | CaptureState | RigStatus

@@ -16,11 +16,11 @@ LEAST_POINTS = 8
 _FLAT = 0.01  # Thickness over width, below which points are a plane or a line.
 _TRIALS = 150
 _MOST_BAD_SHARE = 0.3
-_MOST_FOCAL_DOUBT = 0.08
+_MOST_FOCAL_DOUBT = 0.1
 _MOST_RMS_SHARE = 0.01  # Of the picture's diagonal.
 # What cameras are like: the spread of the centre (in picture widths), of the aspect, and of kappa.
 # Good points overrule these, and poor ones are kept from a wild fit.
-_CENTRE_SPREAD, _ASPECT_SPREAD, _KAPPA_SPREAD = 0.05, 0.05, 10.0
+_CENTRE_SPREAD, _ASPECT_SPREAD, _KAPPA_SPREAD = 0.1, 0.05, 100.0
 
 
 class CannotCalibrate(Exception):
@@ -57,7 +57,7 @@ def calibrate(points: Array, pixels: Array, size: tuple[int, int], aspect: float
     for _ in range(6):
         if kept.sum() < max(LEAST_POINTS, len(kept) / 2):
             break
-        values, doubt = problem.refine(values, kept, noise_px)
+        values, _ = problem.refine(values, kept, noise_px, robust=True)
         misses_px = np.linalg.norm(problem.errors(values), axis=1)
         # The median of a round Gaussian's radius is 1.18 deviations. Few points fit too well.
         slack = np.sqrt(2 * kept.sum() / (2 * kept.sum() - len(values)))
@@ -68,9 +68,9 @@ def calibrate(points: Array, pixels: Array, size: tuple[int, int], aspect: float
             break
     if kept.sum() < max(LEAST_POINTS, (1 - _MOST_BAD_SHARE) * len(kept)):
         raise CannotCalibrate(f"only {kept.sum()} of {len(kept)} points agree on a camera: check the marks")
-    values, doubt = problem.refine(values, kept, max(noise_px, 0.05))
+    values, doubt = problem.refine(values, kept, max(noise_px, 0.05), robust=False)
     errors_px = problem.errors(values)
-    rms_px = float(np.sqrt((errors_px[kept] ** 2).sum(axis=1).mean()))
+    rms_px = _rms(errors_px[kept])
     if not rms_px < _MOST_RMS_SHARE * np.hypot(*size):
         raise CannotCalibrate(f"no camera fits these points (they miss by {rms_px:.0f} px): check the marks")
     if not doubt < _MOST_FOCAL_DOUBT:
@@ -83,6 +83,37 @@ def calibrate(points: Array, pixels: Array, size: tuple[int, int], aspect: float
     rotation, translation = placed.rotation.tolist(), placed.position_cm.tolist()
     calibration = replace(camera, rotation=rotation, translation_cm=translation, rms_px=rms_px)
     return Fit(calibration, bool(flatness < _FLAT), pixels, errors_px, kept, doubt)
+
+
+def calibrate_views(views: list[tuple[Array, Array]], size: tuple[int, int], aspect: float | None) -> Fit:
+    """One camera from several placings of a target, which fix it better. The first placing is the world."""
+    fits = [calibrate(points, pixels, size, aspect) for points, pixels in views]
+    if len(fits) == 1:
+        return fits[0]
+    first = fits[0].calibration
+    known_aspect = aspect or (1.0 if all(fit.coplanar for fit in fits) else None)
+    problems = [_Problem(points, pixels, size, known_aspect) for points, pixels in views]
+    kept = np.concatenate([fit.kept for fit in fits])
+
+    def errors(values: Array) -> Array:
+        placings = zip(problems, values[5:].reshape(-1, 6), strict=True)
+        return np.vstack([problem.errors(np.r_[placing, values[:5]]) for problem, placing in placings])
+
+    start = [np.log(first.focal_px), first.kappa, *first.centre_px, first.aspect]
+    for fit in fits:
+        start += [
+            *Rotation.from_matrix(fit.calibration.rotation).as_rotvec(),
+            *fit.calibration.translation_cm,
+        ]
+    values = least_squares(lambda values: errors(values)[kept].ravel(), start, x_scale="jac", method="lm").x
+    errors_px = errors(values)
+    camera = replace(problems[0].camera(np.r_[values[5:11], values[:5]]), rms_px=_rms(errors_px[kept]))
+    pixels = np.vstack([pixels for _, pixels in views])
+    return Fit(camera, fits[0].coplanar, pixels, errors_px, kept, min(fit.focal_doubt for fit in fits))
+
+
+def _rms(errors_px: Array) -> float:
+    return float(np.sqrt((errors_px**2).sum(axis=1).mean()))
 
 
 class _Problem:
@@ -133,14 +164,17 @@ class _Problem:
             )
         return best[1], best[2] < max(6 * best[0], 0.01 * self._size[0])
 
-    def refine(self, values: Array, kept: Array, noise_px: float) -> tuple[Array, float]:
+    def refine(self, values: Array, kept: Array, noise_px: float, robust: bool) -> tuple[Array, float]:
         """Also gives the standard error of the log of the focal length."""
 
         def residuals(values: Array) -> Array:
             priors = (values[7:] - self._usual) / self._spreads
             return np.concatenate([self.errors(values)[kept].ravel() / noise_px, priors])
 
-        found = least_squares(residuals, values, x_scale="jac", loss="soft_l1", f_scale=3, max_nfev=100)
+        if robust:
+            found = least_squares(residuals, values, x_scale="jac", loss="soft_l1", f_scale=3, max_nfev=60)
+        else:  # A long lens leaves a long, flat valley, which has to be followed to its end.
+            found = least_squares(residuals, values, x_scale="jac", method="lm", ftol=1e-13, xtol=1e-13)
         scales = np.linalg.norm(found.jac, axis=0) + 1e-12
         _, strengths, directions = np.linalg.svd(found.jac / scales, full_matrices=False)
         return found.x, float(np.linalg.norm(directions[:, 6] / (strengths + 1e-15)) / scales[6])

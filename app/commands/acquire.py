@@ -1,0 +1,31 @@
+"""Capture a subject's view sphere with the head-pose rig. Prints a JSON line for each view saved.
+
+Example:
+  onscreen acquire lab.db --subject Ines --sensor /dev/ttyUSB0 --camera 0 --calibration camera.json
+"""
+
+import argparse
+from pathlib import Path
+
+from .. import options
+from ..rig.options import add_rig, count
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("database", type=Path, metavar="DB", help="made if need be; a known subject is resumed")
+    add("--subject", required=True, metavar="NAME")
+    add("--calibration", type=Path, required=True, metavar="FILE", help="from `onscreen calibrate`")
+    add("--sequence", type=count, metavar="FRAMES", help="then record this much free movement")
+    add("--stay", action="store_true", help="keep the page open when the sphere is full")
+    add("--record", metavar="FILE", help="also record the run, to replay with `--sensor FILE`")
+    add("--web", default="0", metavar="PORT", help="of the page; default: any free one")
+    add_rig(parser, required=True)
+    options.add_models(parser)
+    options.add_engine(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from ..rig.acquiring import acquire
+
+    return acquire(args)

@@ -1,0 +1,59 @@
+import { get, notify, post } from "./base.js";
+import { byId, delayText, pointer, shape } from "./rig.js";
+
+const picture = byId("picture");
+const overlay = byId("marking");
+let shown = null;
+let marks = [];
+let finished = false;
+
+function showFit(fit) {
+  marks = fit.marks;
+  byId("verdict").textContent = fit.verdict;
+  byId("save").disabled = byId("plot").hidden = !fit.ready;
+  if (fit.ready) byId("plot").src = `/plot?${Date.now()}`;
+}
+
+async function showFrame() {
+  const response = await fetch("/frame");
+  if (response.status !== 200) return;
+  const url = URL.createObjectURL(await response.blob());
+  const before = picture.src;
+  picture.src = url;
+  await picture.decode();
+  URL.revokeObjectURL(before);
+  shown = JSON.parse(response.headers.get("About"));
+  // Whole coordinates are the centres of pixels.
+  overlay.setAttribute("viewBox", `-0.5 -0.5 ${picture.naturalWidth} ${picture.naturalHeight}`);
+  overlay.dataset.time = shown.time_s;
+  const r = picture.naturalWidth / 160;
+  const rings = marks.map(([cx, cy, kept]) => shape("circle", { cx, cy, r, class: kept ? "" : "left-out" }));
+  if (shown.expected) {
+    rings.push(shape("circle", { cx: shown.expected[0], cy: shown.expected[1], r: 4 * r, class: "expected" }));
+  }
+  overlay.replaceChildren(...rings);
+  Object.assign(byId("sensor"), { textContent: shown.sensor, className: shown.sensor === "still" ? "good" : "warn" });
+  byId("delay").textContent = delayText(shown.delay_s);
+}
+
+const send = (path, body) => post(path, body).then(showFit, (error) => notify(error.message));
+
+// Unlike a click, this has fractions of a pixel.
+overlay.addEventListener("pointerdown", (event) => {
+  if (shown) send("/mark", { frame: shown.frame, pixel: pointer(overlay, event) });
+});
+byId("undo").onclick = () => send("/undo");
+byId("save").onclick = () =>
+  post("/save").then(
+    (fit) => {
+      finished = byId("save").disabled = byId("undo").disabled = true;
+      byId("verdict").textContent = `Finished. ${fit.verdict}`;
+    },
+    (error) => notify(error.message),
+  );
+
+showFit(await get("/marks"));
+while (!finished) {
+  await showFrame().catch(() => (byId("sensor").textContent = "not connected"));
+  await new Promise((done) => setTimeout(done, 60));
+}

@@ -1,0 +1,1 @@
+"""The commands and pages of the head-pose rig."""

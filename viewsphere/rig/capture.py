@@ -1,0 +1,119 @@
+"""Fills a view sphere with the best frame of each cell (Gong, Ong and McKenna, BMVC 1998, section 2)."""
+
+import math
+
+import cv2
+import numpy as np
+from msgspec.structs import replace
+
+from ...protocol.rig import Calibration, HeadModel, RigFrame
+from ...protocol.views import CELLS, STEP_DEG, Cell, View, cell_of
+from ...protocol.wire import Array
+from .head_model import HeadPose, head_pose
+
+CROP_PX, HEAD_PX = 160, 112  # The head's square, with room round it for a search to shift in.
+_BOX = (*[(1 - HEAD_PX / CROP_PX) / 2] * 2, *[HEAD_PX / CROP_PX] * 2)
+_REACH_DEG = 4.0  # From the middle of a cell.
+_MOST_UNREST_DEG = 1.0
+_LEAST_SHARPNESS = 0.7  # Against the zero pose's picture, which was taken at rest.
+_WORTH_SAVING = 0.04
+
+
+def cut_crop(picture: Array, pose: HeadPose) -> Array:
+    """Centred on the head point to a fraction of a pixel, at a fixed size for the head."""
+    step = pose.side_px / HEAD_PX
+    # Sampling finely and then averaging down does not alias.
+    fine = math.ceil(step)
+    side, step = CROP_PX * fine, step / fine
+    to_picture = np.column_stack([step * np.eye(2), pose.centre_px - step * (side - 1) / 2])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    crop = cv2.warpAffine(picture, to_picture, (side, side), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.resize(crop, (CROP_PX, CROP_PX), interpolation=cv2.INTER_AREA)
+
+
+def sharpness(crop: Array) -> float:
+    """Fine detail over coarse, which depends little on the light or on which side of a head is seen."""
+    margin = (CROP_PX - HEAD_PX) // 2
+    grey = cv2.cvtColor(crop[margin:-margin, margin:-margin], cv2.COLOR_BGR2GRAY).astype(np.float32)
+    soft, softer = cv2.GaussianBlur(grey, (0, 0), 1), cv2.GaussianBlur(grey, (0, 0), 3)
+    return float((grey - soft).std() / ((soft - softer).std() + 1e-3))
+
+
+class Capture:
+    def __init__(self, calibration: Calibration, qualities: dict[Cell, float]) -> None:
+        self.qualities = dict(qualities)  # Of the cells that are filled, in this sitting or before.
+        self.problem: str | None = None  # Why the last frame was of no use, if the operator can help.
+        self._calibration = calibration
+        self._sharpness = 1.0
+        self._frames: dict[Cell, RigFrame] = {}  # This sitting's, as JPEG, in case the marks change.
+
+    def start(self, head: HeadModel, facing: RigFrame) -> tuple[list[Cell], list[View]]:
+        """Takes a new head model. Gives the cells filled under the old one, and their frames cut afresh."""
+        if facing.sensor and (pose := head_pose(self._calibration, head, facing.sensor)):
+            self._sharpness = sharpness(cut_crop(facing.picture, pose))
+        old, self._frames = self._frames, {}
+        self.qualities = {cell: quality for cell, quality in self.qualities.items() if cell not in old}
+        views = []
+        for frame in old.values():
+            picture = cv2.imdecode(frame.picture, cv2.IMREAD_COLOR)
+            pose = frame.sensor and head_pose(self._calibration, head, frame.sensor)
+            if pose and (view := self.view(replace(frame, picture=picture), pose)) and view.cell:
+                views.append(view)
+                if view.quality > self.qualities.get(view.cell, -math.inf):
+                    self.qualities[view.cell], self._frames[view.cell] = view.quality, frame
+        return list(old), views
+
+    def view(self, frame: RigFrame, pose: HeadPose) -> View | None:
+        """None unless the whole head is in the picture."""
+        assert frame.sensor is not None
+        if not self._inside(pose):
+            return None
+        crop = cut_crop(frame.picture, pose)
+        quality = min(sharpness(crop) / self._sharpness, 1.0) - self._flaws(pose, frame.sensor.unrest_deg)
+        angles = {"yaw_deg": pose.yaw_deg, "tilt_deg": pose.tilt_deg, "roll_deg": pose.roll_deg}
+        return View(crop=crop, **angles, quality=quality, time_s=frame.time_s, box=_BOX)
+
+    def offer(self, frame: RigFrame, pose: HeadPose) -> View | None:
+        """The frame's view, if it is settled, sharp and the best yet of its cell. The caller must save it."""
+        assert frame.sensor is not None
+        self.problem = None if self._inside(pose) else "the head is not wholly in the picture"
+        cell = cell_of(pose.yaw_deg, pose.tilt_deg)
+        if cell is None or frame.sensor.unrest_deg > _MOST_UNREST_DEG or _off_deg(pose) > _REACH_DEG:
+            return None
+        to_beat = self.qualities.get(cell, -math.inf) + _WORTH_SAVING
+        flaws = self._flaws(pose, frame.sensor.unrest_deg)
+        if 1 - flaws < to_beat or (view := self.view(frame, pose)) is None:
+            return None
+        if view.quality + flaws < _LEAST_SHARPNESS:
+            self.problem = "the picture is blurred: check the focus and the light"
+        if view.quality < to_beat or self.problem:
+            return None
+        self.qualities[cell] = view.quality
+        self._frames[cell] = replace(frame, picture=cv2.imencode(".jpg", frame.picture)[1])
+        return view
+
+    def guide(self, pose: HeadPose) -> tuple[Cell | None, str]:
+        """The nearest missing cell, and how to get there, in the subject's own left and right."""
+        missing = [cell for cell in CELLS if cell not in self.qualities]
+        if not missing:
+            return None, "The sphere is full"
+        # Turning is easier than nodding, so rows are finished first.
+        target = min(
+            missing, key=lambda cell: math.hypot(cell[0] - pose.yaw_deg, 1.5 * (cell[1] - pose.tilt_deg))
+        )
+        across, up = target[0] - pose.yaw_deg, target[1] - pose.tilt_deg
+        moves = [f"turn to your {'left' if across > 0 else 'right'}"] * (abs(across) > _REACH_DEG - 1)
+        moves += [f"look {'up' if up > 0 else 'down'}"] * (abs(up) > _REACH_DEG - 1)
+        return target, " and ".join(moves).capitalize() or "Hold still"
+
+    def _inside(self, pose: HeadPose) -> bool:
+        room_px = np.minimum(pose.centre_px, self._calibration.size - pose.centre_px).min()
+        return bool(room_px >= pose.side_px / 2)
+
+    @staticmethod
+    def _flaws(pose: HeadPose, unrest_deg: float) -> float:
+        return 0.04 * _off_deg(pose) + 0.3 * unrest_deg
+
+
+def _off_deg(pose: HeadPose) -> float:
+    return max(abs(math.remainder(angle, STEP_DEG)) for angle in (pose.yaw_deg, pose.tilt_deg))

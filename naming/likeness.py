@@ -24,22 +24,24 @@ class Kind(NamedTuple):
     frailty: float  # How fast its noise grows as faces get small, turned or blurred.
     trust: float  # Under 1 where it repeats what another kind says.
     look_weight: float  # Its say in whether two tracks show one look.
+    apart: float | None = None  # Of two people. Only a model's own descriptor has unknown units.
 
 
-_HOG = Kind(within=0.45, same=0.93, scatter=0.17, looseness=0.4, frailty=0.3, trust=0.45, look_weight=4.5)
+# In the order of the fields above. Tuned on two episodes with stand-in faces, and on the real scenes.
+_HOG = Kind(0.45, 0.93, 0.17, 0.4, 0.3, 0.45, 4.5, apart=62)
 KINDS = {
-    "embedding": Kind(
-        within=0.2, same=0.36, scatter=0.21, looseness=0.22, frailty=2.2, trust=1.1, look_weight=8
-    ),
+    "embedding": Kind(0.2, 0.36, 0.21, 0.22, 2.2, 1.1, 8),
     "hog_frontal": _HOG,
     "hog_profile": _HOG,
-    "hair": Kind(within=0.15, same=0.45, scatter=0.45, looseness=0.25, frailty=0.1, trust=0.8, look_weight=1),
-    "skin": Kind(within=0.15, same=0.45, scatter=0.45, looseness=0.25, frailty=0.1, trust=0.5, look_weight=1),
-    "clothes": Kind(within=0.1, same=0.3, scatter=0.25, looseness=0.45, frailty=0.1, trust=1, look_weight=2),
+    "hair": Kind(0.15, 0.45, 0.45, 0.25, 0.1, 0.8, 1, apart=0.9),
+    "skin": Kind(0.15, 0.45, 0.45, 0.25, 0.1, 0.5, 1, apart=0.45),
+    "clothes": Kind(0.1, 0.3, 0.25, 0.45, 0.1, 1, 2, apart=1.3),
 }
 GOOD_QUALITY = 0.8
 
-_PRIOR_PAIRS = 8  # What an assumption is worth against pairs that were seen.
+_PRIOR_PAIRS = 8  # What an assumption is worth against pairs that were seen,
+_USUAL_WORTH = 2.0  # and the usual distance between two people,
+_GUESS_WORTH = 0.4  # and a guess at it from the spread within tracks.
 _FLOOR = 0.1  # The share of a look's noise that no averaging removes.
 _POOR_ALIKE = 0.8  # How much closer two people lie when both faces are as poor as can be.
 # Means of many looks lie closer together than their noise explains, and their distances scatter more:
@@ -47,7 +49,6 @@ _SHRINK = 1.6
 _TWO_AVERAGED = 0.3  # for two people,
 _ONE_AVERAGED = 0.15  # and for one.
 _TAILS = 8.0  # Degrees of freedom.
-_APART_WORTH = 0.4  # The same, for a guess from the spread within tracks.
 
 
 class Support(NamedTuple):
@@ -101,7 +102,7 @@ def spread_of(squared: Array) -> Spread:
 
 
 def settle_scales(seen: Iterable[Scales]) -> dict[str, Scale]:
-    """Pools what some videos showed. A kind is left out until it has been seen twice."""
+    """Pools what some videos showed. An embedding is left out until it has been seen twice."""
     seen, scales = list(seen), {}
     for name, kind in KINDS.items():
         within, same, apart = (
@@ -111,11 +112,14 @@ def settle_scales(seen: Iterable[Scales]) -> dict[str, Scale]:
             )
             for part in ("within", "same", "apart")
         )
-        if apart[0] + within[0] == 0:
+        if kind.apart:
+            log_apart = _blend(apart, np.log(kind.apart), _USUAL_WORTH)
+        elif within[0]:  # With few people seen, the spread within tracks says how far apart they would be.
+            log_apart = _blend(apart, within[1] / within[0] - np.log(kind.within), _GUESS_WORTH)
+        elif apart[0]:
+            log_apart = apart[1] / apart[0]
+        else:
             continue
-        # With few people seen, the spread within tracks says how far apart they would be.
-        guess = within[1] / within[0] - np.log(kind.within) if within[0] else apart[1] / apart[0]
-        log_apart = _blend(apart, guess, _APART_WORTH)
         log_within = _blend(within, log_apart + np.log(kind.within), _PRIOR_PAIRS)
         scales[name] = Scale(
             kind,

@@ -16,6 +16,7 @@ from ..protocol.people import Scales
 from ..protocol.wire import Array
 from .likeness import GOOD_QUALITY, KINDS, Scale, spread_of, squared_distances
 
+_SAME_CLOTHES = 0.25
 _SAME_LOOK = 0.5  # On the scale of `Scale.closeness`.
 
 
@@ -69,6 +70,10 @@ def find_looks(
     if count < 2:
         return np.zeros(count, int)
     distances = 2 - closeness(described, described, scales, (count, count))
+    if "clothes" in described:  # Tracks in different clothes are not copies, however alike their faces.
+        clothes = {"clothes": described["clothes"]}
+        dressed = np.outer(clothes["clothes"].weights > 0, clothes["clothes"].weights > 0)
+        distances += dressed & (closeness(clothes, clothes, scales, (count, count)) < _SAME_CLOTHES)
     distances[*together] = 1e6
     tree = linkage(squareform(distances, checks=False), "average")
     return fcluster(tree, 2 - _SAME_LOOK, "distance") - 1

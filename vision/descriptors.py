@@ -61,7 +61,7 @@ def describe(crop: Crop, yaw_deg: float, features: Features | None = None) -> di
     regions = {
         "hair": (behind - 0.3, -0.68, behind + 0.3, -0.38),
         "skin": (-0.25, -0.26, 0.25, 0.36),
-        "clothes": (behind - 0.65, 0.8, behind + 0.65, 1.8),
+        "clothes": (2 * behind - 0.62, 0.7, 2 * behind + 0.62, 1.6),
     }
     for part, region in regions.items():
         if (patch := _region(crop, *region)) is not None:

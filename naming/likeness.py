@@ -112,7 +112,7 @@ def settle_scales(seen: Iterable[Scales]) -> dict[str, Scale]:
             )
             for part in ("within", "same", "apart")
         )
-        if kind.apart:
+        if kind.apart and any(name in each.within for each in seen):
             log_apart = _blend(apart, np.log(kind.apart), _USUAL_WORTH)
         elif within[0]:  # With few people seen, the spread within tracks says how far apart they would be.
             log_apart = _blend(apart, within[1] / within[0] - np.log(kind.within), _GUESS_WORTH)

@@ -52,12 +52,16 @@ class SphereDatabase(Database):
         )
         return [Subject(name=name, views=views, sequences=sequences) for name, views, sequences in rows]
 
-    def add_subject(self, name: str) -> int:
-        """Makes the subject unless it is there already. Call it early to have a bad name refused early."""
+    @staticmethod
+    def check_name(name: str) -> None:
         if not name.strip() or len(name) > _MAX_NAME_LENGTH or not name.isprintable():
             raise InputError(
                 repr(name[:40]), f"a subject's name is 1 to {_MAX_NAME_LENGTH} printable characters"
             )
+
+    def add_subject(self, name: str) -> int:
+        """Makes the subject unless it is there already."""
+        self.check_name(name)
         with self.writing():
             self.rows("INSERT OR IGNORE INTO subjects (name) VALUES (?)", name)
             return self.rows("SELECT id FROM subjects WHERE name = ?", name)[0][0]

@@ -42,7 +42,12 @@ class Appearance:
         self._hog_pool = _pooling(SIDE_PX // _HOG_CELL_PX, _HOG_GRID)
 
     def of_face(self, face: Face) -> Array:
-        return self.describe(face_canvas(face.picture, face.box_px))
+        """(1, LENGTH)"""
+        return self.describe(face_canvas(face.picture, face.box_px))[None]
+
+    def both_ways(self, face: Face) -> Array:
+        """(2, LENGTH): the face and its mirror image, which together give a slightly better pose."""
+        return np.array([self.describe(face_canvas(face.picture, face.box_px, way)) for way in (False, True)])
 
     def describe(self, canvas: Array) -> Array:
         """(LENGTH,) float32, in four parts of unit length."""

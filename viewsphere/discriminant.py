@@ -13,7 +13,8 @@ _TEMPERATURE = 2.0
 # As in eq. 4 of BMVC 1998, poses near the last one are preferred. The preference is capped, so that it
 # only settles a doubt and the tracker can never be trapped.
 _NEAR_DEG, _MOST_PREFERENCE = 30.0, 4.0
-_FRONT_NOISE_DEG = np.array([4.0, 5.0])  # How far one frontal reading strays from the person's zero.
+_FRONT_NOISE_DEG = np.array([3.5, 4.0])  # How far one frontal reading strays from the person's zero.
+_MOST_ZERO_DEG = 33.0
 
 
 class DiscriminantReader:
@@ -38,8 +39,11 @@ class DiscriminantReader:
         return expected_poses(scores, self._poses_deg)
 
     def read(self, face: Face, last: Reading | None = None) -> Reading:
-        descriptor = self._describe(face)
+        descriptor, *mirrored = self._describe(face)
         pose_deg = self.pose(descriptor, last.pose_deg if last else None)
+        if mirrored:
+            other_deg = self.pose(mirrored[0], self._mirror(last.pose_deg) if last else None)
+            pose_deg = (pose_deg + self._mirror(other_deg)) / 2
         signature = self._person_axes @ (descriptor - self._model.centre)
         signature -= self._person_means[nearest(self._poses_deg, pose_deg)]
         return Reading(pose_deg, signature / (np.linalg.norm(signature) + 1e-9))
@@ -55,17 +59,25 @@ class DiscriminantReader:
         return seen if earlier is None else self.continuity * earlier + (1 - self.continuity) * seen
 
     def own_zero(self, front_deg: Array) -> Array:
-        """Trusted as far as the prototypes' own zeros differed, and not at all if the head is plainly turned."""
+        """Trusted as far as the prototypes' zeros differed, and not at all if the head is plainly turned."""
         own = self._model.zero_spread_deg**2
         whole = own + _FRONT_NOISE_DEG**2
-        return front_deg * own / whole * (front_deg**2 < 3.5**2 * whole).all()
+        return (
+            front_deg
+            * own
+            / whole
+            * (np.abs(front_deg) < np.minimum(5 * np.sqrt(whole), _MOST_ZERO_DEG)).all()
+        )
 
     def reported(self, pose_deg: Array) -> Array:
         return np.minimum(np.maximum(pose_deg, self._model.limits_deg[0]), self._model.limits_deg[1])
 
+    def _mirror(self, pose_deg: Array) -> Array:
+        return np.array([2 * self._model.zero_deg[0] - pose_deg[0], pose_deg[1]])
+
 
 def expected_poses(scores: Array, grid: Array) -> Array:
-    """The mean of the grid's poses, weighted by (..., g) log likelihoods, so any pose between can come out."""
+    """The mean of the grid's poses, weighted by (..., g) log likelihoods, so it may fall between them."""
     weights = np.exp(np.maximum((scores - scores.max(axis=-1, keepdims=True)) / _TEMPERATURE, -40))
     return weights @ grid / weights.sum(axis=-1, keepdims=True)
 

@@ -19,7 +19,7 @@ from .variants import rolled, varied
 
 _MOST_VARIANTS = 6  # Of one view. The first two are the view itself and its mirror image.
 _MOST_ROWS = 24_000  # Fewer variants are made of a large database, which needs them less.
-_COMPONENTS, _POSE_AXES, _PERSON_AXES = 400, 40, 160
+_COMPONENTS, _POSE_AXES, _PERSON_AXES = 400, 40, 256
 _GRID_STEP_DEG, _MARGIN_DEG = 5, 15
 _SMOOTHING_DEG = 8.0
 _SHRINKAGE = 0.1
@@ -32,6 +32,7 @@ class Prototype:
     poses_deg: Array  # (n, 2)
     descriptors: Array  # (variants, n, d) float16
     rolls_deg: Array  # (variants, n)
+    exact: bool = False  # The labels are known to have the true zero, as a renderer's do.
 
     def labels_deg(self, zero_deg: Array) -> Array:
         """(variants * n, 2) for a person whose true pose is `zero_deg` where the labels say 0."""
@@ -128,7 +129,9 @@ def _own_zeros(people: Sequence[Prototype], reduced: Sequence[Array], limits: Ar
             )
             misread = (direct + mirrored * (-1, 1)) / 2 - person.poses_deg
             zeros[place] = misread[inner].sum(axis=0) / (inner.sum() + 2)
-        zeros[:, 1] -= zeros[:, 1].mean()
+        doubtful = np.array([not person.exact for person in people])
+        zeros[:, 1] -= zeros[doubtful, 1].mean()
+        zeros[~doubtful] = 0
     return zeros
 
 

@@ -1,6 +1,7 @@
 """Finds the face in a stored crop, in a whole picture, or near where it just was."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -15,6 +16,7 @@ from ..vision.resampling import resized
 SKIN_TINT = (0.65, 0.78, 1.0)
 
 _PATCH_PX = 96
+_STILL_PATCHES_PX = (96, 128)
 _PATCH_FACES = 1.7  # A patch's side, in face heights.
 # A face that takes up less of a picture than this is not what the picture was cropped to.
 _CROPPED_SHARE = 0.6
@@ -58,15 +60,12 @@ class FaceFinder:
         height, width = picture.shape[:2]
         return self.within(picture, np.array([0, 0, width, height]), min(longest_px, max(width, height)))
 
-    def near(self, picture: Array, box_px: Array) -> Face | None:
+    def near(self, picture: Array, box_px: Array, patch_px: int = _PATCH_PX) -> Face | None:
         """The face that has moved least from the box. This costs a twentieth of a whole search."""
         side = _PATCH_FACES * box_px[3]
-        faces = self.within(picture, np.array([*(centre_of(box_px) - side / 2), side, side]), _PATCH_PX)
-        moves = [np.hypot(*(centre_of(face.box_px) - centre_of(box_px))) / box_px[3] for face in faces]
-        alike = [
-            i for i, face in enumerate(faces) if moves[i] < 0.6 and 0.55 < face.box_px[3] / box_px[3] < 1.8
-        ]
-        return faces[min(alike, key=moves.__getitem__)] if alike else None
+        faces = self.within(picture, np.array([*(centre_of(box_px) - side / 2), side, side]), patch_px)
+        faces = [face for face in faces if moved(box_px, face.box_px) < 0.6]
+        return min(faces, key=lambda face: moved(box_px, face.box_px), default=None)
 
     def in_view(self, view: View) -> Face:
         if view.box == (0, 0, 1, 1):
@@ -91,10 +90,20 @@ class FaceFinder:
         return Face(picture, whole, crop_px=whole)
 
     def _settled(self, face: Face) -> Face:
-        """Looks again as the tracker would, so that boxes are alike in learning and in use."""
-        if face.box_px[3] * _PATCH_FACES > 1.2 * max(face.picture.shape[:2]):
-            return face
-        return self.near(face.picture, face.box_px) or face
+        """Averages four close looks. A still picture has no next frame to even out the box's jitter."""
+        mirror, box = cv2.flip(face.picture, 1), face.box_px
+
+        def mirrored(box_px: Array) -> Array:
+            return np.array([mirror.shape[1] - box_px[0] - box_px[2], *box_px[1:]])
+
+        looks = [look for px in _STILL_PATCHES_PX if (look := self.near(face.picture, box, px))]
+        boxes = [look.box_px for look in looks]
+        boxes += [
+            mirrored(look.box_px)
+            for px in _STILL_PATCHES_PX
+            if (look := self.near(mirror, mirrored(box), px))
+        ]
+        return replace(looks[-1], box_px=np.mean(boxes, axis=0)) if looks else face
 
     def _detect(self, patch: Array) -> Detections:
         if patch.ndim == 3 and cv2.norm(patch[::4, ::4, 0], patch[::4, ::4, 2], cv2.NORM_INF) > 3:
@@ -116,6 +125,13 @@ def cut_view(picture: Array, box_px: Array, yaw_deg: float, tilt_deg: float) -> 
 
 def centre_of(box_px: Array) -> Array:
     return box_px[:2] + box_px[2:] / 2
+
+
+def moved(before_px: Array, after_px: Array) -> float:
+    """How far a box has gone, in its own heights. It is infinite if its size is another face's."""
+    if not 0.55 < after_px[3] / before_px[3] < 1.8:
+        return math.inf
+    return math.dist(centre_of(before_px), centre_of(after_px)) / before_px[3]
 
 
 def stretched(grey: Array) -> Array:

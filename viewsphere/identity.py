@@ -25,11 +25,10 @@ class KnownPerson:
         signatures = np.array([*(view.signature for view in views), np.zeros_like(views[0].signature)])
         self._terms = np.linalg.solve(system, signatures).astype(np.float32)
 
-    def distances_deg(self, pose_deg: Array) -> Array:
-        return np.hypot(*(self.poses_deg - pose_deg.astype(np.float32)).T)
-
     def signature_at(self, pose_deg: Array) -> Array:
-        return self.distances_deg(pose_deg) @ self._terms[:-1] + self._terms[-1]
+        """For one pose, or for several as rows."""
+        apart = self.poses_deg - pose_deg.astype(np.float32)[..., None, :]
+        return np.hypot(apart[..., 0], apart[..., 1]) @ self._terms[:-1] + self._terms[-1]
 
 
 class Recogniser:

@@ -9,10 +9,10 @@ import numpy as np
 from ..protocol.wire import Array
 
 # Each filter's gain on position and on velocity.
-_GAINS = np.array([(0.12, 0.0), (0.35, 0.04), (0.55, 0.16), (0.8, 0.4), (0.7, 0.0), (1.0, 0.0)])
+_GAINS = np.array([(0.12, 0.0), (0.35, 0.04), (0.55, 0.16), (0.8, 0.4), (1.0, 0.0)])
 _MEMORY = 0.8  # Of prediction errors, from one frame to the next.
 _SHARPNESS = 4
-_MOST_CORRECTION_DEG = 4.0
+_NOISE_DEG = 3.0  # Readings of a still head scatter by less than this.
 
 
 class PoseFilter:
@@ -34,6 +34,6 @@ class PoseFilter:
         weights = self._errors**-_SHARPNESS
         weights /= weights.sum(axis=0)
         self.predicted_deg = (weights * self._poses).sum(axis=0)
-        filtered = (weights * poses).sum(axis=0)
-        # A sudden turn surprises every filter alike. Readings are seldom this far out, so they win.
-        return np.clip(filtered, reading_deg - _MOST_CORRECTION_DEG, reading_deg + _MOST_CORRECTION_DEG)
+        # When every filter errs by more than readings do, the head is moving in jerks: believe the reading.
+        doubt = self._errors.min(axis=0).sum() * (1 - _MEMORY) / (2 * _NOISE_DEG**2)
+        return reading_deg + ((weights * poses).sum(axis=0) - reading_deg) / (1 + doubt**2)

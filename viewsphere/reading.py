@@ -18,7 +18,7 @@ class Reader(Protocol):
     continuity: float  # 1 - c of eq. 5: the share of the evidence on identity that earlier frames give.
 
     def read(self, face: Face, last: Reading | None = None) -> Reading:
-        """Reads a face alone, or given the frame before, whose pose may have been moved to a predicted one."""
+        """Reads a face alone, or given the frame before, whose pose may be a predicted one."""
         ...
 
     def enrol(self, face: Face, labelled_deg: Array) -> Reading:
@@ -50,18 +50,18 @@ class Follower:
     """
 
     def __init__(self, reader: Reader, *, kalman: bool = True, zero: bool = False) -> None:
-        self._reader = reader
+        self.reader = reader
         self._filter = PoseFilter() if kalman else None
         self.zero_deg = None if zero else np.zeros(2)
         self.last: Reading | None = None
 
-    def step(self, face: Face) -> Array:
-        """The pose to report. `last` then holds the frame's own reading."""
+    def step(self, face: Face, reading: Reading | None = None) -> Array:
+        """The pose to report. Give the `reading` if this reader has made it already; `last` holds it."""
         expected = self.last
         if expected and self._filter:
             expected = expected._replace(pose_deg=self._filter.predicted_deg)
-        self.last = self._reader.read(face, expected)
+        self.last = reading or self.reader.read(face, expected)
         pose_deg = self._filter.update(self.last.pose_deg) if self._filter else self.last.pose_deg
         if self.zero_deg is None:
-            self.zero_deg = self._reader.own_zero(pose_deg)
-        return self._reader.reported(pose_deg - self.zero_deg)
+            self.zero_deg = self.reader.own_zero(pose_deg)
+        return self.reader.reported(pose_deg - self.zero_deg)

@@ -122,7 +122,7 @@ class TemplateReader:
 
 
 def learn_templates(people: Sequence[tuple[Sequence[Face], Array]], recipe: Recipe) -> Templates:
-    """From each person's faces and their (n, 2) poses. A view that someone lacks is taken from their nearest."""
+    """From each person's faces and their (n, 2) poses. Someone's nearest view stands in for a missing one."""
     holders: dict[tuple[int, int], list[Array]] = {}
     for _, poses in people:
         for cell, pose in {cell_of(*pose): pose for pose in poses[::-1]}.items():

@@ -38,7 +38,7 @@ def _import(args: Namespace) -> None:
 
 def _enrol(args: Namespace) -> None:
     eyes = Eyes(args.models)
-    reader = open_reader(shipped_model(), eyes.appearance.of_face)
+    reader = open_reader(shipped_model(), eyes.appearance.both_ways)
     rows = []
     for path in args.images:
         face = eyes.finder.in_picture(picture := read_picture(path))
@@ -114,7 +114,7 @@ def _learn(args: Namespace) -> None:
 
 def _predict(args: Namespace) -> None:
     model, eyes = open_model(args.model), Eyes(args.models)
-    reader = open_reader(model, eyes.appearance.of_face)
+    reader = open_reader(model, eyes.appearance.both_ways)
     follower = Follower(reader, kalman=not args.no_kalman, zero=not args.no_zero)
     rows, faceless = [], []
     for path in args.images:

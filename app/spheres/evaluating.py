@@ -93,7 +93,7 @@ def evaluate(
     people = load_people(database, None, eyes, (prototypes or fewest) + 1)
     prototypes = prototypes or max(fewest, min(_PAPERS_PROTOTYPES, len(people) - min(6, len(people) // 2)))
     recorded = cache(lambda name: _recorded(database, name, eyes))
-    describe = cache(eyes.appearance.of_face)
+    describe = cache(eyes.appearance.both_ways)
     outcomes = {recipe: Outcome() for recipe in recipes}
     for split in range(splits):
         log.info("Split %d of %d", split + 1, splits)
@@ -121,7 +121,7 @@ def evaluate(
 
 
 def _recorded(database: SphereDatabase, name: str, eyes: Eyes) -> list[Person]:
-    """A subject's continuous sequences. Spare views are kept as sequences too, but their time stands still."""
+    """A subject's continuous sequences. Spare views form sequences too, but their time stands still."""
     films = (
         [
             frame

@@ -15,7 +15,7 @@ from ...store.spheres import SphereDatabase
 from ...viewsphere.appearance import LENGTH, Appearance
 from ...viewsphere.faces import FaceFinder
 from ...viewsphere.methods import FEWEST_PEOPLE, FEWEST_VIEWS, Person, learn, shipped_model
-from ...vision.models.finding import find_models
+from ...vision.models.finding import Models, find_models
 from ...vision.yunet import YuNet
 from ..wording import counted, plain
 
@@ -25,17 +25,21 @@ _MOST_PER_CELL = 2  # A sequence lingers at some poses, which must not outweigh 
 _ADVISED_PEOPLE = 8
 
 
+def find_detector(folder: Path | None) -> Models:
+    """For work that uses no embedding, and so has no call to say that one is missing."""
+    finding = logging.getLogger(find_models.__module__)
+    finding.disabled = True
+    try:
+        return find_models(folder, "yunet")
+    finally:
+        finding.disabled = False
+
+
 class Eyes:
     """What finds and describes faces. `models` is the user's folder of model files."""
 
     def __init__(self, models: Path | None = None) -> None:
-        # No embedding is used here, so there is no call to say that one is missing.
-        quiet = logging.getLogger(find_models.__module__)
-        quiet.disabled = True
-        try:
-            detector_path = find_models(models, "yunet").detector_path
-        finally:
-            quiet.disabled = False
+        detector_path = find_detector(models).detector_path
         self.finder = FaceFinder(YuNet(detector_path))
         self.appearance = Appearance(detector_path)
 
@@ -62,13 +66,11 @@ def load_people(
     chosen = {}
     for name in database.chosen(subjects):
         views = thinned(view for _, view in database.every_view(name) if view.measured)
-        if (cells := len({view.cell for view in views})) >= FEWEST_VIEWS:
+        if len({view.cell for view in views}) >= FEWEST_VIEWS:
             chosen[name] = views
-        else:
-            log.debug("%s has %s", plain(name), counted(cells, "measured view"))
     left_out = [name for name in database.chosen(subjects) if name not in chosen]
     if len(chosen) < fewest:
-        need = f"this needs {counted(fewest, 'person', 'people')} with measured views of {FEWEST_VIEWS} poses or more"
+        need = f"this needs {counted(fewest, 'person', 'people')} measured at {FEWEST_VIEWS} poses or more"
         have = f"it has {len(chosen)}" + (f", and {len(left_out)} with too few views" if left_out else "")
         raise InputError(database.path, f"too few people or views: {need}; {have}")
     if left_out:

@@ -4,6 +4,7 @@ onscreen sphere import pointing04/labels.csv pointing04.db
 python -m onscreen.app.spheres.shipping pointing04.db
 """
 
+import dataclasses
 import sys
 
 import numpy as np
@@ -25,17 +26,19 @@ from .learning import Eyes, load_people
 _TILT_GAIN, _TILT_OFFSET_DEG = 0.72, -5.0
 _RENDERED_SEEDS = range(9000, 9012)  # No test or benchmark draws these people.
 _RENDERED_VIEWS = 70
+_ZERO_SPREAD_DEG = (6, 10)  # Webcams sit above or beside the screen that people face.
 
 
 def shipped_from(database: SphereDatabase, eyes: Eyes) -> Discriminant:
     people = list(load_people(database, None, eyes, 2).values())
     for person in people:
         person.poses_deg = person.poses_deg * (1, _TILT_GAIN) + (0, _TILT_OFFSET_DEG)
-    people += [_rendered(seed, eyes) for seed in _RENDERED_SEEDS]
-    model = learn_discriminant([person.prototype for person in people])
+    rendered = [dataclasses.replace(_rendered(seed, eyes).prototype, exact=True) for seed in _RENDERED_SEEDS]
+    model = learn_discriminant([*(person.prototype for person in people), *rendered])
     # Any camera may use it, so its zero is a head that is square to the lens.
     limits_deg = np.array([[-90, -40], [90, 40]], np.float32)
-    return replace(model, zero_deg=np.zeros(2, np.float32), limits_deg=limits_deg)
+    zero_deg, spread_deg = np.array([[0, 0], _ZERO_SPREAD_DEG], np.float32)
+    return replace(model, zero_deg=zero_deg, zero_spread_deg=spread_deg, limits_deg=limits_deg)
 
 
 def _rendered(seed: int, eyes: Eyes) -> Person:

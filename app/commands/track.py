@@ -1,0 +1,77 @@
+"""Follow where heads point and whose they are, live. Prints CSV and publishes events.
+
+Example:
+  onscreen track 0 --web 8080
+  onscreen track 0 --people people.db --enrol Ines --seconds 15
+  onscreen track 0 --people people.db
+"""
+
+import argparse
+import math
+from pathlib import Path
+
+from ...protocol.addresses import DEFAULT_ENDPOINT
+from .. import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source", nargs="?", metavar="SOURCE", help="a camera's index or device, a URL or a file"
+    )
+    parser.add_argument(
+        "--model", type=Path, metavar="MODEL", help="from `sphere learn`; default: the shipped one"
+    )
+    parser.add_argument(
+        "--people", type=Path, metavar="DB", help="a view-sphere database of people to recognise"
+    )
+    parser.add_argument("--enrol", metavar="NAME", help="add the nearest head to --people as it turns")
+    parser.add_argument("--zero", action="store_true", help="take each head's first pose as its zero")
+    parser.add_argument("--no-kalman", action="store_true", help="no prediction or filtering of the pose")
+    parser.add_argument(
+        "--seconds", type=_positive, default=math.inf, metavar="S", help="stop after this long"
+    )
+    parser.add_argument(
+        "--speed",
+        type=_positive,
+        default=1.0,
+        metavar="X",
+        help="play a file X times as fast; inf is flat out",
+    )
+    options.add_models(parser)
+
+    outputs = parser.add_argument_group("outputs")
+    outputs.add_argument(
+        "--publish",
+        default=DEFAULT_ENDPOINT,
+        metavar="ENDPOINT",
+        help=f"or `off`; default: {DEFAULT_ENDPOINT}",
+    )
+    outputs.add_argument("--keys", type=Path, metavar="DIR", help="the server's folder from `onscreen keys`")
+    outputs.add_argument(
+        "--web", metavar="PORT", help="serve a page with the pin diagram and identity traces"
+    )
+    outputs.add_argument(
+        "--opentrack",
+        nargs="?",
+        const="4242",
+        metavar="[HOST:]PORT",
+        help="send UDP; default: 127.0.0.1:4242",
+    )
+
+    parser.add_argument("--sensor", metavar="PORT")
+    options.add_out(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ...actors.engines.threads import one_thread
+
+    with one_thread():
+        from ..spheres.tracking import track
+
+        track(args)
+
+
+def _positive(text: str) -> float:
+    if not float(text) > 0:
+        raise argparse.ArgumentTypeError("must be above zero")
+    return float(text)

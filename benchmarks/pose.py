@@ -1,0 +1,231 @@
+"""Accuracy and speed of head pose and identity. Each part prints a Markdown table.
+
+python benchmarks/pose.py speed|qmul|pointing|shipped|strangers [--data DIR] [--models DIR]
+"""
+
+import argparse
+import csv
+import dataclasses
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import av
+import cv2
+import numpy as np
+from measuring import measure
+
+import onscreen  # noqa: F401 (It switches telemetry off before ONNX Runtime loads.)
+from onscreen.actors.engines.threads import one_thread
+from onscreen.actors.head_tracker import HeadTracker
+from onscreen.app.spheres.exchange import add_views, read_labels
+from onscreen.app.spheres.learning import Eyes, load_people
+from onscreen.protocol import events
+from onscreen.protocol.sphere_model import Recipe
+from onscreen.protocol.subscriber import Subscriber
+from onscreen.store.spheres import SphereDatabase
+from onscreen.viewsphere.faces import cut_view
+from onscreen.viewsphere.methods import HeadPose, learn, open_reader, shipped_model
+from onscreen.vision.geometry import box_overlaps
+from onscreen.vision.models.finding import find_models
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+import heads
+
+ONSCREEN = [sys.executable, "-m", "onscreen"]
+
+
+def table(*rows: Sequence[str]) -> None:
+    print(
+        *(f"| {' | '.join(map(str, row))} |" for row in (rows[0], ["---"] * len(rows[0]), *rows[1:])),
+        sep="\n",
+    )
+
+
+def rows_of(labels: Path) -> list[dict[str, str]]:
+    return list(csv.DictReader(labels.read_text().splitlines()))
+
+
+def pair(errors: np.ndarray) -> str:
+    return "{:.2f}, {:.2f}".format(*np.abs(errors).mean(axis=0))
+
+
+def speed(args: argparse.Namespace, folder: Path) -> None:
+    """One rendered head at 640x480 that turns from profile to profile, with six people enrolled."""
+    pictures = [heads.frame((1, *pose), size=(640, 480)) for pose in heads.turning(150)]
+    models, rows = find_models(args.models, "yunet"), []
+    for people in (0, 6):
+        tracker = HeadTracker("bench", models, shipped_model())
+        for seed in range(1, 1 + people):
+            tracker.enrol(str(seed), heads.sphere(seed))
+        start_s, frames = time.process_time(), 6 * len(pictures)
+        for number in range(frames):
+            list(tracker.feed(pictures[number % len(pictures)], number / 30, None, 0))
+        rate = frames / (time.process_time() - start_s)
+        rows.append([f"Frames a CPU-second, {people} enrolled", f"{rate:.0f}"])
+
+    estimator, box_px = HeadPose(models.detector_path), tracker.visible[0].face.box_px
+    start_s = time.process_time()
+    for _ in range(2000):
+        estimator.estimate(pictures[-1], box_px)
+    rows.append(["`HeadPose.estimate`, CPU", f"{(time.process_time() - start_s) / 2:.2f} ms"])
+
+    with SphereDatabase(folder / "people.db", create=True) as database:
+        add_views(database, ((str(seed), "", view) for seed in range(1, 7) for view in heads.sphere(seed)))
+    video = heads.write_video(folder / "turning.mp4", pictures * 2)
+    command = [*ONSCREEN, "track", video, "--people", database.path, "--publish", "tcp://127.0.0.1:0"]
+    command += ["--models", args.models] if args.models else []
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
+        endpoint = next(line.split()[1] for line in process.stderr if line.startswith("Events:"))
+        delays_ms = []
+        with closing(Subscriber(endpoint, ["pose."], replay=False, until_end=True)) as subscriber:
+            while not subscriber.ended:
+                if isinstance(event := subscriber.receive(1), events.Pose):
+                    delays_ms.append(1000 * (time.time() - event.wall_s))
+    delays = "{:.1f}, {:.1f} ms".format(*np.percentile(delays_ms, [50, 95]))
+    rows.append(["From a frame's packet to a subscriber: median, p95", delays])
+    rows.append(["Peak memory of `track`", f"{measure([*command, '--speed', 'inf'], 0.05).memory_mb:.0f} MB"])
+    table(["Embedding: " + models.identities.get("embedding", "none"), ""], *rows)
+
+
+def qmul(args: argparse.Namespace, folder: Path) -> None:
+    database = folder / "qmul.db"
+    subprocess.run([*ONSCREEN, "sphere", "import", args.data / "pose/qmul/labels.csv", database], check=True)
+    subprocess.run([*ONSCREEN, "sphere", "evaluate", database, "--splits", "8"], check=True)
+
+
+def pointing(args: argparse.Namespace, folder: Path) -> None:
+    """Leaves each person out in turn, and finds their face in the whole picture."""
+    labels, eyes = args.data / "pose/pointing04/labels.csv", Eyes(args.models)
+    with SphereDatabase(folder / "pointing.db", create=True) as database:
+        add_views(database, read_labels(labels))
+        people = load_people(database, None, eyes, 2)
+    errors = []
+    for name in people:
+        model = learn([person for other, person in people.items() if other != name], Recipe())
+        reader = open_reader(model, eyes.appearance.both_ways)
+        for row in (row for row in rows_of(labels) if row["subject"] == name):
+            face = eyes.finder.in_picture(cv2.imread(str(labels.parent / row["path"])))
+            errors.append(
+                reader.reported(reader.read(face).pose_deg) - (float(row["yaw"]), float(row["tilt"]))
+            )
+    table(
+        ["Pointing'04, one person left out", "Yaw, tilt"], [f"{len(errors):,} whole pictures", pair(errors)]
+    )
+
+
+def shipped(args: argparse.Namespace, _: Path) -> None:
+    """`HeadPose` on one search's box, as `name` has it, for people and rooms that it has not learnt from."""
+    eyes, estimator = Eyes(args.models), HeadPose(find_models(args.models, "yunet").detector_path)
+
+    def poses(pictures: Iterable[np.ndarray], longest_px: int) -> np.ndarray:
+        found = (eyes.finder.anywhere(picture, longest_px) for picture in pictures)
+        return np.array(
+            [estimator.estimate(f[0].picture, f[0].box_px) if f else (np.nan,) * 2 for f in found]
+        )
+
+    def errors(estimates: np.ndarray, truth: np.ndarray) -> str:
+        return pair((estimates - truth)[~np.isnan(estimates[:, 0])])
+
+    def views(name: str, estimates: np.ndarray, profile: np.ndarray) -> Iterator[list[str]]:
+        yaws = np.abs(estimates[:, 0])
+        for view, chosen in (("frontal", ~profile), ("profile", profile)):
+            found = yaws[chosen & ~np.isnan(yaws)]
+            right = np.mean((found > 45) == (view == "profile"))
+            yield [
+                f"{name}, {len(found):,} {view}",
+                f"median yaw {np.median(found):.0f}; {right:.1%} that side of 45",
+            ]
+
+    truth = np.random.default_rng(1).uniform((-90, -30), (90, 30), (400, 2))
+    rendered = (heads.frame((100 + i // 20, *pose), wall=i // 20) for i, pose in enumerate(truth))
+    rows = [["20 rendered people", errors(poses(rendered, 320), truth)]]
+    labels = args.data / "pose/qmul/labels.csv"
+    truth = np.array([(float(row["yaw"]), float(row["tilt"])) for row in rows_of(labels)])
+    rows.append(
+        [
+            "QMUL",
+            errors(poses((cv2.imread(str(labels.parent / r["path"])) for r in rows_of(labels)), 96), truth),
+        ]
+    )
+    labels = args.data / "faces/labels.csv"
+    estimates = poses((cv2.imread(str(labels.parent / row["path"])) for row in rows_of(labels)), 128)
+    rows += views("CFP", estimates, np.array([row["view"] == "profile" for row in rows_of(labels)]))
+
+    estimates, profile = [], []
+    for labels in sorted(args.data.glob("scenes/*/faces.csv")):
+        waiting = sorted(
+            (r for r in rows_of(labels) if r["view"] in ("frontal", "profile")),
+            key=lambda r: float(r["time_s"]),
+        )
+        with av.open(str(next(labels.parent.glob("video.*")))) as video:
+            for frame in video.decode(video=0):
+                time_s, faces = frame.time - (video.start_time or 0) / 1e6, None
+                while waiting and float(waiting[0]["time_s"]) <= time_s + 0.01:
+                    width = round(frame.width * (video.streams.video[0].sample_aspect_ratio or 1))
+                    picture, row = frame.to_ndarray(width=width, format="bgr24"), waiting.pop(0)
+                    faces = faces or eyes.finder.anywhere(picture, 640)
+                    box_px = np.array([[float(row[key]) for key in "xywh"]]) * np.tile(
+                        picture.shape[1::-1], 2
+                    )
+                    for face in (face for face in faces if box_overlaps(box_px, face.box_px[None]) > 0.3):
+                        estimates.append(estimator.estimate(picture, face.box_px))
+                        profile.append(row["view"] == "profile")
+    rows += views("Scenes (model-labelled)", np.array(estimates), np.array(profile))
+    table(["Shipped model", "Mean error (yaw, tilt), or agreement"], *rows)
+
+
+def strangers(args: argparse.Namespace, _: Path) -> None:
+    """Six people are enrolled, and are then tracked along with nine strangers. Shares are of frames."""
+    eyes, labels = Eyes(args.models), args.data / "pose/qmul/labels.csv"
+    crops = {
+        (r["subject"], int(r["yaw"]), int(r["tilt"])): labels.parent / r["path"] for r in rows_of(labels)
+    }
+
+    def qmul_turn(seed: int, tilt: int) -> list[np.ndarray]:
+        yaws = [*range(0, 80, 10), *range(80, -90, -10)]
+        return [cv2.imread(str(crops[f"s{seed + 1:02}", yaw, tilt])) for yaw in yaws for _ in range(3)]
+
+    def rendered_turn(seed: int, wall: int) -> list[np.ndarray]:
+        poses = heads.turning(60, 80 - 5 * wall, 15 - 15 * wall)
+        return [heads.frame((200 + seed, *pose), wall=wall) for pose in poses]
+
+    sets = {
+        "QMUL: enrolled level, tracked 20 degrees up": lambda seed, later: qmul_turn(seed, 20 * later),
+        "Rendered: another room and path": lambda seed, later: rendered_turn(seed, 2 * later),
+    }
+    found, rows = find_models(args.models, "yunet"), []
+    for title, turn in sets.items():
+        known = [[eyes.finder.in_picture(picture) for picture in turn(seed, 0)[::3]] for seed in range(6)]
+        films = [turn(seed, 1) for seed in range(15)]
+        for embedder in dict.fromkeys((None, found.embedder_path)):
+            tracker = HeadTracker(
+                "bench", dataclasses.replace(found, embedder_path=embedder), shipped_model()
+            )
+            for seed, faces in enumerate(known):
+                tracker.enrol(str(seed), [cut_view(face.picture, face.box_px, 0, 0) for face in faces])
+            said = []
+            for seed, film in enumerate(films):
+                for number, picture in enumerate(film):
+                    list(tracker.feed(picture, 100 * seed + number / heads.FPS, None, 0))
+                    said += [(seed, tracker.who[head].name) for head in tracker.visible]
+                list(tracker.flush())
+            own = [(name == str(seed), name not in (None, str(seed))) for seed, name in said if seed < 6]
+            shares = *np.mean(own, axis=0), np.mean([name is None for seed, name in said if seed >= 6])
+            rows.append([title, "yes" if embedder else "no", *(f"{share:.1%}" for share in shares)])
+    table(["People", "Embedding", "Named rightly", "Named wrongly", "Strangers unknown"], *rows)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (speed, qmul, pointing, shipped, strangers)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
+    parser.add_argument("--models", type=Path)
+    arguments = parser.parse_args()
+    with one_thread(), tempfile.TemporaryDirectory() as scratch:
+        parts[arguments.part](arguments, Path(scratch))

@@ -1,0 +1,54 @@
+"""Rendered heads at known poses, as frames, videos and view spheres."""
+
+from functools import cache
+
+import av
+import numpy as np
+
+from onscreen.drivers.rendering.backdrops import backdrop
+from onscreen.drivers.rendering.camera import Camera
+from onscreen.drivers.rendering.head import Head
+from onscreen.protocol.poses import Pose, line_of_sight, rotation_from_angles
+from onscreen.protocol.views import View
+
+FPS = 25
+
+head = cache(Head)
+_room = cache(backdrop)
+
+
+def frame(*people, size=(320, 240), wall=0):
+    """Each person is (seed, yaw, tilt) and may have x in cm. Angles are against the line of sight."""
+    picture, camera = _room(size, wall).copy(), Camera.centred(size, size[0] * 1.1)
+    for seed, yaw, tilt, *x in people:
+        place = np.array([*(x or [0]), 0, 75.0])
+        head(seed).draw(picture, camera, Pose(line_of_sight(place) @ rotation_from_angles(yaw, tilt), place))
+    return picture
+
+
+@cache
+def view(seed, yaw, tilt):
+    picture, camera = _room((112, 112), 1).copy(), Camera.centred((112, 112), 280)
+    head(seed).draw(picture, camera, Pose.from_angles(yaw, tilt))
+    return View(crop=picture, yaw_deg=yaw, tilt_deg=tilt)
+
+
+def sphere(seed):
+    return [view(seed, yaw, tilt) for tilt in (-20, 0, 20) for yaw in range(-80, 81, 20)]
+
+
+def turning(frames, yaw=80, tilt=20):
+    """(frames, 2) poses from the front to either side."""
+    phase = np.linspace(0, 2 * np.pi, frames)
+    return np.column_stack([yaw * np.sin(phase), tilt * np.sin(2 * phase)])
+
+
+def write_video(path, pictures):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("mpeg4", FPS, bit_rate=4_000_000)
+        for number, picture in enumerate(pictures):
+            if not number:
+                stream.height, stream.width = picture.shape[:2]
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "bgr24")))
+        container.mux(stream.encode())
+    return path

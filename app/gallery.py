@@ -4,14 +4,18 @@ import logging
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from ..protocol.errors import InputError
+from ..protocol.people import Memory
 from ..store import gallery_edits as edits
 from ..store.gallery import Gallery
 from ..store.gallery_edits import Member as Member
 from ..store.video_keys import video_key
 from .wording import plain
+
+if TYPE_CHECKING:
+    from ..vision.models.finding import DetectorChoice
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +55,7 @@ def enrol(
     *,
     name: str | None = None,
     models: PathLike | None = None,
-    detector: str = "auto",
+    detector: "DetectorChoice" = "auto",
 ) -> list[Member]:
     """Adds photos, and folders of them, to the gallery, which is made if need be. Returns whom it enrolled.
 
@@ -59,11 +63,16 @@ def enrol(
     skipped. If that leaves someone with none, InputError is raised once the others are saved.
     """
     from ..vision.models.finding import find_models
-    from .gallery_photos import PhotoReader
+    from .gallery_photos import PhotoReader, portrait_of, recognise
 
     people = _photos_by_person([photos] if isinstance(photos, str | os.PathLike) else photos, name)
-    found = find_models(Path(models) if models else None, detector)  # pyright: ignore[reportArgumentType]
+    found = find_models(Path(models) if models else None, detector)
     reader, numbers, faceless = PhotoReader(found.settings()), [], []
+    memory, unnamed = Memory(), set()
+    if Path(gallery).exists():
+        with Gallery(gallery, create=True) as opened:
+            unnamed = {member.person for member in edits.members(opened) if not member.name}
+            memory = opened.load(found.identities) if unnamed else memory
     for person, paths in people.items():
         read = {}
         for path in paths:
@@ -74,8 +83,16 @@ def enrol(
                     raise
                 log.warning("Skipping %s", plain(str(error)))
         if read:
-            with Gallery(gallery, create=True) as opened:
-                numbers.append(edits.enrol(opened, person, read, found.identities))
+            # Someone whom videos showed with no name would otherwise go on drawing their own faces.
+            seen = recognise(list(read.values()), memory) if unnamed else None
+            portraits = {key: portrait_of(face) for key, face in read.items()}
+            with Gallery(gallery, create=True) as opened, opened.writing():
+                numbers.append(edits.enrol(opened, person, portraits, found.identities))
+                if seen and any(each.person == seen and not each.name for each in edits.members(opened)):
+                    edits.merge(opened, seen, numbers[-1])
+                    log.info(
+                        "%s is the gallery's unnamed person %d, so they are now one.", plain(person), seen
+                    )
         else:
             faceless.append(person)
     if faceless:

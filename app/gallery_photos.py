@@ -1,5 +1,7 @@
 """Turns a photo into what naming would have learnt from that face in a video."""
 
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
@@ -11,7 +13,7 @@ from ..protocol.analysis import Face, Track
 from ..protocol.dialogue import Dialogue
 from ..protocol.errors import InputError
 from ..protocol.messages import Crop, Settings
-from ..protocol.people import Portrait
+from ..protocol.people import Memory, Portrait
 from ..protocol.programme import Programme
 from ..protocol.wire import Array
 from ..store.gallery import Sight
@@ -27,6 +29,7 @@ _SIDES_PX = (480, 160, 1280)
 _MARGIN = 0.2  # A detector needs to see round a face.
 _SURE = 0.7  # Of a detector's score.
 _DOMINANT = 1.5  # How many times taller than any other face the subject's must be.
+_SLIDE_S = 1000.0  # Photos share no scene and no costume.
 
 
 class PhotoReader:
@@ -35,7 +38,7 @@ class PhotoReader:
         self._locator = Locator(settings.locator_path)
         self._embedder = Embedder(settings.embedder_path) if settings.embedder_path else None
 
-    def read(self, path: Path) -> tuple[Portrait, Sight]:
+    def read(self, path: Path) -> Face:
         """Raises InputError unless the photo has one face, or one that is much the largest."""
         picture = read_picture(path)
         if picture.ndim == 2:
@@ -44,21 +47,13 @@ class PhotoReader:
         descriptors = describe(crop, yaw_deg, features)
         if self._embedder:
             descriptors["embedding"] = self._embedder.embed([crop.picture], [crop.points])[0]
-        face = Face(time_s=0, yaw_deg=yaw_deg, quality=crop.quality, descriptors=descriptors, thumbnail=b"")
-        still = np.zeros(2, np.float32)
-        track = Track(
-            id=0,
-            shot=0,
-            times_s=np.array([0.0, 1.0]),
-            boxes=np.full((2, 4), 0.3, np.float32),
-            yaw_deg=still + yaw_deg,
-            lips=still,
-            speaking=still,
-            faces=[face],
+        return Face(
+            time_s=0,
+            yaw_deg=yaw_deg,
+            quality=crop.quality,
+            descriptors=descriptors,
+            thumbnail=thumbnail(crop),
         )
-        [person] = name_programmes([Programme("photo", [track], Dialogue())])[1].people
-        [portrait] = person.portraits.values()
-        return portrait, Sight(None, thumbnail(crop), crop.quality)
 
     def _head(self, path: Path, picture: Array) -> Crop:
         height, width = picture.shape[:2]
@@ -82,3 +77,34 @@ class PhotoReader:
         box = faces.boxes[best] * np.tile(stretch, 2) - [*corner, 0, 0]
         quality = face_quality(faces.scores[best], box[3] * height, faces.yaw_deg[best])
         return cut_head(picture, box, faces.points[best] * stretch - corner, 0.0, quality)
+
+
+def portrait_of(face: Face) -> tuple[Portrait, Sight]:
+    [person] = name_programmes([_slide_show([face])])[1].people
+    [portrait] = person.portraits.values()
+    return portrait, Sight(None, face.thumbnail, face.quality)
+
+
+def recognise(faces: Sequence[Face], memory: Memory) -> int | None:
+    """The known person whom naming takes most of these faces for."""
+    [labels], _ = name_programmes([_slide_show(faces)], memory=memory)
+    [(person, votes)] = Counter(label.person for label in labels.tracks).most_common(1)
+    return person if 2 * votes > len(faces) and any(known.id == person for known in memory.people) else None
+
+
+def _slide_show(faces: Sequence[Face]) -> Programme:
+    still, boxes = np.zeros(2, np.float32), np.full((2, 4), 0.3, np.float32)
+    tracks = [
+        Track(
+            id=index,
+            shot=index,
+            times_s=np.array([0.0, 1.0]) + _SLIDE_S * index,
+            boxes=boxes,
+            yaw_deg=still + face.yaw_deg,
+            lips=still,
+            speaking=still,
+            faces=[face],
+        )
+        for index, face in enumerate(faces)
+    ]
+    return Programme("photos", tracks, Dialogue())

@@ -34,7 +34,11 @@ def claim_folder(out: Path, video: Path, key: str) -> Path:
     try:
         # An earlier name may have come free, but the video's corrections are where its result is.
         taken = sorted(name for name in _listed(out) if name == stem or name.startswith(f"{_short(stem)}-"))
-        held = [name for name in taken if (theirs := _read(out / name)) and _is_same(theirs, mine)]
+        claims = {name: claim for name in taken if (claim := _read(out / name))}
+        # The same file, perhaps changed since; or else the same content, which has moved.
+        held = [name for name, claim in claims.items() if claim.path == mine.path] or [
+            name for name, claim in claims.items() if claim.key == key and not os.path.lexists(claim.path)
+        ]
         for name in held or _names(stem, video):
             folder = out / name
             if not held and _read(folder):
@@ -71,7 +75,7 @@ def _short(name: str) -> str:
 
 
 def _listed(folder: Path) -> list[str]:
-    return [path.name for path in folder.iterdir()] if folder.is_dir() else []
+    return os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208 (an archive has thousands)
 
 
 def _read(folder: Path) -> _Claim | None:
@@ -81,9 +85,3 @@ def _read(folder: Path) -> _Claim | None:
         with suppress(InputError):
             return _Claim(os.fsencode(Path(read_stored(folder)[0].video.path).resolve()), "")
     return None
-
-
-def _is_same(theirs: _Claim, mine: _Claim) -> bool:
-    """The same file, perhaps changed since; or the same content, which has moved."""
-    moved = theirs.key == mine.key and not os.path.lexists(theirs.path)
-    return theirs.path == mine.path or moved

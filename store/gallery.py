@@ -22,13 +22,12 @@ from ..protocol.errors import InputError, ProtocolError
 from ..protocol.labels import TrackLabel
 from ..protocol.people import Known, Memory, Portrait, Scales
 from .database import Database
-from .gallery_records import Makers, combined, pack, successors, summed, unpack
+from .gallery_changes import by_source, carried_over, differ, successors, undoubted_name
+from .gallery_records import Makers, combined, pack, summed, unpack
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-
-_BEYOND_DOUBT = 15.0  # Evidence for a name that only a main part gathers.
 
 
 class Sight(NamedTuple):
@@ -51,6 +50,17 @@ def sights_of(tracks: Iterable[Track], labels: Iterable[TrackLabel]) -> dict[int
         names = summed(frames[person])
         sights[person] = Sight(max(names, key=names.__getitem__, default=None), thumbnail, float(quality))
     return sights
+
+
+def respelt(dialogue: Dialogue, spellings: dict[str, str]) -> Dialogue:
+    """Names that `spellings` lacks are added to it, so that "McKay" and "Mckay" stay one person."""
+
+    def spelt(name: str) -> str:
+        return spellings.setdefault(name.casefold(), name)
+
+    lines = [replace(line, speaker=line.speaker and spelt(line.speaker)) for line in dialogue.lines]
+    casts = [list(dict.fromkeys(map(spelt, cast))) for cast in dialogue.scene_casts]
+    return replace(dialogue, lines=lines, scene_casts=casts)
 
 
 class Gallery(Database):
@@ -93,20 +103,14 @@ class Gallery(Database):
         return Memory(people=list(people.values()), scales=scales)
 
     def spellings(self) -> dict[str, str]:
-        """The names that users chose, by each case-folded name that a script may use for them."""
-        given = self.rows("SELECT given FROM people WHERE given IS NOT NULL")
-        return {name.casefold(): name for (name,) in given} | dict(self.rows("SELECT * FROM old_names"))
+        """The gallery's names, by each case-folded name that a script may use for them."""
+        names = self.rows("SELECT coalesce(given, called) FROM people ORDER BY given IS NOT NULL, id DESC")
+        spellings = {name.casefold(): name for (name,) in names if name}
+        return spellings | dict(self.rows("SELECT * FROM old_names"))
 
     def respelt(self, dialogue: Dialogue) -> Dialogue:
         """The dialogue with the names that users chose."""
-        spellings = self.spellings()
-
-        def spelt(name: str) -> str:
-            return spellings.get(name.casefold(), name)
-
-        lines = [replace(line, speaker=line.speaker and spelt(line.speaker)) for line in dialogue.lines]
-        casts = [list(dict.fromkeys(map(spelt, cast))) for cast in dialogue.scene_casts]
-        return replace(dialogue, lines=lines, scene_casts=casts)
+        return respelt(dialogue, self.spellings())
 
     def save(
         self,
@@ -121,16 +125,16 @@ class Gallery(Database):
         A memory numbers its new people without regard to other programs, hence the mapping. A program that
         saves as it goes, and keeps its own numbers, passes its last `after` and `numbers` back in.
         """
-        makers, old, new = Makers(models), _by_source(before), _by_source(after)
+        makers, old, new = Makers(models), by_source(before), by_source(after)
         changed = [
             source
             for source in dict.fromkeys([*old, *new])
-            if _differ(old.get(source), new.get(source))
+            if differ(old.get(source), new.get(source))
             or before.scales.get(source) != after.scales.get(source)
         ]
         with self.writing():
             held = {source: self._portraits_of(source) for source in changed}
-            found = _carried_over(before, after) | dict(numbers or {})
+            found = carried_over(before, after) | dict(numbers or {})
             found = {person.id: found[person.id] for person in after.people if person.id in found}
             heirs = dict(self.rows("SELECT * FROM old_numbers"))
             forgotten = {own for own, number in found.items() if heirs.get(number, number) is None}
@@ -214,13 +218,13 @@ class Gallery(Database):
         # Another program may have met the same main character meanwhile.
         loaded = {person.id for person in before.people}.union(found.values())
         newcomers = {
-            given or _undoubted_name(self.portraits(number)): number
+            given or undoubted_name(self.portraits(number)): number
             for number, given in self.rows("SELECT id, given FROM people")
             if number not in loaded
         }
         for person in after.people:
             if person.id not in found:
-                name = person.name or _undoubted_name(person.portraits)
+                name = person.name or undoubted_name(person.portraits)
                 found[person.id] = (name and newcomers.pop(name, None)) or self.add_person()
 
     def _replace_source(
@@ -253,41 +257,3 @@ class Gallery(Database):
             for source, portraits in held.items():
                 if number in portraits:
                     self.put_portrait(number, source, portraits[number])
-
-
-def _by_source(memory: Memory) -> dict[str, dict[int, Portrait]]:
-    sources: dict[str, dict[int, Portrait]] = {source: {} for source in memory.scales}
-    for person in memory.people:
-        for source, portrait in person.portraits.items():
-            sources.setdefault(source, {})[person.id] = portrait
-    return sources
-
-
-def _same(first: Portrait, second: Portrait | None) -> bool:
-    return first is second or (second is not None and pack(first) == pack(second))
-
-
-def _differ(old: dict[int, Portrait] | None, new: dict[int, Portrait] | None) -> bool:
-    if old is None or new is None or len(old) != len(new):
-        return True
-    return not all(_same(portrait, new.get(number)) for number, portrait in old.items())
-
-
-def _carried_over(before: Memory, after: Memory) -> dict[int, int]:
-    """Those whose number still means the same person. Naming may hand on that of someone it took out."""
-    earlier = {person.id: person for person in before.people}
-    return {
-        person.id: person.id
-        for person in after.people
-        if (old := earlier.get(person.id))
-        and (
-            (old.name and old.name == person.name)
-            or any(_same(part, person.portraits.get(source)) for source, part in old.portraits.items())
-        )
-    }
-
-
-def _undoubted_name(portraits: dict[str, Portrait]) -> str | None:
-    evidence = summed(portrait.evidence for portrait in portraits.values())
-    name = max(evidence, key=evidence.__getitem__, default=None)
-    return name if name and evidence[name] >= _BEYOND_DOUBT else None

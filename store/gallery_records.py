@@ -18,8 +18,6 @@ Record = TypeVar("Record", Portrait, Scales)
 # The maker of every kind that needs no model file. Raised whenever those descriptors change.
 _BUILT_IN = "onscreen-1"
 _BY_KIND = {Portrait: ("descriptors", "weights", "counts"), Scales: ("within", "same", "apart")}
-_CLEARLY_NEAREST = 0.3  # Of the squared distance to anyone else.
-_UNCHANGED = 0.02  # Of a descriptor's squared length: how far it may move when there is nobody else.
 
 
 def pack(record: Struct) -> bytes:
@@ -107,25 +105,3 @@ def summed(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
         for key, value in part.items():
             totals[key] = totals.get(key, 0) + value
     return totals
-
-
-def successors(old: Mapping[int, Portrait], new: Mapping[int, Portrait]) -> dict[int, int]:
-    """For each of a source's new portraits that is plainly one of its old ones again, that one's number."""
-    if not old or not new:
-        return {}
-    distances = np.array([[_distance(a, b) for b in old.values()] for a in new.values()])
-    found = {}
-    for row, (number, column) in enumerate(zip(new, distances.argmin(axis=1).tolist(), strict=True)):
-        rivals = np.concatenate([np.delete(distances[row], column), np.delete(distances[:, column], row)])
-        rivals = rivals[np.isfinite(rivals)]
-        if distances[row, column] < (_CLEARLY_NEAREST * rivals.min() if len(rivals) else _UNCHANGED):
-            found[number] = list(old)[column]
-    return found
-
-
-def _distance(first: Portrait, second: Portrait) -> float:
-    ratios = []
-    for kind in first.descriptors.keys() & second.descriptors.keys():
-        a, b = first.descriptors[kind].astype(np.float32), second.descriptors[kind].astype(np.float32)
-        ratios.append(float((a - b) @ (a - b)) / max(float(a @ a + b @ b) / 2, 1e-9))
-    return sum(ratios) / len(ratios) if ratios else np.inf

@@ -12,7 +12,7 @@ from ...naming.retiming import retime
 from ...protocol.messages import NamingJob
 from ...protocol.people import Memory
 from ...protocol.programme import NOT_A_FACE, Programme
-from ...store.gallery import Gallery, Sight, sights_of
+from ...store.gallery import Gallery, Sight, respelt, sights_of
 from ..corrections import stored_corrections
 from .entry import Entry
 
@@ -27,6 +27,7 @@ class Pool:
 
     def __init__(self, method: str, gallery: Gallery | None, retiming: bool) -> None:
         self._method, self._gallery, self._retiming = method, gallery, retiming
+        self._spellings = gallery.spellings() if gallery else {}
         self._tracks: dict[Entry, int] = {}
         self._sights: dict[Entry, dict[int, Sight]] = {}
         self._unkept = count(-2, -1)  # Stand-in numbers for people whom the memory does not hold.
@@ -35,8 +36,7 @@ class Pool:
         analysis = entry.analysis()
         if self._retiming:
             entry.dialogue = retime(entry.dialogue, analysis)
-        if self._gallery:
-            entry.dialogue = self._gallery.respelt(entry.dialogue)
+        entry.dialogue = respelt(entry.dialogue, self._spellings)
         self._tracks[entry] = len(analysis.tracks)
 
     @property

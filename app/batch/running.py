@@ -100,10 +100,10 @@ class Run:
                     entries.append(entry)
             if entries:
                 gallery = choices.gallery and stack.enter_context(Gallery(choices.gallery, create=True))
-                self._label(entries, Pool(choices.method, gallery, choices.retime))
+                self._label(entries, gallery)
             return self._save(entries, saved)
 
-    def _label(self, entries: list[Entry], pool: Pool) -> None:
+    def _label(self, entries: list[Entry], gallery: Gallery | None) -> None:
         choices = self._choices
         models = find_models(choices.models, choices.detector)
         for entry in entries:
@@ -122,6 +122,7 @@ class Run:
                 title, sum(w.missing_s for w in works), choices.progress and bool(works)
             ) as advance:
                 analyse_videos(engine, works, advance)
+            pool = Pool(choices.method, gallery, choices.retime)
             for entry in self._left(entries):
                 with self._apart(entry.path, entry):
                     pool.add(entry)

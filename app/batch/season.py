@@ -7,6 +7,7 @@ import os
 import secrets
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
@@ -22,7 +23,8 @@ from ..showing import best_thumbnails
 from ..wording import counted, length, plain
 from .file_names import read_name
 
-PAGE, TABLE = "season.html", "season.csv"
+_COLUMNS = ("name", "episode", "screen_time_s", "share", "speaking_time_s", "confidence")
+_MARKS = {"csv": ",".join(_COLUMNS), "html": "<title>Season · who is on screen"}  # Of files that we wrote.
 
 
 @dataclass(frozen=True)
@@ -82,14 +84,16 @@ class SeasonReport:
 
     def write(self, out: Path, failures: Mapping[Path, OnscreenError]) -> Path:
         characters = sorted(self._characters.values(), key=lambda each: (-each.screen_time_s, each.name))
-        _replace(out / TABLE, self._table(characters))
-        _replace(out / PAGE, self._page(out, characters, failures))
-        return out / PAGE
+        stems = (f"season-{number}" if number > 1 else "season" for number in count(1))
+        stem = next(stem for stem in stems if all(_is_free(out / f"{stem}.{kind}") for kind in _MARKS))
+        _replace(out / f"{stem}.csv", self._table(characters))
+        _replace(out / f"{stem}.html", self._page(out, stem, characters, failures))
+        return out / f"{stem}.html"
 
     def _table(self, characters: list[_Character]) -> str:
         text = io.StringIO()
         table = csv.writer(text, lineterminator="\n")
-        table.writerow(["name", "episode", "screen_time_s", "share", "speaking_time_s", "confidence"])
+        table.writerow(_COLUMNS)
         for character in characters:
             for index, (screen_s, speaking_s, confidence) in character.parts.items():
                 episode = self._episodes[index]
@@ -99,7 +103,9 @@ class SeasonReport:
                 )
         return text.getvalue()
 
-    def _page(self, out: Path, characters: list[_Character], failures: Mapping[Path, OnscreenError]) -> str:
+    def _page(
+        self, out: Path, stem: str, characters: list[_Character], failures: Mapping[Path, OnscreenError]
+    ) -> str:
         pages = jinja2.Environment(
             loader=jinja2.FileSystemLoader(Path(__file__).parents[1] / "pages"),
             autoescape=True,
@@ -113,7 +119,8 @@ class SeasonReport:
             for character in characters
             for index, part in character.parts.items()
         )
-        return pages.get_template(PAGE).render(
+        return pages.get_template("season.html").render(
+            stem=stem,
             episodes=self._episodes,
             headings=_headings([episode.label for episode in self._episodes]),
             links=[f"./{quote(os.fsencode(e.folder.relative_to(out) / REPORT))}" for e in self._episodes],
@@ -130,6 +137,14 @@ def _headings(labels: list[str]) -> list[str]:
     if None in numbers or len(set(numbers)) < len(numbers):
         return labels
     return [("" if n.season is None else f"S{n.season:02}") + f"E{n.episode:02}" for n in numbers if n]
+
+
+def _is_free(path: Path) -> bool:
+    """A user's manifest may well be called season.csv."""
+    if not path.is_file():
+        return not path.exists()
+    with path.open("rb") as file:
+        return _MARKS[path.suffix[1:]].encode() in file.read(1000)
 
 
 def _replace(path: Path, text: str) -> None:

@@ -1,0 +1,72 @@
+"""What differs between two memories, and who in the later is who in the earlier."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..protocol.people import Memory, Portrait
+from .gallery_records import pack, summed
+
+_BEYOND_DOUBT = 15.0  # Evidence for a name that only a main part gathers.
+_CLEARLY_NEAREST = 0.3  # Of the squared distance to anyone else.
+_UNCHANGED = 0.02  # Of a descriptor's squared length: how far it may move when there is nobody else.
+
+
+def by_source(memory: Memory) -> dict[str, dict[int, Portrait]]:
+    sources: dict[str, dict[int, Portrait]] = {source: {} for source in memory.scales}
+    for person in memory.people:
+        for source, portrait in person.portraits.items():
+            sources.setdefault(source, {})[person.id] = portrait
+    return sources
+
+
+def _same(first: Portrait, second: Portrait | None) -> bool:
+    return first is second or (second is not None and pack(first) == pack(second))
+
+
+def differ(old: dict[int, Portrait] | None, new: dict[int, Portrait] | None) -> bool:
+    if old is None or new is None or len(old) != len(new):
+        return True
+    return not all(_same(portrait, new.get(number)) for number, portrait in old.items())
+
+
+def carried_over(before: Memory, after: Memory) -> dict[int, int]:
+    """Those whose number still means the same person. Naming may hand on that of someone it took out."""
+    earlier = {person.id: person for person in before.people}
+    return {
+        person.id: person.id
+        for person in after.people
+        if (old := earlier.get(person.id))
+        and (
+            (old.name and old.name == person.name)
+            or any(_same(part, person.portraits.get(source)) for source, part in old.portraits.items())
+        )
+    }
+
+
+def undoubted_name(portraits: dict[str, Portrait]) -> str | None:
+    evidence = summed(portrait.evidence for portrait in portraits.values())
+    name = max(evidence, key=evidence.__getitem__, default=None)
+    return name if name and evidence[name] >= _BEYOND_DOUBT else None
+
+
+def successors(old: Mapping[int, Portrait], new: Mapping[int, Portrait]) -> dict[int, int]:
+    """For each of a source's new portraits that is plainly one of its old ones again, that one's number."""
+    if not old or not new:
+        return {}
+    distances = np.array([[_distance(a, b) for b in old.values()] for a in new.values()])
+    found = {}
+    for row, (number, column) in enumerate(zip(new, distances.argmin(axis=1).tolist(), strict=True)):
+        rivals = np.concatenate([np.delete(distances[row], column), np.delete(distances[:, column], row)])
+        rivals = rivals[np.isfinite(rivals)]
+        if distances[row, column] < (_CLEARLY_NEAREST * rivals.min() if len(rivals) else _UNCHANGED):
+            found[number] = list(old)[column]
+    return found
+
+
+def _distance(first: Portrait, second: Portrait) -> float:
+    ratios = []
+    for kind in first.descriptors.keys() & second.descriptors.keys():
+        a, b = first.descriptors[kind].astype(np.float32), second.descriptors[kind].astype(np.float32)
+        ratios.append(float((a - b) @ (a - b)) / max(float(a @ a + b @ b) / 2, 1e-9))
+    return sum(ratios) / len(ratios) if ratios else np.inf

@@ -5,7 +5,6 @@ python benchmarks/pose.py speed|qmul|pointing|shipped|strangers [--data DIR] [--
 
 import argparse
 import csv
-import dataclasses
 import subprocess
 import sys
 import tempfile
@@ -25,13 +24,14 @@ from onscreen.actors.head_tracker import HeadTracker
 from onscreen.app.spheres.exchange import add_views, read_labels
 from onscreen.app.spheres.learning import Eyes, load_people
 from onscreen.protocol import events
+from onscreen.protocol.head_tracking import Begin, Frame, TrackerSetup
 from onscreen.protocol.sphere_model import Recipe
 from onscreen.protocol.subscriber import Subscriber
 from onscreen.store.spheres import SphereDatabase
 from onscreen.viewsphere.faces import cut_view
-from onscreen.viewsphere.methods import HeadPose, learn, open_reader, shipped_model
+from onscreen.viewsphere.methods import HeadPose, learn, open_reader
 from onscreen.vision.geometry import box_overlaps
-from onscreen.vision.models.finding import find_models
+from onscreen.vision.models.finding import Models, find_models
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import heads
@@ -54,21 +54,27 @@ def pair(errors: np.ndarray) -> str:
     return "{:.2f}, {:.2f}".format(*np.abs(errors).mean(axis=0))
 
 
+def tracker_with(models: Models, embedder_path: str | None) -> HeadTracker:
+    kind = models.identities.get("embedding", "").partition("-")[0]
+    paths = {"detector_path": models.detector_path, "embedder_path": embedder_path}
+    return HeadTracker(TrackerSetup(source="bench", embedder_kind=kind, **paths))
+
+
 def speed(args: argparse.Namespace, folder: Path) -> None:
     """One rendered head at 640x480 that turns from profile to profile, with six people enrolled."""
     pictures = [heads.frame((1, *pose), size=(640, 480)) for pose in heads.turning(150)]
     models, rows = find_models(args.models, "yunet"), []
     for people in (0, 6):
-        tracker = HeadTracker("bench", models, shipped_model())
+        tracker = tracker_with(models, models.embedder_path)
         for seed in range(1, 1 + people):
             tracker.enrol(str(seed), heads.sphere(seed))
         start_s, frames = time.process_time(), 6 * len(pictures)
         for number in range(frames):
-            list(tracker.feed(pictures[number % len(pictures)], number / 30, None, 0))
+            tracked = tracker.track(Frame(picture=pictures[number % len(pictures)], time_s=number / 30))
         rate = frames / (time.process_time() - start_s)
         rows.append([f"Frames a CPU-second, {people} enrolled", f"{rate:.0f}"])
 
-    estimator, box_px = HeadPose(models.detector_path), tracker.visible[0].face.box_px
+    estimator, box_px = HeadPose(models.detector_path), np.array(tracked.heads[0].box_px)
     start_s = time.process_time()
     for _ in range(2000):
         estimator.estimate(pictures[-1], box_px)
@@ -203,17 +209,15 @@ def strangers(args: argparse.Namespace, _: Path) -> None:
         known = [[eyes.finder.in_picture(picture) for picture in turn(seed, 0)[::3]] for seed in range(6)]
         films = [turn(seed, 1) for seed in range(15)]
         for embedder in dict.fromkeys((None, found.embedder_path)):
-            tracker = HeadTracker(
-                "bench", dataclasses.replace(found, embedder_path=embedder), shipped_model()
-            )
+            tracker = tracker_with(found, embedder)
             for seed, faces in enumerate(known):
                 tracker.enrol(str(seed), [cut_view(face.picture, face.box_px, 0, 0) for face in faces])
             said = []
             for seed, film in enumerate(films):
+                list(tracker.feed(Begin()))
                 for number, picture in enumerate(film):
-                    list(tracker.feed(picture, 100 * seed + number / heads.FPS, None, 0))
-                    said += [(seed, tracker.who[head].name) for head in tracker.visible]
-                list(tracker.flush())
+                    tracked = tracker.track(Frame(picture=picture, time_s=number / heads.FPS))
+                    said += [(seed, seen.label.name) for seen in tracked.heads]
             own = [(name == str(seed), name not in (None, str(seed))) for seed, name in said if seed < 6]
             shares = *np.mean(own, axis=0), np.mean([name is None for seed, name in said if seed >= 6])
             rows.append([title, "yes" if embedder else "no", *(f"{share:.1%}" for share in shares)])

@@ -51,10 +51,8 @@ class Appearance:
 
     def describe(self, canvas: Array) -> Array:
         """(LENGTH,) float32, in four parts of unit length."""
-        maps = self._session.run(None, {"input": stretched(canvas) * self._tint})
-        parts = [
-            pool @ np.reshape(values, (64, -1)).T for pool, values in zip(self._pools, maps, strict=True)
-        ]  # pyright: ignore
+        maps = map(np.asarray, self._session.run(None, {"input": stretched(canvas) * self._tint}))
+        parts = [pool @ values.reshape(64, -1).T for pool, values in zip(self._pools, maps, strict=True)]
         cells = cell_histograms(canvas, _HOG_CELL_PX, _ORIENTATIONS, signed=True)
         cells = np.maximum(self._hog_pool @ cells.reshape(-1, _ORIENTATIONS), 0)
         strength = cells.sum(axis=1, keepdims=True)

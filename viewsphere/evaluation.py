@@ -50,14 +50,18 @@ def identity_errors(reader: Reader, people: Sequence[Person], walks: Sequence[Se
         enrolled = [_at_yaws(person.poses_deg, yaws_deg) for person in people]
         known = [
             KnownPerson(
-                [reader.enrol(person.faces[view], person.poses_deg[view]) for view in np.flatnonzero(at)]
+                [
+                    reader.enrol(person.faces[view], person.poses_deg[view])
+                    for view in np.flatnonzero(at).tolist()
+                ]
             )
             for person, at in zip(people, enrolled, strict=True)
         ]
         alone, along = [], []
         for who, at in enumerate(enrolled):
             alone += [
-                Recogniser(reader).scores(singles[who][v], known).argmax() != who for v in np.flatnonzero(~at)
+                Recogniser(reader).scores(singles[who][v], known).argmax() != who
+                for v in np.flatnonzero(~at).tolist()
             ]
             recogniser = Recogniser(reader)
             wrong = np.array([recogniser.scores(reading, known).argmax() != who for reading in tracked[who]])

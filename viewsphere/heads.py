@@ -37,10 +37,12 @@ class Head:
 class Heads:
     """`shipped` reads looks, and `follower` makes what follows one head's pose with the model in use."""
 
-    def __init__(self, finder: FaceFinder, shipped: Reader, follower: Callable[[], Follower]) -> None:
+    def __init__(
+        self, finder: FaceFinder, shipped: Reader, follower: Callable[[], Follower], first_track: int = 1
+    ) -> None:
         self._finder, self._shipped, self._new_follower = finder, shipped, follower
         self._search = HeadSearch(finder)
-        self._tracks = count(1)
+        self._tracks = count(first_track)
         self.current: list[Head] = []  # Oldest first, with those that are briefly out of sight.
 
     def step(self, picture: Array, time_s: float) -> list[Head]:

@@ -51,7 +51,8 @@ class HeadSearch:
         cue = cv2.inRange(thumb, *_SKIN_YCRCB) * (cv2.absdiff(thumb, before)[..., 0] > _LEAST_CHANGE)
         for box in followed_px:
             corners = (centre_of(box) + box[3] * np.array([(-0.9, -0.9), (0.9, 1.3)])) * scale
-            cv2.rectangle(cue, *corners.astype(int).tolist(), 0, cv2.FILLED)
+            (left, top), (right, bottom) = np.maximum(corners, 0).astype(int)
+            cue[top:bottom, left:right] = 0
         if cv2.countNonZero(cue) < _FEWEST_PIXELS:
             return None
         patches = cv2.connectedComponentsWithStats(cv2.dilate(cue, np.ones((5, 5), np.uint8)))[2][1:]

@@ -44,7 +44,7 @@ class TemplateReader:
 
     def __init__(self, model: Templates) -> None:
         self._model = model
-        self._measure = model.recipe.measure
+        self._measure: Measure = model.recipe.measure
         self._templates = model.templates.astype(np.float32)
         if self._measure == "pearson":
             self._templates -= self._templates.mean(axis=2, keepdims=True)
@@ -127,7 +127,7 @@ def learn_templates(people: Sequence[tuple[Sequence[Face], Array]], recipe: Reci
     for _, poses in people:
         for cell, pose in {cell_of(*pose): pose for pose in poses[::-1]}.items():
             if cell is not None:
-                holders.setdefault(cell[::-1], []).append(pose)
+                holders.setdefault((cell[1], cell[0]), []).append(pose)
     usual = max(map(len, holders.values())) / 2
     views = np.array([np.mean(held, axis=0) for _, held in sorted(holders.items()) if len(held) >= usual])
     chosen = list(zip(*([faces[i] for i in nearest(poses, views)] for faces, poses in people), strict=True))

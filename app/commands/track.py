@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ...protocol.addresses import DEFAULT_ENDPOINT
 from .. import options
+from ..rig.options import add_rig, positive
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,17 +28,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--enrol", metavar="NAME", help="add the nearest head to --people as it turns")
     parser.add_argument("--zero", action="store_true", help="take each head's first pose as its zero")
     parser.add_argument("--no-kalman", action="store_true", help="no prediction or filtering of the pose")
-    parser.add_argument(
-        "--seconds", type=_positive, default=math.inf, metavar="S", help="stop after this long"
-    )
+    parser.add_argument("--seconds", type=positive, metavar="S", help="stop after this long")
     parser.add_argument(
         "--speed",
-        type=_positive,
+        type=_speed,
         default=1.0,
         metavar="X",
         help="play a file X times as fast; inf is flat out",
     )
     options.add_models(parser)
+    options.add_engine(parser)
 
     outputs = parser.add_argument_group("outputs")
     outputs.add_argument(
@@ -58,7 +58,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="send UDP; default: 127.0.0.1:4242",
     )
 
-    parser.add_argument("--sensor", metavar="PORT")
+    add_rig(parser, required=False)
+    parser.add_argument("--calibration", type=Path, metavar="FILE", help="with --sensor; fitted if not given")
+    parser.add_argument(
+        "--subject", metavar="NAME", help="with --sensor: whose head model in --people to use"
+    )
     options.add_out(parser)
 
 
@@ -71,7 +75,5 @@ def run(args: argparse.Namespace) -> None:
         track(args)
 
 
-def _positive(text: str) -> float:
-    if not float(text) > 0:
-        raise argparse.ArgumentTypeError("must be above zero")
-    return float(text)
+def _speed(text: str) -> float:
+    return math.inf if text == "inf" else positive(text)

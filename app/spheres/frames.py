@@ -8,19 +8,17 @@ from ...drivers.picture import Reducer
 from ...drivers.streams import Arrival, Notice, Source, Stream
 from ...drivers.video_decoding import Picture
 from ...protocol.events import Sensor
+from ...protocol.head_tracking import Frame
 from ...protocol.rig import SensorPose
-from ...protocol.wire import Array
 
 WAKE_S = 0.25
 
 
-class Frame(NamedTuple):
-    picture: Array  # BGR
-    time_s: float
-    pts_s: float | None
-    wall_s: float
-    shed: int  # Frames passed over so far.
+class Arrived(NamedTuple):
+    frame: Frame
+    shed: int = 0  # Frames passed over so far.
     sensor: SensorPose | None = None
+    timed: bool = False  # The camera's delay against the sensor is known.
 
 
 class News(NamedTuple):
@@ -29,7 +27,7 @@ class News(NamedTuple):
 
 
 # None comes at least every `WAKE_S`, so that a silent source still has a status.
-Feed = Generator[Frame | News | Sensor | None, None, None]
+Feed = Generator[Arrived | News | Sensor | None, None, None]
 
 
 def from_source(source: Source, speed: float) -> Feed:
@@ -48,7 +46,8 @@ def _every_frame(source: Source, speed: float) -> Feed:
                         reducer = Reducer(picture.frame, picture.pixel_aspect)
                     if picture.frame.interlaced_frame:
                         reducer.grey(picture.frame)  # That is how it learns to take one field.
-                    yield Frame(reducer.colour(picture.frame), picture.time_s, *item[1:], stream.frames_shed)
+                    times = {"time_s": picture.time_s, "pts_s": item.pts_s, "wall_s": item.wall_s}
+                    yield Arrived(Frame(picture=reducer.colour(picture.frame), **times), stream.frames_shed)
             yield None
 
 
@@ -59,7 +58,8 @@ def _newest_frames(source: Source) -> Feed:
         while not camera.ended:
             frame = camera.read(WAKE_S)
             yield from (News(*notice) for notice in camera.take_notices())
-            taken += frame is not None
-            yield frame and Frame(
-                frame.picture, frame.time_s, frame.pts_s, frame.wall_s, frame.number - taken
-            )
+            if frame:
+                taken += 1
+                times = {"time_s": frame.time_s, "pts_s": frame.pts_s, "wall_s": frame.wall_s}
+                yield Arrived(Frame(picture=frame.picture, **times), frame.number - taken)
+            yield None

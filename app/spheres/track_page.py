@@ -6,44 +6,43 @@ from collections.abc import Sequence
 
 from flask import render_template
 
-from ...actors.head_tracker import HeadTracker
+from ...protocol.head_tracking import Frame, Seen
 from ...protocol.views import Cell
 from ...protocol.wire import Array
 from ..web import Broadcast, LatestPicture, create_app
 
-_EVERY_S = 1 / 30
+_EVERY_S = 1 / 40
 _MOST_TRACES = 6
 
 
 class TrackPage:
-    def __init__(self, source: str, people: Sequence[str], enrolling: str | None) -> None:
+    def __init__(self, source: str, enrolling: str | None) -> None:
         self._picture, self._news = LatestPicture(most_fps=30), Broadcast()
         self._sent_s = -math.inf
+        self.people: list[str] = []
         self.app = create_app()
-        facts = {"source": source, "people": people, "enrolling": enrolling}
-        self.app.get("/", endpoint="page")(lambda: render_template("track.html", **facts))
+        facts = {"source": source, "enrolling": enrolling}
+        self.app.get("/", endpoint="page")(lambda: render_template("track.html", people=self.people, **facts))
         self.app.get("/picture", endpoint="picture")(self._picture.stream)
         self.app.get("/news", endpoint="news")(self._news.stream)
 
-    def show(
-        self,
-        picture: Array,
-        time_s: float,
-        tracker: HeadTracker,
-        sensor_deg: Array | None,
-        filled: Sequence[Cell],
-    ) -> None:
-        if time.monotonic() - self._sent_s < _EVERY_S * 0.8:
-            return
-        self._sent_s = time.monotonic()
-        self._picture.show(picture)
-        heads = []
-        for head in tracker.visible:
-            who = tracker.who[head]
-            chances = sorted(who.evidence.chances.items(), key=lambda item: -item[1])[:_MOST_TRACES]
-            said = {"name": who.name, "confidence": who.confidence, "chances": chances}
-            heads.append({"track": head.track, "box": who.box, "pose": head.pose_deg, **said})
-        self._news.send("frame", {"time_s": time_s, "heads": heads, "sensor": sensor_deg, "filled": filled})
+    def show(self, frame: Frame, heads: list[Seen], sensor_deg: Array | None, filled: Sequence[Cell]) -> None:
+        if time.monotonic() - self._sent_s >= _EVERY_S:
+            self._sent_s = time.monotonic()
+            self._picture.show(frame.picture)
+            rig = {"sensor": sensor_deg, "filled": filled}
+            self._news.send("frame", {"time_s": frame.time_s, "heads": list(map(_head, heads)), **rig})
 
     def say(self, state: str, detail: str) -> None:
         self._news.send("status", {"state": state, "detail": detail})
+
+
+def _head(seen: Seen) -> dict[str, object]:
+    return {
+        "track": seen.pose.track,
+        "box": seen.pose.box,
+        "pose": (seen.pose.yaw_deg, seen.pose.tilt_deg),
+        "name": seen.label.name,
+        "confidence": seen.chances.get(seen.label.name or "", seen.label.confidence),
+        "chances": sorted(seen.chances.items(), key=lambda item: -item[1])[:_MOST_TRACES],
+    }

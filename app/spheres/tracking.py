@@ -1,182 +1,139 @@
 """Wires a source to the head tracker, and the tracker to its outputs."""
 
-import csv
 import logging
-import sys
-import time
+import math
 from argparse import Namespace
-from collections.abc import Iterable
-from contextlib import ExitStack, closing
-from typing import TextIO
+from contextlib import ExitStack, closing, suppress
+from typing import TYPE_CHECKING
 
-from ...actors.head_tracker import HeadTracker
-from ...drivers.opentrack import Opentrack
+from msgspec.structs import replace
+
+from ...actors.head_tracker_wiring import HostedTracker, open_tracker
 from ...drivers.streams import parse_source
-from ...protocol.csv_text import safe_cell
 from ...protocol.errors import InputError
-from ...protocol.events import Event, Label, Pose, Status
-from ...protocol.publisher import Publisher
+from ...protocol.events import Pose, Sensor
+from ...protocol.head_tracking import Seen, TrackerSetup
+from ...store.calibrations import load_calibration
 from ...store.spheres import SphereDatabase
 from ...vision.models.finding import find_models
-from ..wording import counted, plain
-from .enrolling import Enrolment, enrol_people
-from .frames import Feed, Frame, News, from_source
+from ..rig.options import rig_setup
+from ..wording import counted
+from .enrolling import Enrolment
+from .frames import Arrived, Feed, News, from_source
 from .learning import find_detector, open_model
+from .track_outputs import Outputs
+
+if TYPE_CHECKING:
+    from .against_sensor import Comparison
 
 log = logging.getLogger(__name__)
 
-_STATUS_EVERY_S = 0.5
-
-
-class PoseTable:
-    """A CSV row for each head in each frame."""
-
-    def __init__(self, file: TextIO) -> None:
-        self._file, self._table = file, csv.writer(file, lineterminator="\n")
-        self._labels: dict[int, Label] = {}
-        self._started = False
-
-    def write(self, events: Iterable[Event]) -> None:
-        if not self._started:  # Not before the first frame, so that a bad source prints only its error.
-            self._table.writerow(
-                ["time_s", "track", "person", "name", "confidence", "yaw_deg", "tilt_deg", *"xywh"]
-            )
-            self._started = True
-        for event in events:
-            if isinstance(event, Label):
-                self._labels[event.track] = event
-                if event.state == "end":
-                    del self._labels[event.track]
-            elif isinstance(event, Pose):
-                label = self._labels[event.track]
-                who = event.track, label.person, safe_cell(label.name or ""), f"{label.confidence:.2f}"
-                angles = f"{event.yaw_deg:z.2f}", f"{event.tilt_deg:z.2f}"
-                self._table.writerow([f"{event.time_s:.3f}", *who, *angles, *(f"{v:.4f}" for v in event.box)])
-        self._file.flush()
+_CLEARLY_NEARER = 1.4
 
 
 def track(args: Namespace) -> None:
     with ExitStack() as stack:
-        session = _Session(args, stack)
-        try:
-            for item in stack.enter_context(closing(session.feed)):
-                session.take(item)
-                if session.is_over:
-                    break
-        except KeyboardInterrupt:
-            pass  # The usual way to stop a camera.
-        finally:
-            session.end_tracks()
-        session.report()
-
-
-class _Session:
-    def __init__(self, args: Namespace, stack: ExitStack) -> None:
-        if args.enrol is not None and not args.people:
-            raise InputError("--enrol", "needs --people DB, the database to enrol into")
-        self._args = args
-        self._comparison = None
-        self.feed: Feed
-        if args.sensor:
-            from .against_sensor import Comparison, from_rig
-
-            self._comparison = Comparison(args)
-            self._source, shown, self.feed = from_rig(args)
-        else:
-            if args.source is None:
-                raise InputError("track", "give a SOURCE, such as 0 for the first camera")
-            source = parse_source(args.source)
-            self._source, shown, self.feed = source.name, source.shown, from_source(source, args.speed)
-        model = open_model(args.model)
-        self._opentrack = args.opentrack and stack.enter_context(closing(Opentrack(args.opentrack)))
-        endpoint = None if args.publish == "off" else args.publish
-        self._publisher = stack.enter_context(Publisher(endpoint, keys=args.keys))
+        source, shown, feed, comparison = _open_source(args)
+        setup = _tracker_setup(args, source)
+        outputs = Outputs(args, source, shown, stack)
+        tracker = stack.enter_context(open_tracker(setup, args.engine))
+        enrolment = None
         if args.enrol is not None:
-            SphereDatabase.check_name(args.enrol)
-        database = args.people and stack.enter_context(SphereDatabase(args.people, create=bool(args.enrol)))
-        models = (
-            find_models(args.models, "yunet") if database and not args.enrol else find_detector(args.models)
-        )
-        self._tracker = HeadTracker(self._source, models, model, kalman=not args.no_kalman, zero=args.zero)
-        self._enrolment = Enrolment(self._tracker, database, args.enrol) if args.enrol else None
-        people = enrol_people(self._tracker, database) if database and not args.enrol else []
-        if database and not args.enrol and not people:
-            raise InputError(args.people, "holds nobody: enrol someone with --enrol NAME")
-        self._table = PoseTable(sys.stdout)
-        self._page = None
-        if args.web is not None:
-            from ..web import serve
-            from .track_page import TrackPage
+            enrolment = Enrolment(stack.enter_context(SphereDatabase(args.people, create=True)), args.enrol)
+        outputs.know(tracker.people)
+        try:
+            with closing(feed), suppress(KeyboardInterrupt):  # Ctrl-C is the usual way to stop a camera.
+                _follow(feed, tracker, outputs, enrolment, comparison, args.seconds or math.inf)
+        finally:
+            outputs.publish(tracker.finish())
+            outputs.status(News("ended", ""))
+    shed = f", and passed over {outputs.shed:,} to keep up" if outputs.shed else ""
+    log.info("Tracked %s%s.", counted(outputs.frames, "frame"), shed)
+    for part in filter(None, (enrolment, comparison)):
+        part.report()
 
-            self._page = TrackPage(shown, people, args.enrol)
-            log.info("Page: %s", stack.enter_context(serve(self._page.app, args.web)).reading_url)
-        if self._publisher.endpoint:
-            log.info("Events: %s", self._publisher.endpoint)
-        self._frames = self._shed = 0
-        self._first_s = self._time_s = self._delay_s = self._status_s = 0.0
-        self._news = News("starting", "")
-        self._main_track: int | None = None
 
-    @property
-    def is_over(self) -> bool:
-        return self._time_s - self._first_s >= self._args.seconds
+def _follow(
+    feed: Feed,
+    tracker: HostedTracker,
+    outputs: Outputs,
+    enrolment: Enrolment | None,
+    comparison: "Comparison | None",
+    seconds: float,
+) -> None:
+    first_s = main_track = None
+    for item in feed:
+        outputs.status(item if isinstance(item, News) and item.state != "ended" else None)
+        if isinstance(item, Sensor):
+            outputs.publish([item])
+        if not isinstance(item, Arrived):
+            continue
+        frame = item.frame
+        first_s = frame.time_s if first_s is None else first_s
+        if frame.time_s - first_s >= seconds:
+            return
+        tracked = tracker.track(frame)
+        main = _main_pose(tracked.heads, main_track if tracker.is_open(main_track) else None)
+        main_track = main.track if main else main_track
+        outputs.frame(item, tracked, main)
+        if enrolment:
+            enrolment.take(frame.picture, tracked.heads)
+        if comparison:
+            comparison.take(main, item.sensor, item.timed)
+        if outputs.page:
+            sensor_deg = comparison.so_far(frame.time_s, item.sensor) if comparison else None
+            outputs.page.show(frame, tracked.heads, sensor_deg, list(enrolment.scores) if enrolment else [])
 
-    def take(self, item: Frame | News | Event | None) -> None:
-        if isinstance(item, Frame):
-            self._take_frame(item)
-        elif isinstance(item, Event):
-            self._publisher.publish(item)
-        elif isinstance(item, News):
-            self._news = item
-            if item.detail:
-                log.info("%s", plain(item.detail))
-            if self._page:
-                self._page.say(*item)
-        if isinstance(item, News) or time.monotonic() - self._status_s >= _STATUS_EVERY_S:
-            self._status_s = time.monotonic()
-            load = {"delay_s": self._delay_s, "frames_shed": self._shed}
-            self._publisher.publish(
-                Status(source=self._source, time_s=self._time_s, **self._news._asdict(), **load)
-            )
 
-    def _take_frame(self, frame: Frame) -> None:
-        events = [self._publisher.publish(event) for event in self._tracker.feed(*frame[:4])]
-        self._time_s, self._delay_s, self._shed = frame.time_s, time.time() - frame.wall_s, frame.shed
-        self._first_s = self._first_s if self._frames else frame.time_s
-        self._frames += 1
-        self._news = News("running", "")
-        main = self._main_pose([event for event in events if isinstance(event, Pose)])
-        if main and self._opentrack:
-            self._opentrack.send(main, frame.picture.shape[1] / frame.picture.shape[0])
-        self._table.write(events)
-        if self._enrolment:
-            self._enrolment.take()
-        sensor_deg = self._comparison.take(main, frame.sensor) if self._comparison else None
-        if self._page:
-            filled = list(self._enrolment.scores) if self._enrolment else []
-            self._page.show(frame.picture, frame.time_s, self._tracker, sensor_deg, filled)
+def _main_pose(heads: list[Seen], track: int | None) -> Pose | None:
+    """The nearest head's. Another takes over from `track` only when it is clearly nearer."""
+    if track is not None and all(seen.pose.track != track for seen in heads):
+        return None
+    poses = (seen.pose for seen in heads)
+    return max(poses, key=lambda pose: pose.box[3] * _CLEARLY_NEARER ** (pose.track == track), default=None)
 
-    def _main_pose(self, poses: list[Pose]) -> Pose | None:
-        """The nearest head's. Another takes over only when it is clearly nearer, or the track has ended."""
-        if not any(head.track == self._main_track for head in self._tracker.who):
-            self._main_track = None
-        main = next((pose for pose in poses if pose.track == self._main_track), None)
-        nearest = max(poses, key=lambda pose: pose.box[3], default=None)
-        if nearest and (self._main_track is None or (main and nearest.box[3] > 1.4 * main.box[3])):
-            self._main_track, main = nearest.track, nearest
-        return main
 
-    def end_tracks(self) -> None:
-        for event in self._tracker.flush():
-            self._publisher.publish(event)
-        self._publisher.publish(
-            Status(source=self._source, time_s=self._time_s, state="ended", frames_shed=self._shed)
-        )
+def _open_source(args: Namespace) -> tuple[str, str, Feed, "Comparison | None"]:
+    """The source's name in events and for people, and its frames. Nothing is opened until they are read."""
+    if args.source and args.camera:
+        raise InputError("--camera", "is another way to give SOURCE: give one of them")
+    text = args.source or args.camera
+    source = parse_source(text) if text else None
+    if not args.sensor:
+        if source is None:
+            raise InputError("track", "give a SOURCE, such as 0 for the first camera")
+        for option in ("calibration", "subject", "device", "station"):
+            if getattr(args, option):
+                raise InputError(f"--{option}", "goes with --sensor")
+        return source.name, source.shown, from_source(source, args.speed), None
+    from .against_sensor import Comparison, from_rig
 
-    def report(self) -> None:
-        shed = f", and passed over {self._shed:,} to keep up" if self._shed else ""
-        log.info("Tracked %s%s.", counted(self._frames, "frame"), shed)
-        if self._enrolment:
-            self._enrolment.report()
-        if self._comparison:
-            self._comparison.report()
+    calibration = load_calibration(args.calibration) if args.calibration else None
+    setup = replace(rig_setup(args, calibration), camera=text, paced=args.speed != math.inf)
+    name, shown = (source.name, source.shown) if source else ("rig", args.sensor)
+    return name, shown, from_rig(name, setup, args.engine), Comparison(args, calibration)
+
+
+def _tracker_setup(args: Namespace, source: str) -> TrackerSetup:
+    model = open_model(args.model) if args.model else None
+    if args.enrol is not None:
+        if not args.people:
+            raise InputError("--enrol", "needs --people DB, the database to enrol into")
+        SphereDatabase.check_name(args.enrol)
+    recognising = args.people is not None and args.enrol is None
+    if recognising:
+        with SphereDatabase(args.people) as database:
+            if not any(subject.views or subject.sequences for subject in database.subjects()):
+                raise InputError(args.people, "holds nobody: enrol someone with --enrol NAME")
+    models = find_models(args.models, "yunet") if recognising else find_detector(args.models)
+    return TrackerSetup(
+        source=source,
+        detector_path=models.detector_path,
+        embedder_path=models.embedder_path if recognising else None,
+        embedder_kind=models.identities.get("embedding", "").partition("-")[0],
+        model=model,
+        people=str(args.people) if recognising else None,
+        enrolling=args.enrol,
+        kalman=not args.no_kalman,
+        zero=args.zero,
+    )

@@ -9,6 +9,7 @@ import os
 import struct
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -56,7 +57,8 @@ class RunWriter:
         self._append(_RECORD.pack(len(body), zlib.crc32(body)) + body)
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):  # Only what `_append` has already failed to write is left.
+            self._file.close()
 
     def _append(self, content: bytes) -> None:
         try:

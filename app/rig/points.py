@@ -2,6 +2,7 @@
 
 import csv
 import io
+import logging
 import math
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import numpy as np
 from ...dialogue.files import decode
 from ...protocol.errors import InputError
 from ...protocol.wire import Array
+
+log = logging.getLogger(__name__)
 
 _COLUMNS = ["x", "y", "z", "u", "v"]
 _LARGEST_BYTES = 2**24
@@ -50,5 +53,5 @@ def read_points(path: Path, size: tuple[int, int]) -> list[tuple[Array, Array]]:
     tables = [np.array(view) for view in views.values()]
     pixels = np.vstack(tables)[:, 3:]
     if ((pixels < -1) | (pixels > size)).any(axis=1).mean() > 0.3:
-        raise InputError(path, f"has many points outside a picture of {size[0]}x{size[1]}: check `--size`")
+        log.warning("%s has many points outside a picture of %dx%d: check `--size`.", path, *size)
     return [(view[:, :3], view[:, 3:]) for view in tables]

@@ -22,7 +22,7 @@ class Firmware:
         self.overwritten = False  # Whether a command has destroyed the lab's saved set-up.
         self.flag = b" "  # The error letter to put in records.
         self.distortion = 0
-        self.cycle = 0
+        self.cycle = self._turn = 0
         self._sensors = range(1, sensors + 1)
         self._measure = measure
         self.reset()
@@ -45,7 +45,8 @@ class Firmware:
         """The records of the present cycle."""
         if not self.streaming or self.paused or not self._active:
             return b""
-        due = self._active if self.device.modern else [self._active[self.cycle % len(self._active)]]
+        self._turn += 1
+        due = self._active if self.device.modern else [self._active[self._turn % len(self._active)]]
         return b"".join(self._record(self._sample(station), b"C") for station in due)
 
     def _poll(self) -> bytes:

@@ -56,6 +56,10 @@ class World:
         self.act = act
         self._playing = (ACTS[act](self.seed + self.person) if isinstance(act, str) else act), time_s
 
+    def play(self, act: Act) -> None:
+        """Changes the movement, but not whether it is the head's or the bare sensor's."""
+        self._playing = act, self._playing[1]
+
     @cached_property
     def head(self) -> Head:
         return Head(self.person)

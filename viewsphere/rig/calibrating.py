@@ -14,13 +14,13 @@ from .tsai import two_stages
 
 LEAST_POINTS = 8
 _FLAT = 0.01  # Thickness over width, below which points are a plane or a line.
-_TRIALS = 150
+_TRIALS = 100
 _MOST_BAD_SHARE = 0.3
 _MOST_FOCAL_DOUBT = 0.1
 _MOST_RMS_SHARE = 0.01  # Of the picture's diagonal.
 # What cameras are like: the spread of the centre (in picture widths), of the aspect, and of kappa.
 # Good points overrule these, and poor ones are kept from a wild fit.
-_CENTRE_SPREAD, _ASPECT_SPREAD, _KAPPA_SPREAD = 0.1, 0.05, 100.0
+_CENTRE_SPREAD, _ASPECT_SPREAD, _KAPPA_SPREAD = 0.25, 0.05, 100.0
 
 
 class CannotCalibrate(Exception):
@@ -172,9 +172,10 @@ class _Problem:
             return np.concatenate([self.errors(values)[kept].ravel() / noise_px, priors])
 
         if robust:
-            found = least_squares(residuals, values, x_scale="jac", loss="soft_l1", f_scale=3, max_nfev=60)
+            found = least_squares(residuals, values, x_scale="jac", loss="soft_l1", f_scale=3, max_nfev=25)
         else:  # A long lens leaves a long, flat valley, which has to be followed to its end.
-            found = least_squares(residuals, values, x_scale="jac", method="lm", ftol=1e-13, xtol=1e-13)
+            limits = {"ftol": 1e-10, "xtol": 1e-12, "max_nfev": 80}
+            found = least_squares(residuals, values, x_scale="jac", method="lm", **limits)
         scales = np.linalg.norm(found.jac, axis=0) + 1e-12
         _, strengths, directions = np.linalg.svd(found.jac / scales, full_matrices=False)
         return found.x, float(np.linalg.norm(directions[:, 6] / (strengths + 1e-15)) / scales[6])

@@ -14,7 +14,7 @@ from ...vision.resampling import resized
 from .pose_history import FACE_RADIUS_CM, PoseHistory
 
 _LAGS_S = np.arange(-0.1, 0.6, 0.005)
-_WIDTH_PX = 240
+_WIDTH_PX, _CORNERS = 320, 60
 _WINDOW_S, _EVERY_S = 6.0, 1.0
 _LEAST_MOVING_PAIRS = 20
 _MOST_UNEXPLAINED = 0.3
@@ -68,14 +68,17 @@ class DelayMeter:
 
 
 def _shift(before: Array, after: Array) -> tuple[float, float]:
-    """The mean optical flow of the corners that changed."""
-    changed = cv2.compare(cv2.blur(cv2.absdiff(before, after), (5, 5)), np.array([2.0]), cv2.CMP_GT)
-    corners = cv2.goodFeaturesToTrack(before, 40, 0.02, 4, mask=changed) if changed.any() else None
+    """The optical flow of the corners that changed. Those that merely flicker, as a clock's do, add little."""
+    changed = (cv2.blur(cv2.absdiff(before, after), (5, 5)) > 1).astype(np.uint8)
+    corners = cv2.goodFeaturesToTrack(before, _CORNERS, 0.005, 4, mask=changed) if changed.any() else None
     if corners is None:
         return 0.0, 0.0
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(before, after, corners, corners.copy(), winSize=(11, 11))
-    flow = (moved - corners).reshape(-1, 2)[found.ravel() > 0]
-    x, y = np.median(flow, axis=0).tolist() if len(flow) else (0.0, 0.0)
+    options = {"winSize": (9, 9), "maxLevel": 2}
+    moved, found, unlike = cv2.calcOpticalFlowPyrLK(before, after, corners, corners.copy(), **options)
+    back = cv2.calcOpticalFlowPyrLK(after, before, moved, moved.copy(), **options)[0]
+    good = (found > 0) & (unlike < 10) & (np.linalg.norm(back - corners, axis=2) < 0.3)
+    flow = (moved - corners)[good]
+    x, y = flow.mean(axis=0).tolist() if len(flow) >= _CORNERS / 5 else (0.0, 0.0)
     return x, y
 
 

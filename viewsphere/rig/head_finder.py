@@ -7,11 +7,13 @@ for frame in frames:
         pose = head_pose(calibration, finder.head, frame.sensor)
 """
 
+import cv2
 import numpy as np
 
 from ...protocol.poses import angles_from_rotation
 from ...protocol.rig import Calibration, HeadModel, RigFrame
 from ...protocol.wire import Array
+from ...vision.canvas import cut_canvas
 from ...vision.detection import Detector
 from ...vision.locator import shipped_locator
 from .head_model import NoHeadModel, fit_head, sensor_seen
@@ -21,7 +23,7 @@ _LOOK_EVERY_S = 0.3
 _MOST_YAW_DEG = 15
 _TURN_DEG = (8, 28)
 _MOST_UNREST_DEG = 2.5
-_SIDES = ("to their left", "to their right", "up", "down")
+_SIDES = ("to your left", "to your right", "up", "down")
 
 
 class HeadFinder:
@@ -42,7 +44,7 @@ class HeadFinder:
         if self.facing is None:
             return "Look straight into the lens, and hold still"
         missing = next((side for side in _SIDES if side not in self._turned), None)
-        return f"Look a little {missing.replace('their', 'your')}, and pause" if missing else "Wait a moment"
+        return f"Look a little {missing}, and pause" if missing else "Wait while the marks are corrected"
 
     def feed(self, frame: RigFrame) -> None:
         if self.head or frame.sensor is None:
@@ -54,6 +56,8 @@ class HeadFinder:
         elif frame.sensor.unrest_deg <= _MOST_UNREST_DEG and len(self._turned) < len(_SIDES):
             self._note_turn(self.facing, frame, frame.sensor.unrest_deg)
             self._fit()
+            if self.problem:  # Perhaps the eyes were shut in those pictures.
+                self._turned.clear()
 
     def correct(self, marks_px: Array) -> None:
         self.marks_px = marks_px
@@ -72,7 +76,7 @@ class HeadFinder:
         if abs(found.yaw_deg[face]) > _MOST_YAW_DEG:
             return
         features = shipped_locator().refine(frame.picture, found.points[face] * size, "frontal")
-        eyes = features.five_px[:2]
+        eyes = _pupils(frame.picture, features.five_px[:2])
         mouth = features.named["mouth_centre"]
         # The locator gives the middle of the mouth; the upper lip is just above it.
         self.marks_px = np.array([*eyes, mouth + 0.06 * (eyes.mean(axis=0) - mouth)], float)
@@ -95,4 +99,21 @@ class HeadFinder:
             self.head, self.problem = fit_head(self._calibration, self.facing, self.marks_px, turned), None
         except NoHeadModel as reason:
             self.head, self.problem = None, str(reason)
-            self._turned.clear()
+
+
+def _pupils(picture: Array, eyes_px: Array) -> Array:
+    """Moves each eye to the dark, round spot near it: the locator alone is a few millimetres out."""
+    step = float(np.linalg.norm(eyes_px[1] - eyes_px[0])) / 128  # About half a millimetre.
+    offsets = np.arange(-48, 49)
+    nearness = np.exp(-(offsets**2 + offsets[:, None] ** 2) / (2 * 24**2))
+    nearness[np.hypot(offsets, offsets[:, None]) > 26] = 0
+    pupils = []
+    for eye in eyes_px:
+        to_picture = np.column_stack([step * np.eye(2), eye + step * offsets[0]])
+        soft = cv2.GaussianBlur(cut_canvas(picture, to_picture, len(offsets)).astype(np.float32), (0, 0), 7)
+        xx, yy, xy = (cv2.Sobel(soft, cv2.CV_32F, *order) for order in ((2, 0), (0, 2), (1, 1)))
+        # The Hessian's determinant passes over lines: lids, brows and the rims of glasses.
+        roundness = np.where(xx > 0, xx * yy - xy * xy, 0) * nearness
+        row, column = np.unravel_index(roundness.argmax(), roundness.shape)
+        pupils.append(eye + step * offsets[[column, row]] * (roundness.max() > 0))
+    return np.array(pupils)

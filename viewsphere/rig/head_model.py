@@ -17,8 +17,10 @@ from ...protocol.wire import Array
 
 _EYES_TO_CENTRE_CM = 7.6  # From the pupils back to between the ears, in an adult.
 _SIDE_PER_SPAN = 3.7  # The head's square, in means of the distances between the three marks.
-_PATCH_CM = np.linspace(-1.1, 1.1, 21)
-_DEPTHS_CM = np.arange(-25, 25, 0.1)  # From the sensor's own depth.
+_PATCH_CM = np.linspace(-0.9, 0.9, 19)
+# The middle counts most, as the skin round an eye stands out in front of it.
+_WEIGHTS = np.exp(-(_PATCH_CM**2 + _PATCH_CM[:, None] ** 2) / (2 * 0.45**2)).ravel()
+_DEPTHS_CM = np.arange(-25, 25, 0.05)  # From the sensor's own depth.
 _LEAST_LIKENESS = 0.4
 _EYE_GAP_CM = (4.0, 8.5)
 
@@ -107,6 +109,7 @@ def _likeness(
 def _patches(picture: Array, pixels: Array) -> Array:
     """Rows of grey values at (n, m, 2) pixels, each at zero mean and unit length."""
     grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY).astype(np.float32)
-    rows = cv2.remap(grey, pixels.astype(np.float32), np.empty(0, np.float32), cv2.INTER_LINEAR)
-    rows = rows - rows.mean(axis=1, keepdims=True)
+    columns, lines = np.ascontiguousarray(pixels.transpose(2, 0, 1), np.float32)
+    rows = cv2.remap(grey, columns, lines, cv2.INTER_LINEAR)
+    rows = (rows - np.average(rows, axis=1, weights=_WEIGHTS**2, keepdims=True)) * _WEIGHTS
     return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-3)

@@ -1,0 +1,164 @@
+"""The rig's figures, through the commands: parsing, calibration, a stream, and a whole capture.
+
+python benchmarks/rig.py [parsing calibration stream capture] [--data DIR] [--seconds 600]
+
+The simulator runs in this process and the commands in others, so they cannot see its truth.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from onscreen.drivers.polhemus.devices import DEVICES
+from onscreen.drivers.polhemus.layouts import Layout
+from onscreen.drivers.polhemus.parser import RecordParser
+from onscreen.drivers.simulated_rig.firmware import Classic, Modern
+from onscreen.drivers.simulated_rig.rig import simulated_rig
+from onscreen.drivers.simulated_rig.world import World, number_of
+from onscreen.protocol.poses import seen_angles
+from onscreen.protocol.rig import CameraFrame, RigFrame
+from onscreen.store.rig_runs import read_run
+from onscreen.store.spheres import SphereDatabase
+from onscreen.viewsphere.rig.synchroniser import Synchroniser
+
+
+def onscreen(*words: object) -> subprocess.CompletedProcess[str]:
+    command = [sys.executable, "-m", "onscreen", *map(str, words)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return done
+
+
+def row(what: str, figure: str) -> None:
+    print(f"| {what} | {figure} |", flush=True)
+
+
+def parsing(args: argparse.Namespace, folder: Path) -> None:
+    world = World()
+    for device in DEVICES.values():
+        for binary in (True, False):
+            firmware = (Modern if device.modern else Classic)(device, 1, lambda _: world.sample(20))
+            firmware.binary, firmware.items[1] = binary, device.output_list(binary)
+            chunk = b"".join(firmware.receive(b"P") for _ in range(100))
+            parser = RecordParser(Layout(device, device.output_list(binary), binary))
+            start_s = time.process_time()
+            found = sum(len(parser.feed(chunk)) for _ in range(500))
+            rate = found / (time.process_time() - start_s)
+            row(f"{device.title}, {'binary' if binary else 'ASCII'}", f"{rate:,.0f} records a second")
+    for log in sorted(args.data.glob("rig/*.raw")):
+        row(
+            log.name, f"{len(onscreen('sensor', log, '--items', '0,2,0,0,11,1').stdout.splitlines())} records"
+        )
+
+
+def calibration(args: argparse.Namespace, folder: Path) -> None:
+    def compare(what: str, table: np.ndarray, theirs_px: float, *options: object) -> None:
+        header = ",".join(["x", "y", "z", "u", "v", "view"][: table.shape[1]])
+        np.savetxt(folder / "points.csv", table, delimiter=",", header=header, comments="")
+        fit = json.loads(onscreen("calibrate", folder / "points.csv", *options).stdout)
+        row(what, f"focal length {fit['focal_px'] / theirs_px - 1:+.2%}, {fit['rms_px']:.2f} px RMS")
+
+    if not (args.data / "rig").is_dir():
+        return
+    for name, what in (("ncc", "Willson, not coplanar"), ("cc", "Willson, coplanar")):
+        his = np.loadtxt(args.data / f"rig/willson/{name}_cpcc.dat")
+        aspect = ["--aspect", his[5] / his[4]] if name == "cc" else []
+        points = np.loadtxt(args.data / f"rig/willson/{name}_cd.dat")
+        compare(what, points, his[9] / his[5], "--size", "384x384", *aspect)
+    target = np.loadtxt(args.data / "rig/zhang/Model.txt").reshape(-1, 2)
+    flat, views = np.zeros(len(target)), []
+    for view in range(1, 6):
+        pixels = np.loadtxt(args.data / f"rig/zhang/data{view}.txt").reshape(-1, 2)
+        views.append(np.column_stack([target, flat, pixels, flat + view]))
+        compare(f"Zhang, view {view} alone", views[-1], 832.5, "--size", "640x480")
+    compare("Zhang, five views", np.vstack(views), 832.5, "--size", "640x480")
+
+
+def stream(args: argparse.Namespace, folder: Path) -> None:
+    with simulated_rig(device="liberty") as rig:
+        done = onscreen("sensor", rig.port, "--count", round(240 * args.seconds))
+    times_s = [json.loads(line)["time_s"] for line in done.stdout.splitlines()]
+    lost = next((line.split()[0] for line in done.stderr.splitlines() if "were lost" in line), 0)
+    rate_hz = (len(times_s) - 1) / (times_s[-1] - times_s[0])
+    row(f"LIBERTY for {args.seconds:g} s", f"{len(times_s)} records at {rate_hz:.2f} Hz, {lost} lost")
+
+
+def capture(args: argparse.Namespace, folder: Path) -> None:
+    wand, random = World(act="wand"), np.random.default_rng(0)
+    marks = [
+        [*wand.sample(t).position_cm, *random.normal(wand.sensor_px(t), 0.5)] for t in 1 + 2.2 * np.arange(27)
+    ]
+    np.savetxt(folder / "marks.csv", marks, delimiter=",", header="x,y,z,u,v", comments="")
+    onscreen("calibrate", folder / "marks.csv", "--size", "640x480", "--out", folder / "camera.json")
+    with simulated_rig(World(args.person), args.device) as rig:
+        start_s = time.monotonic()
+        devices = ["--sensor", rig.port, "--camera", rig.camera.url, "--calibration", folder / "camera.json"]
+        onscreen("acquire", folder / "lab.db", "--subject", "A", *devices, "--record", folder / "run")
+        took_s = time.monotonic() - start_s
+    truths = {number: pose for number, _, pose in rig.camera.taken}
+    with SphereDatabase(folder / "lab.db") as database:
+        views = {view.time_s: view for view in database.views("A")}
+    angles_deg, centres_px, delay_s = [], [], None
+    for frame in Synchroniser().run(read_run(folder / "run")[1]):
+        if isinstance(frame, RigFrame):
+            delay_s = frame.delay_s
+    arrivals = (reading for reading in read_run(folder / "run")[1] if isinstance(reading, CameraFrame))
+    best = dict.fromkeys(views, (np.inf, None, None))
+    # A view's own frame is the one, among those of about its time, that its crop matches best.
+    for frame in arrivals:
+        for time_s, view in views.items():
+            if abs(frame.arrived_s - delay_s - time_s) < 0.05:
+                truth = truths[number_of(frame.picture)]
+                centre_px = rig.world.camera.project(truth.position_cm)
+                unlike, off_px = _aligned(view.crop, frame.picture, centre_px, truth.position_cm[2])
+                best[time_s] = min(best[time_s], (unlike, truth, off_px), key=lambda found: found[0])
+    for time_s, (_, truth, off_px) in best.items():
+        view = views[time_s]
+        angles_deg.append(np.abs(np.subtract(seen_angles(truth)[:2], (view.yaw_deg, view.tilt_deg))).max())
+        centres_px.append(off_px)
+    in_picture, in_crop = np.transpose(centres_px)
+    row(f"Capture (person {args.person}, {args.device})", f"{len(views)} cells in {took_s:.0f} s")
+    row("Camera delay (80 ms simulated)", f"{1000 * delay_s:.0f} ms")
+    row("Label error, mean and worst", f"{np.mean(angles_deg):.2f}, {max(angles_deg):.2f} degrees")
+    row("Crop centre, in the crop's pixels", f"{in_crop.mean():.2f}, {in_crop.max():.2f} px")
+    row("Crop centre, in the camera's pixels", f"{in_picture.mean():.2f}, {in_picture.max():.2f} px")
+
+
+def _aligned(crop: np.ndarray, picture: np.ndarray, centre_px: np.ndarray, depth_cm: float) -> tuple:
+    """Finds the crop in the picture. Gives how unlike they are, and how far its middle is from the truth."""
+    grey, whole = (cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in (crop, picture))
+    middle, step = (len(crop) - 1) / 2, 180 / depth_cm
+    start = np.column_stack([step * np.eye(2), centre_px - step * middle]).astype(np.float32)
+    criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 200, 1e-6)
+    alike, warp = cv2.findTransformECC(grey, cv2.blur(whole, (3, 3)), start, cv2.MOTION_AFFINE, criteria)
+    assert alike > 0.97, "a crop was not found in its frame"
+    off_px = np.linalg.norm(warp @ (middle, middle, 1) - centre_px)
+    return 1 - alike, (off_px, off_px / warp[0, 0])
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (parsing, calibration, stream, capture)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
+    parser.add_argument("--seconds", type=float, default=10, help="of the stream")
+    parser.add_argument("--person", type=int, default=1)
+    parser.add_argument("--device", choices=list(DEVICES), default="fastrak")
+    args = parser.parse_args()
+    cv2.setNumThreads(1)
+    print("| What | Figure |\n|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        for name in args.parts:
+            parts[name](args, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

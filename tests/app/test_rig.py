@@ -1,0 +1,170 @@
+"""The rig's commands, as a technician types them."""
+
+import json
+import re
+import resource
+import signal
+import subprocess
+import sys
+
+import pytest
+from browser import chromium, page  # noqa: F401
+from playwright.sync_api import expect
+from processes import started, title, wait_until
+
+from onscreen.app.cli import main
+from onscreen.drivers.simulated_rig.acts import tour
+from onscreen.drivers.simulated_rig.rig import simulated_rig
+from onscreen.drivers.simulated_rig.world import World
+from onscreen.store.calibrations import calibration_json
+from onscreen.store.rig_runs import RunWriter
+from onscreen.store.spheres import SphereDatabase
+
+ONSCREEN = [sys.executable, "-m", "onscreen"]
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    """The options that replay the start of a sweep."""
+    folder, world = tmp_path_factory.mktemp("run"), World(2, fps=15)
+    (folder / "camera.json").write_bytes(calibration_json(world.calibration()))
+    writer = RunWriter(folder / "run", 1)
+    for reading in world.readings(15):
+        writer.write(reading)
+    writer.close()
+    return ["--calibration", str(folder / "camera.json"), "--sensor", str(folder / "run")]
+
+
+def address(family):
+    for line in family.command.stderr:
+        if found := re.search(r"http://\S+token=\S+", line):
+            return found[0]
+    raise AssertionError(family.finish())
+
+
+def assert_kept(database, printed):
+    reported = {tuple(line["cell"]): line["quality"] for line in map(json.loads, printed.splitlines())}
+    with SphereDatabase(database) as spheres:
+        kept = {view.cell: view.quality for view in spheres.views("A")}
+    assert reported and all(kept[cell] >= quality for cell, quality in reported.items())
+    return kept
+
+
+def test_simulate_sensor_calibrate_record_and_replay(tmp_path, capsys):
+    points, run = tmp_path / "points.csv", tmp_path / "run"
+    with started([*ONSCREEN, "rig", "simulate", "--device", "patriot", "--points", points]) as family:
+        rig = json.loads(family.command.stdout.readline())
+        assert main(["sensor", rig["sensor"], "--count", "3"]) == 0
+        samples = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+        assert [(s["station"], len(s["position_cm"]), len(s["quaternion"])) for s in samples] == [
+            (1, 3, 4)
+        ] * 3
+        devices = ["--sensor", rig["sensor"], "--camera", rig["camera"]]
+        assert main(["rig", "record", str(run), *devices, "--seconds", "1"]) == 0
+    live = capsys.readouterr().out.splitlines()
+    run.write_bytes(run.read_bytes() + b"cut short")
+    assert main(["rig", "replay", str(run)]) == 0
+    assert set(live) <= set(capsys.readouterr().out.splitlines())
+
+    # As a spreadsheet saves it in much of Europe.
+    points.write_text(points.read_text().upper().replace(",", ";").replace(".", ","), encoding="utf-8-sig")
+    assert main(["calibrate", str(points), "--size", "640x480", "--plot", str(tmp_path / "plot.svg")]) == 0
+    fit = json.loads(capsys.readouterr().out)
+    assert fit["focal_px"] == pytest.approx(800, rel=0.01) and fit["rms_px"] < 1
+    assert (tmp_path / "plot.svg").read_text().count("<circle") == 27
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [("", "columns"), ("x,y,z,u,v\n1,2,3,4,nan", "line 2"), ("1 2 3 4 5\n" * 20, "1 different points")],
+)
+def test_bad_points_are_explained(tmp_path, capsys, table, cause):
+    (tmp_path / "points.csv").write_text(table)
+    assert main(["calibrate", str(tmp_path / "points.csv"), "--size", "640x480"]) == 2
+    assert cause in capsys.readouterr().err
+
+
+def test_a_full_disk_loses_no_reported_view_and_the_subject_is_resumed(tmp_path, recorded):
+    command = [*ONSCREEN, "acquire", tmp_path / "db", "--subject", "A", *recorded]
+    subprocess.run([*command[:4], tmp_path / "warm", *command[5:]], capture_output=True)  # Caches the model.
+    most_bytes = (tmp_path / "warm").stat().st_size * 2 // 3
+
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
+
+    full = subprocess.run(command, capture_output=True, text=True, preexec_fn=fill_disk)
+    assert full.returncode == 1 and "free space" in full.stderr and "Traceback" not in full.stderr
+    before = assert_kept(tmp_path / "db", full.stdout)
+    again = subprocess.run(command, capture_output=True, text=True)
+    assert f"Resuming: {len(before)} of 133" in again.stderr
+    assert len(assert_kept(tmp_path / "db", full.stdout + again.stdout)) > len(before)
+
+
+def test_ray_hosts_the_same_actors(tmp_path, recorded):
+    with started(
+        [*ONSCREEN, "acquire", tmp_path / "db", "--subject", "A", *recorded, "--engine", "ray"]
+    ) as family:
+        assert "RigDriver" in title(family.await_process("ray::RigDriver"))
+        assert len(assert_kept(tmp_path / "db", family.finish()[1])) >= 6
+
+
+def test_the_page_guides_a_capture_through_unplugging_and_a_kill(tmp_path, recorded, page):  # noqa: F811
+    with simulated_rig(World(2, fps=15), "patriot") as rig:
+        devices = ["--sensor", rig.port, "--camera", rig.camera.url, *recorded[:2]]
+        with started([*ONSCREEN, "acquire", tmp_path / "db", "--subject", "A", *devices]) as family:
+            page.goto(address(family))
+            filled = page.locator("#sphere .filled")
+            expect(filled.nth(1)).to_be_visible()
+            expect(page.locator("#sphere .target")).to_have_count(1)
+            page.wait_for_function("() => document.getElementById('picture').naturalWidth === 640")
+            rig.tracker.plugged = False
+            expect(page.locator("#sensor")).to_contain_text("unplugged")
+            before = filled.count()
+            rig.tracker.plugged = True
+            expect(filled.nth(before + 1)).to_be_visible()
+            shown = filled.count()
+            family.signal_group(signal.SIGKILL)
+            printed = family.finish()[1]
+            assert len(assert_kept(tmp_path / "db", printed)) >= shown
+    page.errors[:] = [error for error in page.errors if "net::ERR_" not in error]
+
+
+def test_the_operator_drags_a_mark(tmp_path, recorded, page):  # noqa: F811
+    with started([*ONSCREEN, "acquire", tmp_path / "db", "--subject", "A", *recorded, "--stay"]) as family:
+        page.goto(address(family))
+        lip = page.locator("#facing circle").nth(2)
+        lip.hover()
+        before, box = float(lip.get_attribute("cy")), lip.bounding_box()
+        page.mouse.down()
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"])
+        page.mouse.up()
+        page.reload()
+        wait_until(lambda: float(lip.get_attribute("cy") or 0) > before + 2, "the recorder to take the mark")
+        page.click("#finish")
+        assert "cells are filled" in family.finish()[2]
+
+
+def test_calibrating_by_clicking(tmp_path, page):  # noqa: F811
+    places = [
+        (x * (1 + z / 90), y * (1 + z / 90), z) for z in (-25, 25) for x in (-25, 0, 25) for y in (-17, 17)
+    ]
+    with simulated_rig(World(act="wand", fps=15), "patriot") as rig:
+        devices = ["--sensor", rig.port, "--camera", rig.camera.url]
+        with started([*ONSCREEN, "calibrate", *devices, "--out", tmp_path / "camera.json"]) as family:
+            page.goto(address(family))
+            for count, place in enumerate(places, 1):
+                rig.world.play(tour([((0, 0, 0, *place), 1, 1)]))
+                moved_s = rig.camera.taken[-1][1] + 0.2
+                page.wait_for_function(
+                    "s => document.getElementById('marking').dataset.time > s", arg=moved_s
+                )
+                expect(page.locator("#sensor")).to_have_text("still")
+                box, (x, y) = page.locator("#marking").bounding_box(), rig.world.sensor_px(moved_s) + 0.5
+                page.mouse.click(box["x"] + x * box["width"] / 640, box["y"] + y * box["height"] / 480)
+                expect(page.locator("#marking circle:not(.expected)")).to_have_count(count)
+            page.wait_for_function("() => document.getElementById('plot').naturalWidth > 0")
+            page.click("#save")
+            assert family.finish()[0] == 0
+    assert json.loads((tmp_path / "camera.json").read_text())["focal_px"] == pytest.approx(800, rel=0.02)
+    assert (tmp_path / "camera-errors.svg").exists()
+    page.errors[:] = [error for error in page.errors if "net::ERR_" not in error]

@@ -28,21 +28,21 @@ class Kind(NamedTuple):
 
 
 # In the order of the fields above. Tuned on two episodes with stand-in faces, and on the real scenes.
-_HOG = Kind(0.45, 0.93, 0.17, 0.4, 0.3, 0.45, 4.5, apart=62)
+_HOG = Kind(0.45, 0.97, 0.14, 0.4, 0.3, 0.45, 4.5, apart=62)
 KINDS = {
     "embedding": Kind(0.2, 0.36, 0.21, 0.22, 2.2, 1.1, 8),
     "hog_frontal": _HOG,
     "hog_profile": _HOG,
-    "hair": Kind(0.15, 0.45, 0.45, 0.25, 0.1, 0.8, 1, apart=0.9),
+    "hair": Kind(0.15, 0.45, 0.58, 0.25, 0.1, 0.8, 1, apart=0.9),
     "skin": Kind(0.15, 0.45, 0.45, 0.25, 0.1, 0.5, 1, apart=0.45),
     "clothes": Kind(0.1, 0.3, 0.25, 0.45, 0.1, 1, 2, apart=1.3),
 }
 GOOD_QUALITY = 0.8
 
 _PRIOR_PAIRS = 8  # What an assumption is worth against pairs that were seen,
-_USUAL_WORTH = 2.0  # and the usual distance between two people,
-_GUESS_WORTH = 0.4  # and a guess at it from the spread within tracks.
-_FLOOR = 0.1  # The share of a look's noise that no averaging removes.
+_USUAL_WORTH = 3.0  # and the usual distance between two people,
+_GUESS_WORTH = 0.3  # and a guess at it from the spread within tracks.
+_FLOOR = 0.07  # The share of a look's noise that no averaging removes.
 _POOR_ALIKE = 0.8  # How much closer two people lie when both faces are as poor as can be.
 # Means of many looks lie closer together than their noise explains, and their distances scatter more:
 _SHRINK = 1.6

@@ -19,6 +19,7 @@ from ..vision.cuts import LOOK_AHEAD, CutDetector
 
 RUN_S = 2.0
 KEY_EVERY_S = 0.4
+_SOUND_LEAD_S = 0.25  # Lips lead the sound, so it is worth having a little more.
 _ROUNDING_S = 0.002  # Matroska keeps whole milliseconds.
 
 
@@ -42,6 +43,7 @@ class Runs:
 
     A run closes once it lasts `run_s`, or `opening_run_s` if it follows a cut, and then waits for its
     sound until the picture is `sound_wait_s` further on. `look_ahead` is the cut detector's.
+    If that is None, a run takes what sound there is, and later runs bring the rest.
     Whatever is appended to `notes` leaves with the next run.
     """
 
@@ -52,12 +54,12 @@ class Runs:
         run_s: float = RUN_S,
         opening_run_s: float | None = None,
         key_every_s: float = KEY_EVERY_S,
-        sound_wait_s: float = SOUND_LAG_S,
+        sound_wait_s: float | None = SOUND_LAG_S,
         look_ahead: int = LOOK_AHEAD,
     ) -> None:
         self.notes: list[str] = []
         self._span = span
-        self._run_s = run_s
+        self.run_s = run_s
         self._opening_run_s = run_s if opening_run_s is None else opening_run_s
         self._key_every_s = key_every_s
         self._sound_wait_s = sound_wait_s
@@ -67,7 +69,7 @@ class Runs:
         self._undecided: deque[_Frame] = deque()  # The cut detector is still looking past these.
         self._frames: list[_Frame] = []  # The open run
         self._keys: list[int] = []
-        self._starts_shot = False
+        self._starts_shot = self._paused = False
         self._has_news = False  # False while the open run is only the last frame of the one before.
         self._closed: deque[tuple[list[_Frame], list[int], bool]] = deque()
         self._index = 0
@@ -85,14 +87,26 @@ class Runs:
         while self._closed and self._is_due(self._closed[0][0][-1].time_s):
             yield self._release(ends_span=False)
 
+    def pause(self) -> Iterator[Run]:
+        """Yields every frame so far, for a stream that has stopped or skipped. A new shot follows."""
+        self._decide_the_rest()
+        if self._has_news:
+            self._close()
+        self._paused = True
+        while self._closed:
+            yield self._release(ends_span=False)
+
     def flush(self) -> Iterator[Run]:
         """Yields at least one run, and the last ends the span."""
-        for follows_cut in self._cuts.flush():
-            self._add(self._undecided.popleft(), follows_cut)
+        self._decide_the_rest()
         if self._has_news or not self._closed:
             self._close()
         while self._closed:
             yield self._release(ends_span=len(self._closed) == 1)
+
+    def _decide_the_rest(self) -> None:
+        for follows_cut in self._cuts.flush():
+            self._add(self._undecided.popleft(), follows_cut)
 
     def _reduce(self, picture: Picture) -> _Frame:
         time_s, frame, pixel_aspect, _ = picture
@@ -106,10 +120,10 @@ class Runs:
         return _Frame(time_s, reducer.grey(frame), partial(reducer.colour, frame), resized)
 
     def _add(self, frame: _Frame, follows_cut: bool) -> None:
-        if follows_cut or frame.resized:
+        if follows_cut or frame.resized or self._paused:
             if self._has_news:
                 self._close()
-            self._frames, self._keys, self._starts_shot = [], [], True
+            self._frames, self._keys, self._starts_shot, self._paused = [], [], True, False
         frames, keys = self._frames, self._keys
         if frames and keys[-1] != len(frames) - 1:
             frames[-1].colour = None
@@ -119,7 +133,7 @@ class Runs:
         last_key_age_s = frames[keys[-1]].time_s - frames[0].time_s + _ROUNDING_S if keys else -np.inf
         if not keys or age_s // self._key_every_s > last_key_age_s // self._key_every_s:
             keys.append(len(frames) - 1)
-        if age_s >= (self._opening_run_s if self._starts_shot else self._run_s):
+        if age_s >= (self._opening_run_s if self._starts_shot else self.run_s):
             self._close()
 
     def _close(self) -> None:
@@ -136,9 +150,8 @@ class Runs:
         self._starts_shot = self._has_news = False
 
     def _is_due(self, end_s: float) -> bool:
-        return (
-            self._loudness.reached_s >= end_s + 1.5 / SOUND_RATE_HZ
-            or self._now_s >= end_s + self._sound_wait_s
+        return self._loudness.reached_s >= end_s + 1.5 / SOUND_RATE_HZ or self._now_s >= end_s + (
+            self._sound_wait_s or 0.0
         )
 
     def _release(self, ends_span: bool) -> Run:
@@ -146,7 +159,10 @@ class Runs:
         first = stop = 0
         if frames:
             first = floor(frames[0].time_s * SOUND_RATE_HZ) if self._next_step is None else self._next_step
-            stop = self._next_step = floor((frames[-1].time_s + 1e-6) * SOUND_RATE_HZ) + 1
+            stop = floor((frames[-1].time_s + 1e-6) * SOUND_RATE_HZ) + 1
+            if self._sound_wait_s is None:
+                first, stop = self._sound_so_far(first, frames[0].time_s, frames[-1].time_s)
+            self._next_step = stop
         info = RunInfo(
             span=self._span,
             index=self._index,
@@ -160,3 +176,9 @@ class Runs:
         self.notes.clear()
         colour = [frames[key].make_colour() for key in keys]
         return Run(info=info, grey=[frame.grey for frame in frames], keys=keys, colour=colour)
+
+    def _sound_so_far(self, first: int, start_s: float, end_s: float) -> tuple[int, int]:
+        """A multiplex sends sound up to a second after its picture. After an outage, the gap is left out."""
+        first = max(first, floor((start_s - 2 * SOUND_LAG_S) * SOUND_RATE_HZ))
+        heard_s = min(max(self._loudness.reached_s, end_s - SOUND_LAG_S), end_s + _SOUND_LEAD_S)
+        return first, max(first, floor(heard_s * SOUND_RATE_HZ) - 1)

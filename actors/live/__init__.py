@@ -1,0 +1,1 @@
+"""The stages that only a live pipeline has, and its wiring."""

@@ -1,0 +1,1 @@
+"""`onscreen live`: the running session, and what it keeps and shows."""

@@ -1,0 +1,194 @@
+"""The as-run log: ordinary result folders, one for every ten minutes of each source."""
+
+import threading
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import count, groupby
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from ...actors.live.tracks import GrowingTrack, part_of
+from ...actors.live.watch import WINDOW_S
+from ...protocol.analysis import Analysis, Sound, Track, VideoInfo
+from ...protocol.dialogue import Dialogue, Line
+from ...protocol.labels import Labels, TrackLabel
+from ...protocol.live import LiveInfo, Seen, StreamJob
+from ..saving import check_writable, save_result
+
+ROLL_S = 600.0
+SAVE_EVERY_S = 5.0
+_GAP_S = 1.5
+_UNSAVED_S = 6 * 3600.0
+
+
+@dataclass(eq=False)
+class _Stretch:
+    """One folder's worth."""
+
+    folder: Path
+    video: VideoInfo
+    zero_s: float  # The source's time at the folder's time zero.
+    notes: list[str]
+    times_s: list[float] = field(default_factory=list)
+    shots_s: list[float] = field(default_factory=list)
+    tracks: defaultdict[int, GrowingTrack] = field(default_factory=lambda: defaultdict(GrowingTrack))
+    labels: dict[int, TrackLabel] = field(default_factory=dict)
+    lines: list[tuple[Line, int | None]] = field(default_factory=list)
+    changes: int = 0
+    saved_changes: int = 0
+
+    def add_frames(self, seen: Seen) -> None:
+        times_s = [faces.time_s for faces in seen.faces]
+        if len(self.times_s) > 1 and times_s[0] - (last_s := self.times_s[-1]) > max(
+            _GAP_S, 3 * self._step_s
+        ):
+            self.times_s.append(last_s + self._step_s)  # An empty frame, or the last faces would stay up.
+            self.notes.append(
+                f"No pictures from {last_s - self.zero_s:.1f} s to {times_s[0] - self.zero_s:.1f} s."
+            )
+        if seen.shots or not self.times_s:
+            self.shots_s.append(times_s[0])
+        self.times_s += times_s
+        for piece in seen.pieces:
+            if (first := int(piece.times_s.searchsorted(self.times_s[0]))) < len(piece.times_s):
+                piece = part_of(piece, slice(first, None)) if first else piece
+                self.tracks[piece.id].add(replace(piece, shot=len(self.shots_s) - 1))
+        self.changes += 1
+
+    @property
+    def _step_s(self) -> float:
+        return float(np.median(np.diff(self.times_s[-10:])))
+
+    def contents(self) -> tuple[Analysis, Dialogue, Labels]:
+        whole = sorted((track.whole() for track in self.tracks.values()), key=lambda track: track.times_s[0])
+        places = {track.id: place for place, track in enumerate(whole)}
+        times_s = np.array(self.times_s) - self.zero_s
+        rate = round(1000 / float(np.median(np.diff(times_s)))) if len(times_s) > 1 else 25000
+        analysis = Analysis(
+            video=replace(self.video, duration_s=float(times_s[-1]) + 1000 / rate, frame_rate=_ratio(rate)),
+            frame_times_s=times_s,
+            shot_starts_s=np.array(self.shots_s) - self.zero_s,
+            tracks=[self._moved(track, places[track.id]) for track in whole],
+            sound=Sound(first=0, level_db=np.empty(0, np.float32)),
+            models={},
+            notes=self.notes[:100],
+        )
+        spoken = sorted(self.lines, key=lambda each: each[0].start_s)
+        lines = [
+            replace(line, cue=cue, start_s=max(start_s - self.zero_s, 0), end_s=max(end_s - self.zero_s, 0))
+            for cue, ((start_s, end_s), parts) in enumerate(
+                groupby(spoken, lambda s: (s[0].start_s, s[0].end_s))
+            )
+            for line, _ in parts
+        ]
+        labels = Labels(
+            tracks=[self.labels[track.id] for track in whole],
+            line_tracks=[None if track is None else places.get(track) for _, track in spoken],
+        )
+        return analysis, Dialogue(lines=lines), labels
+
+    def _moved(self, track: Track, number: int) -> Track:
+        faces = [replace(face, time_s=face.time_s - self.zero_s) for face in track.faces]
+        return replace(track, id=number, times_s=track.times_s - self.zero_s, faces=faces)
+
+
+def _ratio(frames_in_1000_s: int) -> tuple[int, int]:
+    """Timestamps are rounded, so a rate near a standard one is that one."""
+    standard = [(24000, 1001), (24, 1), (25, 1), (30000, 1001), (30, 1), (50, 1), (60000, 1001), (60, 1)]
+    nearest = min(standard, key=lambda rate: abs(1000 * rate[0] / rate[1] - frames_in_1000_s))
+    close = abs(1000 * nearest[0] / nearest[1] / frames_in_1000_s - 1) < 0.025
+    return nearest if close else (frames_in_1000_s, 1000)
+
+
+class AsRunLog:
+    """One source's log. One thread may `save` while another adds to it."""
+
+    def __init__(self, out: Path, job: StreamJob, models: dict[str, str], roll_s: float = ROLL_S) -> None:
+        check_writable(out / f"{job.opening.source}-log")
+        self.folders: list[Path] = []  # The latest few.
+        self._out, self._job, self._models, self._roll_s = out, job, models, roll_s
+        self._stretches: list[_Stretch] = []  # The last is open, and the rest may still be corrected.
+        self._showing: dict[int, TrackLabel] = {}
+        self._lock = threading.Lock()
+
+    def add(self, seen: Seen) -> None:
+        with self._lock:
+            labels = {
+                each.track: TrackLabel(
+                    person=each.person, guess=each.name, confidence=each.confidence, accepted=bool(each.name)
+                )
+                for each in seen.labels
+            }
+            self._showing |= {each.track: labels[each.track] for each in seen.labels if each.state == "new"}
+            self._showing |= {track: label for track, label in labels.items() if track in self._showing}
+            if seen.info and seen.faces:
+                stretch = self._stretch_for(seen, seen.info)
+                stretch.labels |= {
+                    p.id: self._showing[p.id] for p in seen.pieces if p.id not in stretch.labels
+                }
+                stretch.add_frames(seen)
+            for stretch in self._stretches:
+                if corrected := labels.keys() & stretch.labels.keys():
+                    stretch.labels |= {track: labels[track] for track in corrected}
+                    stretch.changes += 1
+            for label in seen.labels:
+                if label.state == "end":
+                    self._showing.pop(label.track, None)
+            for line, speech in zip(seen.lines, seen.speech, strict=True):
+                begun = [each for each in self._stretches if each.times_s[0] <= line.start_s]
+                for stretch in begun[-1:] or self._stretches[:1]:
+                    stretch.lines.append((line, speech.track))
+                    stretch.changes += 1
+
+    def save(self) -> None:
+        try:
+            for stretch in list(self._stretches):
+                with self._lock:
+                    changes = stretch.changes
+                    contents = stretch.contents() if changes != stretch.saved_changes else None
+                if contents:
+                    analysis, dialogue, labels = contents
+                    save_result(
+                        stretch.folder, replace(analysis, models=self._models), dialogue, labels, "live"
+                    )
+                    stretch.saved_changes = changes
+        finally:
+            self._let_go()
+
+    def _let_go(self) -> None:
+        """Of what is saved and final; and, while the disk is full, of all but the last six hours."""
+        with self._lock:
+            now_s = self._stretches[-1].times_s[-1] if self._stretches else 0.0
+            self._stretches = [
+                each
+                for each in self._stretches
+                if now_s - each.times_s[-1]
+                < (2 * WINDOW_S if each.changes == each.saved_changes else _UNSAVED_S)
+            ]
+
+    def _stretch_for(self, seen: Seen, info: LiveInfo) -> _Stretch:
+        first, job = seen.faces[0], self._job
+        if self._stretches and first.time_s < self._stretches[-1].times_s[0] + self._roll_s:
+            return self._stretches[-1]
+        moment = datetime.fromtimestamp(first.wall_s, UTC)
+        stem = f"{first.source}-{moment:%Y%m%dT%H%M%SZ}"
+        names = (self._out / (f"{stem}-{n:03}" if n else stem) for n in count())
+        folder = next(each for each in names if each not in self.folders and not each.exists())
+        self.folders = [*self.folders[-999:], folder]
+        # A file's log keeps the file's times, so that it can be laid over the video.
+        zero_s = 0.0 if job.opening.is_file else first.time_s
+        video = VideoInfo(
+            path=str(Path(job.location).absolute()) if job.opening.is_file else f"live://{first.source}",
+            width_px=info.size_px[0],
+            height_px=info.size_px[1],
+            duration_s=0.0,
+            frame_rate=(25, 1),
+            start_pts_s=(first.pts_s or 0.0) - (first.time_s - zero_s),
+            has_sound=False,
+        )
+        note = f"Logged live. The frame at {first.time_s - zero_s:.3f} s arrived at {moment.isoformat(' ', 'milliseconds')}."
+        self._stretches.append(_Stretch(folder, video, zero_s, [note]))
+        return self._stretches[-1]

@@ -1,0 +1,37 @@
+"""Saves on a thread of its own, so that a slow or full disk holds up no label."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from ...protocol.errors import OnscreenError
+
+
+@contextmanager
+def repeating(
+    work: Callable[[], object], every_s: float, complain: Callable[[str], object]
+) -> Iterator[None]:
+    """Does the work now and then, and once more at the end, when a failure is raised."""
+    stopping = threading.Event()
+
+    def repeat() -> None:
+        complaint = ""
+        while not stopping.wait(every_s):
+            try:
+                work()
+                complaint = ""
+            except (
+                Exception
+            ) as error:  # It is tried again, and nothing else would tell of this thread's death.
+                cause = str(error) if isinstance(error, OnscreenError | OSError) else repr(error)
+                if cause != complaint:
+                    complain(complaint := cause)
+
+    thread = threading.Thread(target=repeat, name="saving", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()
+        work()

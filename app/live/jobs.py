@@ -1,0 +1,42 @@
+"""From the user's sources to the pipeline's jobs."""
+
+import hashlib
+import os
+import stat
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ...drivers.stream_sources import Source
+from ...drivers.video import probe
+from ...protocol.live import Opening, StreamJob
+from ...store.video_keys import video_key
+
+
+def openings(sources: Sequence[Source]) -> Iterator[Opening]:
+    keys: set[str] = set()
+    for source in sources:
+        key = _key(source)
+        yield Opening(source=source.name, key=key, is_file=source.kind == "file", is_copy=key in keys)
+        keys.add(key)
+
+
+def _key(source: Source) -> str:
+    if source.kind == "file":
+        probe(Path(source.location))  # A bad file is refused before anything starts.
+        return video_key(Path(source.location))
+    # Without the password or the query, whose tokens change from day to day.
+    path = urlsplit(source.location).path if source.kind == "network" else ""
+    return "live-" + hashlib.sha256(os.fsencode(f"{source.name} {source.shown} {path}")).hexdigest()[:16]
+
+
+def shared_stdin() -> str | None:
+    """A path by which another process can read our standard input, where there is one."""
+    path = Path(f"/proc/{os.getpid()}/fd/0")
+    return str(path) if path.exists() and not stat.S_ISSOCK(path.stat().st_mode) else None
+
+
+def for_actors(job: StreamJob) -> StreamJob:
+    if job.location == "-":
+        job.location = shared_stdin() or job.location
+    return job

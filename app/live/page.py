@@ -1,0 +1,112 @@
+"""The live page, its events, and what monitoring systems ask for."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import cv2
+import flask
+import numpy as np
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from ...protocol.publisher import Publisher
+from ..web import LatestPicture, create_app, published_events
+from .health import Health
+from .keeping import Keeper
+from .roster import Roster
+
+_SHOWN_PEOPLE = 60
+_MALFORMED = (400, 413, 414, 431)
+
+
+class Page:
+    def __init__(self, publisher: Publisher, health: Health, roster: Roster, keeper: Keeper) -> None:
+        self._publisher, self._health, self._roster, self._keeper = publisher, health, roster, keeper
+        self._pictures = {source: LatestPicture() for source in health.sources}
+        self._registry = CollectorRegistry()
+        self._registry.register(self)  # pyright: ignore[reportArgumentType]
+        self.app = app = create_app()
+        app.get("/", endpoint="page")(
+            lambda: flask.render_template("live.html", sources=list(self._pictures))
+        )
+        app.get("/events", endpoint="events")(lambda: published_events(publisher))
+        app.get("/picture/<source>", endpoint="picture")(lambda source: self._picture(source).stream())
+        app.get("/picture/<source>.jpg", endpoint="still")(lambda source: self._picture(source).snapshot())
+        app.get("/cast")(self._cast)
+        app.get("/cast/<int:person>.jpg")(self._face)
+        app.get("/metrics")(self._metrics)
+        app.get("/health")(self._check)
+        app.get("/healthz")(self._check)
+        app.after_request(self._note_refusal)
+
+    def show(self, source: str, jpeg: bytes) -> None:
+        decode = partial(cv2.imdecode, np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
+        self._pictures[source].show(decode)  # pyright: ignore[reportArgumentType]
+
+    def collect(self) -> Iterator[Metric]:
+        """What a Prometheus registry asks of a collector."""
+        sources = self._health.sources
+        for kind, name, about, value in (
+            (GaugeMetricFamily, "up", "1 while the source gives pictures", lambda v: v.state == "running"),
+            (CounterMetricFamily, "frames", "Pictures analysed", lambda v: v.frames),
+            (CounterMetricFamily, "frames_shed", "Pictures skipped to keep up", lambda v: v.frames_shed),
+            (
+                GaugeMetricFamily,
+                "delay_seconds",
+                "From a picture's arrival to its events",
+                lambda v: v.delay_s,
+            ),
+            (
+                GaugeMetricFamily,
+                "caption_lag_seconds",
+                "Of captions behind speech",
+                lambda v: v.caption_lag_s,
+            ),
+        ):
+            family = kind(f"onscreen_{name}", about, labels=["source"])
+            for source, vitals in sources.items():
+                family.add_metric([source], value(vitals))
+            yield family
+        notices = CounterMetricFamily("onscreen_notices", "Mishaps and changes", labels=["source", "state"])
+        for source, vitals in sources.items():
+            for state, number in dict(vitals.notices).items():
+                notices.add_metric([source, state], number)
+        yield notices
+        yield CounterMetricFamily("onscreen_events", "Events published", self._publisher.published)
+        yield GaugeMetricFamily("onscreen_people_known", "People in memory", self._keeper.people)
+
+    def _picture(self, source: str) -> LatestPicture:
+        return self._pictures.get(source) or flask.abort(404, "There is no such source.")
+
+    def _cast(self) -> list[dict[str, object]]:
+        return [
+            {
+                "person": m.person,
+                "name": m.name,
+                "seconds": round(m.seconds, 1),
+                "quality": round(m.quality, 2),
+            }
+            for m in self._roster.members()[:_SHOWN_PEOPLE]
+            if m.thumbnail
+        ]
+
+    def _face(self, person: int) -> flask.Response:
+        found = next((member.thumbnail for member in self._roster.members() if member.person == person), b"")
+        # A person may have been merged into another since the page asked for the cast.
+        return flask.Response(found, 200 if found else 204, mimetype="image/jpeg")
+
+    def _metrics(self) -> flask.Response:
+        return flask.Response(generate_latest(self._registry), content_type=CONTENT_TYPE_LATEST)
+
+    def _check(self) -> tuple[dict[str, object], int]:
+        well = self._health.is_well
+        sources = {
+            source: {"state": v.state, "delay_s": round(v.delay_s, 3), "frames_shed": v.frames_shed}
+            for source, v in self._health.sources.items()
+        }
+        return {"ok": well, "sources": sources}, 200 if well else 503
+
+    def _note_refusal(self, response: flask.Response) -> flask.Response:
+        if response.status_code in _MALFORMED:
+            self._health.tell("rejected", f"The web server refused a request: {response.status}")
+        return response

@@ -1,0 +1,223 @@
+"""The Python way to name live sources. `onscreen live` is a thin layer over it."""
+
+import logging
+import math
+import os
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias
+
+from msgspec.structs import replace
+
+from ...actors.engines.opening import open_pipeline
+from ...actors.live.wiring import Report, Wiring, live_layout
+from ...dialogue.live import Transcript
+from ...drivers.stream_sources import parse_sources
+from ...protocol.errors import InputError, OnscreenError
+from ...protocol.events import Event, Label
+from ...protocol.live import Bulletin, Lesson, Seen, StreamJob
+from ...protocol.publisher import Publisher
+from ...store.gallery import Gallery
+from ...vision.models.finding import DetectorChoice, find_models
+from . import jobs
+from .background import repeating
+from .health import BEAT_S, OVER, Health
+from .keeping import Keeper
+from .roster import Roster
+
+if TYPE_CHECKING:
+    from ..web import Site
+    from .as_run import AsRunLog
+    from .page import Page
+
+log = logging.getLogger(__name__)
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+_TURN_S = 0.1
+_GALLERY_EVERY_S = 1.0
+_STOPPING_S = 10.0
+
+
+class Live:
+    """Names sources as they play, for as long as its events are read.
+
+        with Live("studio=rtsp://camera.example/main", gallery="people.db") as live:
+            for event in live:
+                print(event)
+
+    The options are those of `onscreen live`, but nothing is published without `publish`. A loop that
+    is slow makes the sources shed; a `Subscriber` never does. Leaving the block ends every label,
+    and saves the gallery and the log. A source that is given up raises its error once all have ended.
+    """
+
+    def __init__(
+        self,
+        sources: PathLike | Iterable[PathLike],
+        *,
+        subtitles: PathLike | None = None,
+        script: PathLike | None = None,
+        aliases: PathLike | None = None,
+        gallery: PathLike | None = None,
+        publish: str | None = None,
+        keys: PathLike | None = None,
+        web: int | str | None = None,
+        out: PathLike | None = None,
+        roll_s: float = 600.0,
+        models: PathLike | None = None,
+        detector: DetectorChoice = "auto",
+        engine: Literal["auto", "inline", "ray"] = "auto",
+        caption_channel: int = 1,
+        speed: float = 1.0,
+    ) -> None:
+        listed = [sources] if isinstance(sources, str | os.PathLike) else sources
+        parsed = parse_sources(map(os.fspath, listed))
+        if not parsed:
+            raise InputError("live", "it needs a source")
+        for name, value in (("speed", speed), ("roll_s", roll_s)):
+            if not value > 0:
+                raise InputError(name, "must be above zero")
+        text = [Path(path).absolute() if path else None for path in (subtitles, script, aliases)]
+        Transcript(*text)  # Bad text is refused before anything starts.
+        subtitles, script, aliases = (str(path) if path else None for path in text)
+        self._jobs = [
+            StreamJob(
+                span="",
+                opening=opening,
+                kind=source.kind,
+                location=source.location,
+                shown=source.shown,
+                speed=speed,
+                subtitles=subtitles,
+                script=script,
+                aliases=aliases,
+                caption_channel=caption_channel,
+                previews=web is not None,
+            )
+            for source, opening in zip(parsed, jobs.openings(parsed), strict=True)
+        ]
+        if engine == "auto":
+            needs_stdin = any(job.location == "-" for job in self._jobs) and not jobs.shared_stdin()
+            engine = "inline" if needs_stdin else "ray"
+        self._engine: Literal["inline", "ray"] = engine
+        self._models = find_models(Path(models) if models else None, detector)
+        self._gallery, self._publish, self._keys, self._web = gallery, publish, keys, web
+        self._out, self._roll_s = out, roll_s
+        self.roster = Roster()
+        self.site: Site | None = None
+        self._page: Page | None = None
+        self._logs: dict[str, AsRunLog] = {}
+        self._events: deque[Event] = deque(maxlen=2**16)
+        self._stopped_s = math.inf
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._publisher = stack.enter_context(Publisher(self._publish, keys=self._keys))
+            self.endpoint = self._publisher.endpoint
+            stack.enter_context(self._publisher.listening(self._events.append))
+            self.health = Health(self._publisher, [job.opening.source for job in self._jobs])
+            self._open_stores(stack)
+            if self._web is not None:
+                self._open_page(stack, self._web)
+            if self.endpoint:
+                log.info("Publishing on %s", self.endpoint)
+            stack.enter_context(repeating(self.health.beat, BEAT_S, log.error))
+            layout = live_layout(len(self._jobs))
+            pipeline = stack.enter_context(open_pipeline(self._engine, layout, self._models.settings()))
+            placed = self._jobs if self._engine == "inline" else list(map(jobs.for_actors, self._jobs))
+            self._wiring = Wiring(pipeline, placed, self._keeper.recall)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        with self._stack:
+            self._stack.callback(self._end_labels, *self.health.sources)
+            self.stop()
+            if kind is None or not issubclass(kind, OnscreenError):
+                while self._goes_on():
+                    self._turn()
+
+    def __iter__(self) -> Iterator[Event]:
+        while self._events or self._goes_on():
+            if self._events:
+                yield self._events.popleft()
+            else:
+                self._turn()
+        if errors := self._wiring.errors:
+            if len(errors) == len(self._jobs):
+                raise errors[0]
+            raise OnscreenError(f"{len(errors)} of {len(self._jobs)} sources failed: {errors[0]}")
+
+    def stop(self) -> None:
+        """Ends the iteration after the last events. Any thread, or a signal handler, may call it."""
+        self._stopped_s = min(self._stopped_s, time.monotonic())
+
+    @property
+    def folders(self) -> list[Path]:
+        """The latest folders of the as-run log."""
+        return [folder for each in self._logs.values() for folder in each.folders]
+
+    def _open_stores(self, stack: ExitStack) -> None:
+        def complain(cause: str) -> None:
+            self.health.tell("unsaved", cause)
+
+        if self._out is not None:
+            from .as_run import SAVE_EVERY_S, AsRunLog
+
+            for job in self._jobs:
+                as_run = AsRunLog(Path(self._out), replace(job), self._models.identities, self._roll_s)
+                self._logs[job.opening.source] = as_run
+                stack.enter_context(repeating(as_run.save, SAVE_EVERY_S, complain))
+        gallery = stack.enter_context(Gallery(self._gallery, create=True)) if self._gallery else None
+        self._keeper = Keeper(gallery, self._models.identities)
+        stack.enter_context(repeating(self._keeper.save, _GALLERY_EVERY_S, complain))
+
+    def _open_page(self, stack: ExitStack, where: int | str) -> None:
+        from ..web import serve
+        from .page import Page
+
+        self._page = Page(self._publisher, self.health, self.roster, self._keeper)
+        self.site = stack.enter_context(serve(self._page.app, where))
+        log.info("Showing on %s", self.site.reading_url)
+
+    def _goes_on(self) -> bool:
+        return not self._wiring.ended and time.monotonic() < self._stopped_s + _STOPPING_S
+
+    def _turn(self) -> None:
+        if self._stopped_s < math.inf:
+            self._wiring.stop()
+        while self._keeper.amendments:
+            self._wiring.amend(self._keeper.amendments.popleft())
+        for news in self._wiring.turn(_TURN_S):
+            match news:
+                case Lesson(memory=memory):
+                    self._keeper.learn(news, self.roster.sights({person.id for person in memory.people}))
+                case Report(source, Seen() as seen):
+                    self._show(source, seen)
+                case Report(source, Bulletin() as bulletin):
+                    if bulletin.state in ("restarting", *OVER):
+                        self._end_labels(source)
+                    self.health.heard(source, bulletin)
+
+    def _show(self, source: str, seen: Seen) -> None:
+        for event in (*seen.shots, *seen.labels, *seen.faces, *seen.speech):
+            self._publisher.publish(event)
+        self.health.saw(source, seen)
+        self.roster.add(source, seen)
+        if self._page and seen.info and seen.info.preview:
+            self._page.show(source, seen.info.preview)
+        if self._logs:
+            self._logs[source].add(seen)
+
+    def _end_labels(self, *sources: str) -> None:
+        """Those that a classifier had no chance to end."""
+        for source in sources:
+            stamp = self.health.sources[source].stamp._replace(wall_s=time.time())
+            showing = [
+                each for each in self._publisher.state([f"label.{source}."]) if isinstance(each, Label)
+            ]
+            ends = [replace(label, state="end", **stamp._asdict()) for label in showing]
+            self._show(source, Seen(span="", labels=ends))

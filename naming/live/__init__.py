@@ -1,0 +1,1 @@
+"""Naming as a stream plays: the ordinary method, on a window of tracks, against a bounded memory."""

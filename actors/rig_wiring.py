@@ -21,6 +21,7 @@ from . import rig_driver, sphere_recorder
 from .engines.chain import Layout, Link
 from .engines.local_ray import private_folder
 from .engines.opening import open_pipeline
+from .engines.pipeline import Pipeline
 from .engines.threads import one_thread
 
 log = logging.getLogger(__name__)
@@ -107,11 +108,14 @@ class Rig:
     It ends with a replay or a capture, and raises what an actor could not get past.
     """
 
-    def __init__(self, inbox: Inbox, orders: Outbox | None) -> None:
+    def __init__(self, inbox: Inbox, orders: Outbox | None, pipeline: Pipeline | None) -> None:
+        self._pipeline = pipeline
         self._inbox, self._orders, self._lock = inbox, orders, threading.Lock()
 
     def __iter__(self) -> Iterator[Any]:
         while not isinstance(message := self._inbox.receive(WAKE_S), RigEnd):
+            if message is None and self._pipeline:
+                self._pipeline.receive(0)  # Has a dead actor replaced, and raises if Ray itself is dead.
             yield message
         if message.cause is not None:
             raise (
@@ -141,9 +145,10 @@ def open_rig(setup: RigSetup, capture: CaptureSetup | None = None, engine: str =
         orders = stack.enter_context(closing(Outbox(recorder))) if capture else None
         if engine == "ray":
             chain = tuple(Link(f"{__name__}:{actor.__name__}") for actor in actors)
-            stack.enter_context(open_pipeline("ray", Layout(chain=chain, sources=1), plan))
+            pipeline = stack.enter_context(open_pipeline("ray", Layout(chain=chain, sources=1), plan))
         else:
+            pipeline = None
             stack.enter_context(one_thread())
             for actor in actors:
                 stack.enter_context(closing(actor(plan)))
-        yield Rig(inbox, orders)
+        yield Rig(inbox, orders, pipeline)

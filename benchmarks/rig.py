@@ -23,7 +23,7 @@ from onscreen.drivers.simulated_rig.firmware import Classic, Modern
 from onscreen.drivers.simulated_rig.rig import simulated_rig
 from onscreen.drivers.simulated_rig.world import World, number_of
 from onscreen.protocol.poses import seen_angles
-from onscreen.protocol.rig import CameraFrame, RigFrame
+from onscreen.protocol.rig import RigFrame
 from onscreen.store.rig_runs import read_run
 from onscreen.store.spheres import SphereDatabase
 from onscreen.viewsphere.rig.synchroniser import Synchroniser
@@ -103,20 +103,20 @@ def capture(args: argparse.Namespace, folder: Path) -> None:
         devices = ["--sensor", rig.port, "--camera", rig.camera.url, "--calibration", folder / "camera.json"]
         onscreen("acquire", folder / "lab.db", "--subject", "A", *devices, "--record", folder / "run")
         took_s = time.monotonic() - start_s
-    truths = {number: pose for number, _, pose in rig.camera.taken}
+    truths = {number: (taken_s, pose) for number, taken_s, pose in rig.camera.taken}
     with SphereDatabase(folder / "lab.db") as database:
         views = {view.time_s: view for view in database.views("A")}
-    angles_deg, centres_px, delay_s = [], [], None
-    for frame in Synchroniser().run(read_run(folder / "run")[1]):
-        if isinstance(frame, RigFrame):
-            delay_s = frame.delay_s
-    arrivals = (reading for reading in read_run(folder / "run")[1] if isinstance(reading, CameraFrame))
+    angles_deg, centres_px, delays_s = [], [], []
     best = dict.fromkeys(views, (np.inf, None, None))
-    # A view's own frame is the one, among those of about its time, that its crop matches best.
-    for frame in arrivals:
+    for frame in Synchroniser().run(read_run(folder / "run")[1]):
+        if not isinstance(frame, RigFrame):
+            continue
+        taken_s, truth = truths[number_of(frame.picture)]
+        if frame.delay_s is not None:
+            delays_s.append((frame.delay_s, frame.arrived_s - taken_s))
+        # A view's own frame is the one, among those of about its time, that its crop matches best.
         for time_s, view in views.items():
-            if abs(frame.arrived_s - delay_s - time_s) < 0.05:
-                truth = truths[number_of(frame.picture)]
+            if abs(frame.time_s - time_s) < 0.05:
                 centre_px = rig.world.camera.project(truth.position_cm)
                 unlike, off_px = _aligned(view.crop, frame.picture, centre_px, truth.position_cm[2])
                 best[time_s] = min(best[time_s], (unlike, truth, off_px), key=lambda found: found[0])
@@ -126,7 +126,7 @@ def capture(args: argparse.Namespace, folder: Path) -> None:
         centres_px.append(off_px)
     in_picture, in_crop = np.transpose(centres_px)
     row(f"Capture (person {args.person}, {args.device})", f"{len(views)} cells in {took_s:.0f} s")
-    row("Camera delay (80 ms simulated)", f"{1000 * delay_s:.0f} ms")
+    row("Camera delay, measured and true", "{:.0f}, {:.0f} ms".format(*1000 * np.median(delays_s, axis=0)))
     row("Label error, mean and worst", f"{np.mean(angles_deg):.2f}, {max(angles_deg):.2f} degrees")
     row("Crop centre, in the crop's pixels", f"{in_crop.mean():.2f}, {in_crop.max():.2f} px")
     row("Crop centre, in the camera's pixels", f"{in_picture.mean():.2f}, {in_picture.max():.2f} px")

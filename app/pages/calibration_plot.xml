@@ -6,5 +6,5 @@
   <path d="M{{ mark[0] }} {{ mark[1] }}L{{ end[0] }} {{ end[1] }}" stroke="{{ colour }}" stroke-width="1.3"/>
   <circle cx="{{ mark[0] }}" cy="{{ mark[1] }}" r="{{ 2.2 if kept else 5 }}" fill="{{ colour }}"/>
   {% endfor -%}
-  <text y="{{ height + 24 }}" fill="#5d6470" font-size="13">Dots are marks in the picture. Lines are errors, {{ times }} times as long. Red ones are left out, and true to size.</text>
+  <text y="{{ height + 24 }}" fill="#5d6470" font-size="13">Dots are marks. Lines are errors × {{ times }}. Red marks are left out (errors × 1).</text>
 </svg>

@@ -27,7 +27,7 @@ def read_points(path: Path, size: tuple[int, int]) -> list[tuple[Array, Array]]:
         raise InputError(path, f"cannot be read ({error.strerror})") from error
     if len(content) > _LARGEST_BYTES:
         raise InputError(path, "is over 16 MB, which is too large for a table of points")
-    text = decode(path, content).replace("\t", ";")
+    text = decode(path, content).replace("\t", ";") if content else ""
     first = text.strip().partition("\n")[0]
     delimiter = next((mark for mark in ";," if mark in first), " ")
     try:

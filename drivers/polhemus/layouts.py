@@ -26,7 +26,7 @@ _NORM_SLACK = 4e-3
 
 class _Item(NamedTuple):
     role: str
-    count: int
+    values: int
     text: bytes  # The pattern of each value in ASCII, where fields may touch each other.
     code: str  # Its `struct` code in binary.
 
@@ -96,10 +96,10 @@ class Layout:
             item = known.get(number)
             if item is None or (self._packed and item.role not in _ISOTRAK_FULL_SCALE):
                 raise ValueError(f"item {number} of a {self._device.title} cannot be read in this format")
-            code = ("h" if self._packed else item.code) * item.count
-            body += b".{%d}" % struct.calcsize("<" + code) if self._binary else item.text * item.count
+            code = ("h" if self._packed else item.code) * item.values
+            body += b".{%d}" % struct.calcsize("<" + code) if self._binary else item.text * item.values
             first = self._places[item.role].start if item.role in self._places else values
-            codes, values = codes + code, values + item.count
+            codes, values = codes + code, values + item.values
             self._places[item.role] = slice(first, values)
         sizes = {(role, place.stop - place.start) for role, place in self._places.items()}
         if ("position", 3) not in sizes or not sizes & {("quaternion", 4), ("angles", 3), ("matrix", 9)}:

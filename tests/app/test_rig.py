@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from processes import started, title, wait_until
 
 from onscreen.app.cli import main
+from onscreen.app.spheres.learning import find_detector
 from onscreen.drivers.simulated_rig.acts import tour
 from onscreen.drivers.simulated_rig.rig import simulated_rig
 from onscreen.drivers.simulated_rig.world import World
@@ -86,8 +87,8 @@ def test_bad_points_are_explained(tmp_path, capsys, table, cause):
 
 def test_a_full_disk_loses_no_reported_view_and_the_subject_is_resumed(tmp_path, recorded):
     command = [*ONSCREEN, "acquire", tmp_path / "db", "--subject", "A", *recorded]
-    subprocess.run([*command[:4], tmp_path / "warm", *command[5:]], capture_output=True)  # Caches the model.
-    most_bytes = (tmp_path / "warm").stat().st_size * 2 // 3
+    find_detector(None)  # Caches the model while there is room.
+    most_bytes = 200_000
 
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
@@ -123,10 +124,10 @@ def test_the_page_guides_a_capture_through_unplugging_and_a_kill(tmp_path, recor
             rig.tracker.plugged = True
             expect(filled.nth(before + 1)).to_be_visible()
             shown = filled.count()
+            page.goto("about:blank")
             family.signal_group(signal.SIGKILL)
             printed = family.finish()[1]
             assert len(assert_kept(tmp_path / "db", printed)) >= shown
-    page.errors[:] = [error for error in page.errors if "net::ERR_" not in error]
 
 
 def test_the_operator_drags_a_mark(tmp_path, recorded, page):  # noqa: F811

@@ -18,7 +18,8 @@ _WIDTH_PX, _CORNERS = 320, 60
 _WINDOW_S, _EVERY_S = 6.0, 1.0
 _LEAST_MOVING_PAIRS = 20
 _MOST_UNEXPLAINED = 0.3
-_ENOUGH = 15  # Estimates. A camera's delay is steady, so we then stop spending time on it.
+# A camera's delay changes slowly, with the light or the load. So after enough estimates the meter rests.
+_ENOUGH, _REST_S = 7, 15.0
 
 
 class DelayMeter:
@@ -28,10 +29,10 @@ class DelayMeter:
         self._estimates_s: list[float] = []
         self._pairs: deque[tuple[float, float, float, float]] = deque()  # Two arrivals and a shift.
         self._last: tuple[float, Array] | None = None
-        self._tried_s = -np.inf
+        self._tried_s = self._wake_s = -np.inf
 
     def see(self, arrived_s: float, picture: Array) -> None:
-        if len(self._estimates_s) >= _ENOUGH:
+        if arrived_s < self._wake_s:
             return
         height, width = picture.shape[:2]
         grey = cv2.cvtColor(resized(picture, _WIDTH_PX, _WIDTH_PX * height // width), cv2.COLOR_BGR2GRAY)
@@ -45,7 +46,9 @@ class DelayMeter:
             if (estimate_s := self._estimate()) is not None:
                 self._estimates_s.append(estimate_s)
                 if self.delay_s is None or len(self._estimates_s) >= 3:
-                    self.delay_s = float(np.median(self._estimates_s))
+                    self.delay_s = round(float(np.median(self._estimates_s)), 4)
+            if len(self._estimates_s) >= _ENOUGH:
+                self._estimates_s, self._last, self._wake_s = [], None, arrived_s + _REST_S
 
     def _estimate(self) -> float | None:
         pairs = np.array(self._pairs)
@@ -53,7 +56,7 @@ class DelayMeter:
             return None
         times_s = pairs[None, :, :2] - _LAGS_S[:, None, None]
         poses, known = self._history.interpolated(times_s.ravel())
-        poses, known = poses.reshape(*times_s.shape, 7), known.reshape(times_s.shape).all(axis=2)
+        poses, known = poses.reshape(*times_s.shape, 7), known.reshape(times_s.shape).min(axis=2)
         motion = _motion(poses[:, :, 0], poses[:, :, 1]) * known[..., None]
         shifts = pairs[:, 2:] * known[..., None]
         gram, cross = motion.mT @ motion, motion.mT @ shifts
@@ -68,7 +71,7 @@ class DelayMeter:
 
 
 def _shift(before: Array, after: Array) -> tuple[float, float]:
-    """The optical flow of the corners that changed. Those that merely flicker, as a clock's do, add little."""
+    """The optical flow of the corners that changed. Those that flicker, as a clock's do, are left out."""
     changed = (cv2.blur(cv2.absdiff(before, after), (5, 5)) > 1).astype(np.uint8)
     corners = cv2.goodFeaturesToTrack(before, _CORNERS, 0.005, 4, mask=changed) if changed.any() else None
     if corners is None:

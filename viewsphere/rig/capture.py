@@ -12,7 +12,8 @@ from ...protocol.wire import Array
 from .head_model import HeadPose, head_pose
 
 CROP_PX, HEAD_PX = 160, 112  # The head's square, with room round it for a search to shift in.
-_BOX = (*[(1 - HEAD_PX / CROP_PX) / 2] * 2, *[HEAD_PX / CROP_PX] * 2)
+_SHARE = HEAD_PX / CROP_PX
+_BOX = ((1 - _SHARE) / 2, (1 - _SHARE) / 2, _SHARE, _SHARE)
 _REACH_DEG = 4.0  # From the middle of a cell.
 _MOST_UNREST_DEG = 1.0
 _LEAST_SHARPNESS = 0.7  # Against the zero pose's picture, which was taken at rest.
@@ -70,8 +71,15 @@ class Capture:
             return None
         crop = cut_crop(frame.picture, pose)
         quality = min(sharpness(crop) / self._sharpness, 1.0) - self._flaws(pose, frame.sensor.unrest_deg)
-        angles = {"yaw_deg": pose.yaw_deg, "tilt_deg": pose.tilt_deg, "roll_deg": pose.roll_deg}
-        return View(crop=crop, **angles, quality=quality, time_s=frame.time_s, box=_BOX)
+        return View(
+            crop=crop,
+            yaw_deg=pose.yaw_deg,
+            tilt_deg=pose.tilt_deg,
+            roll_deg=pose.roll_deg,
+            quality=quality,
+            time_s=frame.time_s,
+            box=_BOX,
+        )
 
     def offer(self, frame: RigFrame, pose: HeadPose) -> View | None:
         """The frame's view, if it is settled, sharp and the best yet of its cell. The caller must save it."""

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
-from ..protocol.dialogue import Dialogue
+from ..protocol.dialogue import Dialogue, Line
 from ..protocol.labels import Labels
 
 
@@ -39,10 +40,21 @@ class Person:
     tracks: list[NamedTrack] = field(repr=False)
     appearances: list[Interval] = field(repr=False)
     speech: list[Interval] = field(repr=False)
+    lines: list[Line] = field(repr=False)  # All that they say,
+    support: list[Line] = field(repr=False)  # and those that they are seen to say, on which the name rests.
 
     @property
     def title(self) -> str:
         return self.name or f"Person {self.person}"
+
+
+class Company(NamedTuple):
+    """Two people, and when both are on screen."""
+
+    first: Person
+    second: Person
+    together_s: float
+    appearances: list[Interval]
 
 
 def gather_people(tracks: Sequence[NamedTrack], dialogue: Dialogue, labels: Labels) -> list[Person]:
@@ -51,15 +63,49 @@ def gather_people(tracks: Sequence[NamedTrack], dialogue: Dialogue, labels: Labe
     for track in tracks:
         seen[track.name or track.person].append(track)
 
-    heard: dict[str | int, list[Interval]] = defaultdict(list)
+    owners = {track.id: track.name or track.person for track in tracks}
+    heard: dict[str | int, list[tuple[Line, bool]]] = defaultdict(list)
     for line, speaking in zip(dialogue.lines, labels.line_tracks, strict=True):
+        face = None if speaking is None else owners.get(speaking)
         # Where the text names nobody, the face that was seen to speak gets the line.
-        who = line.speaker or (None if speaking is None else tracks[speaking].name or tracks[speaking].person)
+        who = line.speaker or face
         if line.spoken and who is not None:
-            heard[who].append(Interval(*line.spoken_s))
+            heard[who].append((line, who == face))
 
     people = [_person(who, seen.get(who, []), heard.get(who, [])) for who in seen | heard]
     return sorted(people, key=lambda person: (-person.screen_time_s, -person.speaking_time_s))
+
+
+def stretches(people: Sequence[Person]) -> list[tuple[Interval, list[int]]]:
+    """Each stretch in which the same people, at least one, are on screen, with their places in `people`."""
+    changes: dict[float, set[int]] = defaultdict(set)
+    for index, person in enumerate(people):
+        for interval in person.appearances:
+            for time_s in interval:
+                changes[round(time_s, 6)] ^= {index}
+    found, shown = [], set()
+    for start_s, end_s in pairwise(sorted(changes)):
+        shown ^= changes[start_s]
+        if shown:
+            found.append((Interval(start_s, end_s), sorted(shown)))
+    return found
+
+
+def find_company(people: Sequence[Person]) -> list[Company]:
+    """Who appears with whom, longest first."""
+    shared = defaultdict(list)
+    for interval, shown in stretches(people):
+        for pair in combinations(shown, 2):
+            shared[pair].append(interval)
+    pairs = [
+        Company(people[first], people[second], total_s(intervals), merged(intervals))
+        for (first, second), intervals in shared.items()
+    ]
+    return sorted(pairs, key=lambda pair: -pair.together_s)
+
+
+def total_s(intervals: Iterable[Interval]) -> float:
+    return sum(end_s - start_s for start_s, end_s in intervals)
 
 
 def merged(intervals: Iterable[Interval], gap_s: float = 1e-6) -> list[Interval]:
@@ -73,19 +119,21 @@ def merged(intervals: Iterable[Interval], gap_s: float = 1e-6) -> list[Interval]
     return union
 
 
-def _person(who: str | int, tracks: list[NamedTrack], lines: list[Interval]) -> Person:
+def _person(who: str | int, tracks: list[NamedTrack], lines: list[tuple[Line, bool]]) -> Person:
     # A union, so that a mirror or a split screen does not count twice.
     appearances = merged(Interval(track.start_s, track.end_s) for track in tracks)
-    speech = merged(lines)
+    speech = merged(Interval(*line.spoken_s) for line, _ in lines)
     tracked_s = sum(track.end_s - track.start_s for track in tracks)
     trusted_s = sum(track.confidence * (track.end_s - track.start_s) for track in tracks)
     return Person(
         name=who if isinstance(who, str) else None,
         person=max(tracks, key=lambda track: track.end_s - track.start_s).person if tracks else None,
-        screen_time_s=sum(end_s - start_s for start_s, end_s in appearances),
-        speaking_time_s=sum(end_s - start_s for start_s, end_s in speech),
+        screen_time_s=total_s(appearances),
+        speaking_time_s=total_s(speech),
         confidence=trusted_s / tracked_s if tracked_s else 0.0,
         tracks=tracks,
         appearances=appearances,
         speech=speech,
+        lines=[line for line, _ in lines],
+        support=[line for line, seen in lines if seen],
     )

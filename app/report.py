@@ -1,16 +1,23 @@
-"""report.html: one page that needs no other file and no network."""
+"""report.html: one page that needs no network, and no other file but the video if it is to play."""
 
 import base64
+import hashlib
+import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TextIO
+from urllib.parse import quote
 
 import jinja2
 
 from .cast import Interval, Person, merged
+from .kernel_maps import kernel_maps
 from .result import Result
+from .showing import best_thumbnails, colours, overlay
 from .wording import clock, counted, length, plain
 
+_PAGES = Path(__file__).with_name("pages")
 # Timelines are drawn on this many steps. Finer detail would only make the page slow.
 _STEPS = 2000
 _TICKS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400)
@@ -18,14 +25,19 @@ _TICKS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600
 
 def write_report(result: Result, file: TextIO) -> None:
     duration_s = result.duration_s or 1.0
+    script, digest = _script()
     page = _template().generate(
         result=result,
-        title=Path(result.analysis.video.path).name,
         duration_s=duration_s,
         steps=_STEPS,
         ticks_s=_ticks_s(duration_s),
+        colours=colours(result),
         bars=lambda intervals: _bars(intervals, duration_s),
         thumbnails=lambda person, count: _thumbnails(result, person, count),
+        kernel_maps=kernel_maps(result),
+        playing={"sources": _sources(result), **overlay(result)},
+        script=script,
+        script_digest=digest,
     )
     file.writelines(page)
 
@@ -33,28 +45,43 @@ def write_report(result: Result, file: TextIO) -> None:
 @cache
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("pages")),
+        loader=jinja2.FileSystemLoader(_PAGES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(clock=clock, counted=counted, duration=length, plain=plain)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters.update(clock=clock, counted=counted, duration=length, plain=plain, longest=_longest_s)
     return environment.get_template("report.html")
 
 
+@cache
+def _script() -> tuple[str, str]:
+    """The page's only script, and the digest by which its security policy allows it."""
+    script = "".join((_PAGES / name).read_text(encoding="utf-8") for name in ("player.js", "report.js"))
+    return script, base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+
+
+def _sources(result: Result) -> list[str]:
+    """Where the page may find the video: as it lies from the report, in case both move, then in full."""
+    video, sources = result.video_file, []
+    if video:
+        with suppress(ValueError):  # On Windows, no relative path leads to another drive.
+            relative = Path(os.path.relpath(video, result.folder.resolve())).as_posix()
+            sources.append(f"./{quote(os.fsencode(relative))}")
+        sources.append(video.as_uri())
+    return sources
+
+
 def _thumbnails(result: Result, person: Person, count: int) -> list[str]:
-    """The person's best faces as data addresses, from different tracks where there are enough."""
-    candidates = []
-    for track in person.tracks:
-        faces = [face for face in result.analysis.tracks[track.id].faces if face.thumbnail]
-        # A portrait should be sharp, face the camera, and surely be this person.
-        merits = [face.quality * (1 - abs(face.yaw_deg) / 180) * (0.1 + track.confidence) for face in faces]
-        ranked = sorted(zip(merits, (face.thumbnail for face in faces), strict=True), reverse=True)
-        candidates += [(rank, -merit, jpeg) for rank, (merit, jpeg) in enumerate(ranked)]
-    return [
-        f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}" for *_, jpeg in sorted(candidates)[:count]
-    ]
+    jpegs = best_thumbnails(result, person.tracks, count)
+    return [f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}" for jpeg in jpegs]
+
+
+def _longest_s(intervals: list[Interval]) -> str:
+    """When the longest of them starts."""
+    return f"{max(intervals, key=lambda each: each.end_s - each.start_s, default=(0,))[0]:.3f}"
 
 
 def _bars(intervals: list[Interval], duration_s: float) -> str:

@@ -11,9 +11,12 @@ from ..protocol.analysis import PROFILE_YAW_DEG, Analysis
 from ..protocol.dialogue import Dialogue
 from ..protocol.errors import InputError
 from ..protocol.labels import Labels
+from ..protocol.programme import NOT_A_FACE
 from ..protocol.wire import Array
-from ..store.results import REPORT, find_results, read_stored
-from .cast import Interval, NamedTrack, Person, gather_people
+from ..store.corrections import read_corrections
+from ..store.results import REPORT, Names, find_results, read_stored
+from .cast import Company, Interval, NamedTrack, Person, find_company, gather_people
+from .corrections import corrected_names
 from .summary import summarise
 
 # The tables round times to milliseconds. Such a time must still find its own frame.
@@ -40,6 +43,23 @@ class Result:
     dialogue: Dialogue = field(repr=False)
     labels: Labels = field(repr=False)
 
+    @classmethod
+    def of(cls, folder: Path, analysis: Analysis, names: Names) -> "Result":
+        shown = names.corrected or names
+        return cls(folder, analysis, shown.dialogue, shown.labels)
+
+    @property
+    def video_file(self) -> Path | None:
+        """Where the video was when it was named. None for a stream or a camera."""
+        path = Path(self.analysis.video.path)
+        return path if path.is_absolute() and not path.is_char_device() else None
+
+    @property
+    def title(self) -> str:
+        """The video's file name. An address may hold a password, so a stream goes by its folder."""
+        path = self.analysis.video.path
+        return self.folder.name if "://" in path else Path(path).name or self.folder.name
+
     @property
     def report(self) -> Path:
         return self.folder / REPORT
@@ -58,6 +78,11 @@ class Result:
         """Speakers in the text whose name no face got."""
         return [person for person in self._people if not person.tracks]
 
+    @cached_property
+    def company(self) -> list[Company]:
+        """Which of the cast appear together, longest first."""
+        return find_company(self.cast)
+
     @property
     def notes(self) -> list[str]:
         """What was skipped, corrected or repaired."""
@@ -70,6 +95,7 @@ class Result:
 
     @cached_property
     def tracks(self) -> list[NamedTrack]:
+        """Without those that an editor marked as not a face. `id` is the place in `analysis.tracks`."""
         frames = self._frames_at(np.array([track.times_s[-1] for track in self.analysis.tracks]), 1e-6)
         ends_s = self._frame_ends_s[frames].tolist()
         return [
@@ -83,6 +109,7 @@ class Result:
                 confidence=float(label.confidence) if label.name else 0.0,
             )
             for track, label, end_s in zip(self.analysis.tracks, self.labels.tracks, ends_s, strict=True)
+            if label.person != NOT_A_FACE
         ]
 
     @cached_property
@@ -97,13 +124,15 @@ class Result:
             return []
         frame_s = float(self.analysis.frame_times_s[frame])
         sightings = []
-        for named, track in zip(self.tracks, self.analysis.tracks, strict=True):
-            if named.start_s <= frame_s + 1e-6 < named.end_s:
-                at = int(np.abs(track.times_s - frame_s).argmin())
-                view, box = str(views(track.yaw_deg[at])), tuple(track.boxes[at].tolist())
-                sightings.append(
-                    Sighting(frame_s, named.id, named.person, named.name, named.confidence, view, box)
-                )
+        starts_s, ends_s = self._track_spans_s
+        for index in np.flatnonzero((starts_s <= frame_s + 1e-6) & (frame_s + 1e-6 < ends_s)):
+            named = self.tracks[index]
+            track = self.analysis.tracks[named.id]
+            at = int(np.abs(track.times_s - frame_s).argmin())
+            view, box = str(views(track.yaw_deg[at])), tuple(track.boxes[at].tolist())
+            sightings.append(
+                Sighting(frame_s, named.id, named.person, named.name, named.confidence, view, box)
+            )
         return sorted(sightings, key=lambda sighting: sighting.box)
 
     def appearances(self, name: str) -> list[Interval]:
@@ -113,8 +142,11 @@ class Result:
 
     def summary(self) -> str:
         """The cast and their screen time, for a terminal."""
-        title = Path(self.analysis.video.path).name
-        return summarise(title, self.duration_s, len(self.shots), self.cast, self.unnamed, self.unseen)
+        return summarise(self.title, self.duration_s, len(self.shots), self.cast, self.unnamed, self.unseen)
+
+    @cached_property
+    def _track_spans_s(self) -> Array:
+        return np.array([(track.start_s, track.end_s) for track in self.tracks]).reshape(-1, 2).T
 
     @cached_property
     def _people(self) -> list[Person]:
@@ -142,4 +174,18 @@ def load(folder: str | os.PathLike[str]) -> Result:
     found = find_results(Path(folder))
     if len(found) > 1:
         raise InputError(folder, f"holds {len(found)} results: choose one, such as {found[0]}")
-    return Result(found[0], *read_stored(found[0]))
+    return _load(found[0])
+
+
+def load_all(folder: str | os.PathLike[str]) -> list[Result]:
+    """Opens every result in or below a folder, in order of name."""
+    return [_load(found) for found in find_results(Path(folder))]
+
+
+def _load(folder: Path) -> Result:
+    analysis, names = read_stored(folder)
+    corrections = read_corrections(folder)
+    # A review that was killed has saved its corrections, but perhaps not their outcome.
+    if [each.step for each in corrections] != names.steps:
+        names = corrected_names(analysis, names, corrections)
+    return Result.of(folder, analysis, names)

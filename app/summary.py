@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from .cast import Person, merged
+from .cast import Person, merged, total_s
 from .wording import counted, length, plain
 
 _MOST_UNSEEN = 8
@@ -32,8 +32,7 @@ def summarise(
     else:
         lines.append("  Nobody was named." if unnamed else "  No faces were found.")
     if unnamed:
-        shown = merged(interval for person in unnamed for interval in person.appearances)
-        shown_s = sum(end_s - start_s for start_s, end_s in shown)
+        shown_s = total_s(merged(interval for person in unnamed for interval in person.appearances))
         lines.append(
             f"  Unnamed: {counted(len(unnamed), 'person', 'people')}, on screen for {length(shown_s)}"
         )

@@ -6,7 +6,9 @@ from typing import TextIO
 
 import numpy as np
 
+from ..protocol.analysis import Track
 from ..protocol.csv_text import safe_cell
+from ..protocol.wire import Array
 from .cast import NamedTrack
 from .result import Result, views
 
@@ -15,8 +17,8 @@ _ROWS_AT_ONCE = 8192
 
 def write_faces(result: Result, file: TextIO) -> None:
     """Every face in every frame, in order of time and then of track."""
-    file.write("time_s,track,person,name,confidence,view,x,y,w,h\n")
-    tracks = result.analysis.tracks
+    file.write("time_s,track,person,name,confidence,view,x,y,w,h,yaw_deg,tilt_deg\n")
+    tracks = [result.analysis.tracks[track.id] for track in result.tracks]
     if not tracks:
         return
     # Quoting each track's name once, and not on each of its rows, is what keeps this fast.
@@ -24,13 +26,16 @@ def write_faces(result: Result, file: TextIO) -> None:
     owners = np.repeat(np.arange(len(tracks), dtype=np.int32), [len(track.times_s) for track in tracks])
     times_s = np.concatenate([track.times_s for track in tracks])
     yaw_deg = np.concatenate([track.yaw_deg for track in tracks])
+    tilt_deg = np.concatenate([_tilts_deg(track) for track in tracks])
     boxes = np.concatenate([track.boxes for track in tracks])
     order = np.argsort(times_s, kind="stable")
     for first in range(0, len(order), _ROWS_AT_ONCE):
         rows = order[first : first + _ROWS_AT_ONCE]
         columns = [times_s[rows], identities[owners[rows]], views(yaw_deg[rows]), *boxes[rows].T]
+        columns += [yaw_deg[rows], tilt_deg[rows]]
         cells = zip(*(column.tolist() for column in columns), strict=True)
-        file.write("".join(map("%.3f,%s,%s,%.4f,%.4f,%.4f,%.4f\n".__mod__, cells)))
+        text = "".join(map("%.3f,%s,%s,%.4f,%.4f,%.4f,%.4f,%.1f,%.1f\n".__mod__, cells))
+        file.write(text.replace(",nan\n", ",\n"))
 
 
 def write_tracks(result: Result, file: TextIO) -> None:
@@ -42,6 +47,11 @@ def write_tracks(result: Result, file: TextIO) -> None:
 def write_shots(result: Result, file: TextIO) -> None:
     file.write("start_s,end_s\n")
     file.writelines(f"{start_s:.3f},{end_s:.3f}\n" for start_s, end_s in result.shots)
+
+
+def _tilts_deg(track: Track) -> Array:
+    tilt_deg = getattr(track, "tilt_deg", None)
+    return np.full(len(track.times_s), np.nan) if tilt_deg is None or not len(tilt_deg) else tilt_deg
 
 
 def _identity(track: NamedTrack) -> str:

@@ -1,10 +1,12 @@
 """Times, counts and users' text, as people read them."""
 
+import itertools
 import re
+from collections.abc import Iterable
 
 # Control characters drive terminals, direction overrides reorder the text after them, and lone
-# surrogates (from file names that are not UTF-8) cannot be encoded.
-_HARMFUL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# surrogates (from file names that are not UTF-8) cannot be encoded. XML forbids the last two.
+_HARMFUL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def plain(text: str) -> str:
@@ -25,3 +27,12 @@ def length(time_s: float) -> str:
 
 def counted(count: int, one: str, many: str | None = None) -> str:
     return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def distinct(texts: Iterable[str], numbered: str = "{} ({})") -> list[str]:
+    """The texts, with a number on any that repeats an earlier one."""
+    taken: dict[str, None] = {}
+    for text in texts:
+        choices = itertools.chain([text], (numbered.format(text, number) for number in itertools.count(2)))
+        taken[next(choice for choice in choices if choice not in taken)] = None
+    return list(taken)

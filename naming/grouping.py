@@ -58,7 +58,7 @@ def gather(units: Units) -> Array:
         moved = np.where((gain > 0.5) & ~units.known, moved, groups)
         if (moved == groups).all():
             break
-        groups = _merge(_summed(units, moved := _renumbered(moved)))[moved]
+        groups = _merge(summed(units, moved := _renumbered(moved)))[moved]
     return groups
 
 
@@ -160,7 +160,8 @@ def _by_lines(first: Array, second: Array, name_odds: Array) -> Array:
     return np.log(agreement.clip(1e-30) / no_clash.clip(1e-30)).clip(-_MAX_AGREEMENT, _MAX_AGREEMENT)
 
 
-def _summed(units: Units, groups: Array) -> Units:
+def summed(units: Units, groups: Array) -> Units:
+    """A unit for each group."""
     members = np.eye(groups.max() + 1, dtype=np.float32)[groups]
     return Units(
         grams=members.T @ units.grams @ members,

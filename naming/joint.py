@@ -16,21 +16,38 @@ from .deciding import decide
 from .evidence import find_sightings, speaking_tracks
 from .grouping import belonging, gather
 from .likeness import Scale, settle_scales
-from .section import Section
+from .section import Section, section_slices
+from .teaching import teach
 
 ACCEPTED_CONFIDENCE = 0.7
-_SECTION_TRACKS = 2500  # A section compares all its tracks with each other.
 _MAX_CONFIDENCE = 0.999  # A track can be wrong in ways that nothing here sees.
 
 
 def name_jointly(
     programmes: Sequence[Programme], memory: Memory | None = None
 ) -> tuple[list[Labels], Memory]:
-    """Labels for each programme, and the memory with what they added. `person` numbers are the memory's."""
-    memory = memory or Memory()
+    """Labels for each programme, and the memory with what they added. `person` numbers are the memory's.
+
+    The memory, and so the other programmes, learn each programme as it was corrected. Its own labels
+    are left for `corrections.Corrector`, which serves every method and lets a correction be undone.
+    """
+    labels, _, memory = _name(programmes, memory or Memory(), afresh=False)
+    return labels, memory
+
+
+def relearn(programme: Programme, memory: Memory) -> tuple[list[TrackLabel], Memory]:
+    """The programme's corrected labels, and the memory with that in place of what it showed before."""
+    _, (taught,), memory = _name([programme], memory, afresh=True)
+    return taught, memory
+
+
+def _name(
+    programmes: Sequence[Programme], memory: Memory, *, afresh: bool
+) -> tuple[list[Labels], list[list[TrackLabel]], Memory]:
     # Seeing a video again replaces what it said, unless that would swap its names for none.
     remembered = {video_of(source) for source in memory.scales}
     kept = {p.key for p in programmes if p.key in remembered and not any(x.speaker for x in p.dialogue.lines)}
+    kept -= {programme.key for programme in programmes if afresh or programme.corrections.concern_faces}
     cast, replaced = Cast(memory.people), {programme.key for programme in programmes} - kept
     for source in memory.scales:
         if video_of(source) in replaced:
@@ -46,21 +63,27 @@ def name_jointly(
     scales = settle_scales(seen.values())
 
     labels: dict[str, list[TrackLabel]] = {}
+    taught: dict[str, list[TrackLabel]] = {}
     for _ in range(2 if len(sections) > 1 else 1):  # The second time, the first has heard from the last.
-        for source, section in sections.items():
-            learning = Cast(cast.people.values()) if video_of(source) in kept else cast
-            if learning is cast:
-                cast.withdraw(source)
-            labels[source] = _name_section(source, section, learning, scales)
+        for programme in programmes:
+            own = {source: sections[source] for source, _ in _sections_of(programme)}
+            tracks = labels[programme.key] = []
+            for source, section in own.items():
+                learning = Cast(cast.people.values()) if programme.key in kept else cast
+                if learning is cast:
+                    cast.withdraw(source)
+                tracks += _name_section(source, section, learning, scales)
+            corrected = programme.corrections.concern_faces
+            taught[programme.key] = teach(cast, programme, own, tracks) if corrected else tracks
 
     named = []
     for programme in programmes:
-        tracks = [label for source, _ in _sections_of(programme) for label in labels[source]]
+        tracks = labels[programme.key]
         lines = programme.dialogue.lines
         sightings = find_sightings(programme.tracks, lines)
         line_tracks = speaking_tracks(sightings, lines, [label.name for label in tracks])
         named.append(Labels(tracks=tracks, line_tracks=line_tracks))
-    return named, Memory(people=list(cast.people.values()), scales=seen)
+    return named, [taught[p.key] for p in programmes], Memory(people=list(cast.people.values()), scales=seen)
 
 
 def video_of(source: str) -> str:
@@ -69,13 +92,8 @@ def video_of(source: str) -> str:
 
 
 def _sections_of(programme: Programme) -> Iterator[tuple[str, Sequence[Track]]]:
-    total = len(programme.tracks)
-    count = -(-total // _SECTION_TRACKS)
-    for index in range(count):
-        yield (
-            f"{programme.key}#{index}",
-            programme.tracks[total * index // count : total * (index + 1) // count],
-        )
+    for index, part in enumerate(section_slices(len(programme.tracks))):
+        yield f"{programme.key}#{index}", programme.tracks[part]
 
 
 def _name_section(source: str, section: Section, cast: Cast, scales: dict[str, Scale]) -> list[TrackLabel]:

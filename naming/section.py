@@ -1,6 +1,7 @@
 """A stretch of one video, reduced to its looks, and the people whom they turn out to be."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
 from msgspec.structs import replace
@@ -12,8 +13,9 @@ from ..protocol.wire import Array
 from .evidence import find_sightings, name_evidence, presence_evidence
 from .grouping import Units, membership, name_beliefs
 from .likeness import Scale, Support, settle_scales, spread_of, squared_distances
-from .looks import closeness, describe_tracks, find_looks, on_screen_together, pooled, stacked
+from .looks import Described, closeness, describe_tracks, find_looks, on_screen_together, pooled, stacked
 
+_SECTION_TRACKS = 2500  # A section compares all its tracks with each other.
 _CAST_ODDS = 4.0  # That a person is one of the speakers, before any evidence.
 _SCENE_S = 25.0
 _COSTUME_S = 90.0
@@ -28,37 +30,63 @@ def is_established(person: Portrait) -> bool:
     return max(person.evidence.values(), default=0) >= _ESTABLISHED
 
 
+def section_slices(track_count: int) -> list[slice]:
+    count = -(-track_count // _SECTION_TRACKS)
+    return [slice(track_count * index // count, track_count * (index + 1) // count) for index in range(count)]
+
+
 class Section:
     def __init__(self, tracks: Sequence[Track], dialogue: Dialogue, elsewhere: list[Scales]) -> None:
-        starts_s, ends_s = np.array([track.times_s[[0, -1]] for track in tracks]).T
-        low_s, high_s = starts_s.min() - _COSTUME_S, ends_s.max() + _COSTUME_S
-        dialogue = replace(dialogue, lines=[line for line in dialogue.lines if low_s < line.start_s < high_s])
+        self._spans_s = np.array([track.times_s[[0, -1]] for track in tracks]).T
+        self._pairs = on_screen_together(tracks)
+        self._by_track, self.scales = describe_tracks(tracks, self._pairs)
+        self._sightings = find_sightings(tracks, self._heard(dialogue).lines)
+        scales = settle_scales([self.scales, *elsewhere])
+        self._pool(find_looks(self._by_track, scales, self._pairs, len(tracks)), dialogue)
+        self._learn_scales()
+
+    def regrouped(self, look_of: Array, dialogue: Dialogue) -> "Section":
+        """The same tracks in other looks. The lines must be the same too, but for their speakers' names."""
+        other = copy(self)
+        other._pool(look_of, dialogue)
+        return other
+
+    def closeness(self, first: Array, second: Array, scales: dict[str, Scale]) -> Array:
+        """Between two sets of tracks."""
+        kinds = self._by_track.items()
+        one, other = (
+            {k: Described(d.means[rows], d.weights[rows]) for k, d in kinds} for rows in (first, second)
+        )
+        return closeness(one, other, scales, (len(first), len(second)))
+
+    def _heard(self, dialogue: Dialogue) -> Dialogue:
+        low_s, high_s = self._spans_s.min() - _COSTUME_S, self._spans_s.max() + _COSTUME_S
+        return replace(dialogue, lines=[line for line in dialogue.lines if low_s < line.start_s < high_s])
+
+    def _pool(self, look_of: Array, dialogue: Dialogue) -> None:
+        (starts_s, ends_s), dialogue = self._spans_s, self._heard(dialogue)
         self.names = sorted({line.speaker for line in dialogue.lines if line.speaker})
         self._name_odds = np.full(len(self.names), _CAST_ODDS / max(len(self.names), 1))
-        together = on_screen_together(tracks)
-        by_track, self.scales = describe_tracks(tracks, together)
-        self.look_of = find_looks(by_track, settle_scales([self.scales, *elsewhere]), together, len(tracks))
-        self.count = count = int(self.look_of.max()) + 1
-        self._described = {name: pooled(each, self.look_of, count) for name, each in by_track.items()}
+        self.look_of = look_of
+        self.count = count = int(look_of.max()) + 1
+        self._described = {name: pooled(each, look_of, count) for name, each in self._by_track.items()}
 
-        sightings = find_sightings(tracks, dialogue.lines)
         times_s = (starts_s + ends_s) / 2
-        self.seconds = np.bincount(self.look_of, ends_s - starts_s)
-        self.evidence = presence_evidence(starts_s, ends_s, self.look_of, dialogue, self.names)
+        self.seconds = np.bincount(look_of, ends_s - starts_s)
+        self.evidence = presence_evidence(starts_s, ends_s, look_of, dialogue, self.names)
         np.add.at(
-            self.evidence, self.look_of, name_evidence(sightings, dialogue.lines, self.names, len(tracks))
+            self.evidence, look_of, name_evidence(self._sightings, dialogue.lines, self.names, len(look_of))
         )
 
         self._together = np.zeros((count, count), np.float32)
-        np.add.at(self._together, tuple(self.look_of[together]), 1)
+        np.add.at(self._together, tuple(look_of[self._pairs]), 1)
         self._together += self._together.T
-        members = membership(self.look_of)
+        members = membership(look_of)
         gaps_s = np.abs(np.subtract.outer(*[times_s.astype(np.float32)] * 2))
         self._in_one_scene = members.T @ (gaps_s < _SCENE_S).astype(np.float32) @ members
         self._one_costume = np.minimum(
             members.T @ np.exp(-((gaps_s / _COSTUME_S) ** 2).clip(0, 30)) @ members, 1
         )
-        self._learn_scales()
 
     def candidates(self, known: Sequence[Portrait]) -> list[int]:
         """The known people worth a full comparison: the most seen, and the nearest to each look."""

@@ -3,7 +3,7 @@
 import logging
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from ..protocol.analysis import Analysis
 from ..protocol.dialogue import Dialogue
 from ..protocol.errors import InputError
 from ..protocol.labels import Labels
+from .corrections import read_corrections
 from .record_file import DamagedFileError, check_record, read_record, write_record
 from .whole_folder import HIDDEN_PREFIX, recover, replacing
 
@@ -36,24 +37,52 @@ class _StoredAnalysis(Struct):
     analysis: Analysis
 
 
-class _StoredNames(Struct):
+class Corrected(Struct):
     dialogue: Dialogue
     labels: Labels
+    steps: list[int]  # Of the corrections that led to these.
 
 
-def write_stored(
-    folder: Path, analysis: Analysis, dialogue: Dialogue, labels: Labels, fingerprint: str
-) -> None:
+class Names(Struct):
+    """What naming gave is kept beside its corrected form, so that any correction can be undone."""
+
+    dialogue: Dialogue
+    labels: Labels
+    corrected: Corrected | None = None
+
+    @property
+    def steps(self) -> list[int]:
+        return self.corrected.steps if self.corrected else []
+
+
+def write_analysis(folder: Path, analysis: Analysis, fingerprint: str) -> None:
     write_record(folder / ANALYSIS, _StoredAnalysis(fingerprint, analysis), FORMAT)
-    write_record(folder / NAMES, _StoredNames(dialogue, labels), FORMAT)
 
 
-def read_stored(folder: Path) -> tuple[Analysis, Dialogue, Labels]:
+def write_names(folder: Path, names: Names) -> None:
+    write_record(folder / NAMES, names, FORMAT)
+
+
+def read_names(folder: Path) -> Names:
+    return read_record(folder / NAMES, Names, FORMAT)
+
+
+def read_stored(folder: Path) -> tuple[Analysis, Names]:
     analysis = read_record(folder / ANALYSIS, _StoredAnalysis, FORMAT).analysis
-    names = read_record(folder / NAMES, _StoredNames, FORMAT)
+    names = read_names(folder)
     if len(names.labels.tracks) != len(analysis.tracks):
         raise DamagedFileError(folder / NAMES, f"does not belong with {ANALYSIS}: name the video again")
-    return analysis, names.dialogue, names.labels
+    return analysis, names
+
+
+def read_fingerprint(folder: Path) -> str:
+    return read_record(folder / ANALYSIS, _StoredAnalysis, FORMAT).fingerprint
+
+
+def names_stamp(folder: Path) -> tuple[int, int]:
+    """Changes whenever the names are saved again."""
+    status = (folder / NAMES).stat()
+    return status.st_mtime_ns, status.st_size
 
 
 def load_analysis(folder: Path, fingerprint: str) -> Analysis | None:
@@ -91,6 +120,14 @@ def find_results(path: Path) -> list[Path]:
     return found
 
 
+def keyed_results(path: Path) -> dict[str, Path]:
+    """`find_results`, each by its path below `path`, or by its name if it is `path`."""
+    return {
+        path.resolve().name if folder == path else folder.relative_to(path).as_posix(): folder
+        for folder in find_results(path)
+    }
+
+
 def check_writable(folder: Path) -> None:
     """Raises InputError if a result could not, or must not, be saved as `folder`. It creates nothing."""
     try:
@@ -108,10 +145,10 @@ def check_writable(folder: Path) -> None:
 
 
 @contextmanager
-def new_result(folder: Path) -> Iterator[Path]:
-    """Yields a draft folder in which to write all of `FILES`. They appear in `folder` together."""
+def new_result(folder: Path, names: Collection[str] = FILES) -> Iterator[Path]:
+    """Yields a draft folder in which to write all of `names`. They appear in `folder` together."""
     check_writable(folder)
-    with replacing(folder, FILES) as draft:
+    with replacing(folder, names) as draft:
         yield draft
 
 
@@ -128,3 +165,4 @@ def _check_ours(folder: Path) -> None:
         if (folder / name).exists():
             with suppress(DamagedFileError):
                 check_record(folder / name, FORMAT)
+    read_corrections(folder)  # These cannot be made again, so damage must not pass unseen.

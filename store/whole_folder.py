@@ -26,7 +26,7 @@ def replacing(folder: Path, names: Collection[str]) -> Iterator[Path]:
     folder = folder.resolve()  # A link to a folder stays a link.
     folder.parent.mkdir(parents=True, exist_ok=True)
     draft = _beside(folder, "draft")
-    with _locked(folder.parent):
+    with locked(folder.parent):
         _tidy(folder, names)
         try:
             draft.mkdir()
@@ -47,7 +47,7 @@ def recover(folder: Path, names: Collection[str]) -> None:
     """Clears up after a process that died while replacing `folder`."""
     folder = folder.resolve()
     if _beside(folder, "draft").exists() or _beside(folder, "old").exists():
-        with _locked(folder.parent):
+        with locked(folder.parent):
             _tidy(folder, names)
 
 
@@ -145,7 +145,7 @@ def _sync(path: Path) -> None:
 
 
 @contextmanager
-def _locked(parent: Path) -> Iterator[None]:
+def locked(parent: Path) -> Iterator[None]:
     """Makes writers take turns. A lock on the parent itself leaves no file, and dies with its process."""
     with ExitStack() as stack:
         if sys.platform != "win32":

@@ -2,6 +2,8 @@
 
 import cv2
 import numpy as np
+from msgspec.structs import replace
+
 from onscreen.protocol.analysis import Analysis, Face, Sound, Track, VideoInfo
 from onscreen.protocol.dialogue import Dialogue, Line
 from onscreen.protocol.labels import Labels, TrackLabel
@@ -109,3 +111,35 @@ def scene(first="Ines", second="Tobias"):
     )
     named = labels(first, second, first, 3, line_tracks=[0, 1, None])
     return analysis(tracks, cuts_s=[4.0, 8.0], notes=["One damaged frame was skipped."]), lines, named
+
+
+CROWD = ("Ines", "Tobias", "extra", "Ines", "Tobias", "porter")
+
+
+def crowd(seed=0, speakers=("Ines", "Tobias")):
+    """48 tracks of two seconds, on which track n shows `CROWD[n % 6]` in one of four looks.
+
+    Ines and Tobias speak, as `speakers`. The same four people are in every seed.
+    """
+    people = {who: np.random.default_rng(list(who.encode())).normal(size=128) for who in CROWD}
+    random, tracks, lines = np.random.default_rng(seed), [], []
+    looks = {
+        (who, look): face + 0.65 * random.normal(size=128)
+        for who, face in people.items()
+        for look in range(4)
+    }
+    for index, who in enumerate(CROWD * 8):
+        first = index // 3 * 100 + (0, 50, 75)[index % 3]  # The silent ones are seen with both speakers.
+        each = track(first, 50, RIGHT if index % 3 == 2 else LEFT, faces=2)
+        look = looks[who, index // 12]
+        each.faces = [
+            replace(face, descriptors={"embedding": np.float32(look + 0.2 * random.normal(size=128))})
+            for face in each.faces
+        ]
+        each.speaking[:] = 3 if index % 3 < 2 else -3
+        tracks.append(each)
+        if index % 3 < 2:
+            lines.append(
+                (float(each.times_s[2]), float(each.times_s[-2]), speakers[index % 3], f"Line {index}.")
+            )
+    return analysis(tracks, frames=1625), dialogue(*lines)

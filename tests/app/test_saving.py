@@ -4,6 +4,7 @@ import made_up
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
 from onscreen.app.saving import save_result
 from onscreen.protocol.csv_text import cell_text, safe_cell
 from onscreen.protocol.dialogue import Dialogue, Line
@@ -24,10 +25,10 @@ def test_a_safe_cell_is_no_formula_and_reads_back(text):
 def test_the_tables(tmp_path):
     save_result(tmp_path, *made_up.scene(second='=1+1, "Zoë"\n%s'), "")
     header, *faces = rows(tmp_path / "faces.csv")
-    assert ",".join(header) == "time_s,track,person,name,confidence,view,x,y,w,h"
+    assert ",".join(header) == "time_s,track,person,name,confidence,view,x,y,w,h,yaw_deg,tilt_deg"
     assert len(faces) == 250 and faces == sorted(faces, key=lambda row: float(row[0]))
     assert faces[51][:6] == ["2.000", "1", "2", '\'=1+1, "Zoë"\n%s', "0.9000", "profile"]
-    assert ",".join(faces[-1]) == "9.960,3,3,,0.0000,frontal,0.6000,0.2000,0.2000,0.3000"
+    assert ",".join(faces[-1]) == "9.960,3,3,,0.0000,frontal,0.6000,0.2000,0.2000,0.3000,0.0,"
     assert rows(tmp_path / "tracks.csv")[:2] == [
         ["track", "start_s", "end_s", "person", "name", "confidence"],
         ["0", "0.000", "4.000", "1", "Ines", "0.9000"],

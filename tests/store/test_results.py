@@ -1,5 +1,6 @@
 import made_up
 import pytest
+
 from onscreen.protocol.dialogue import Dialogue
 from onscreen.protocol.errors import InputError
 from onscreen.store import results
@@ -8,7 +9,9 @@ from onscreen.store.record_file import write_record
 
 def stored(folder):
     folder.mkdir(parents=True)
-    results.write_stored(folder, *made_up.scene(), "print")
+    analysis, dialogue, labels = made_up.scene()
+    results.write_analysis(folder, analysis, "print")
+    results.write_names(folder, results.Names(dialogue, labels))
     return folder
 
 

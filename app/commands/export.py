@@ -1,0 +1,37 @@
+"""Write results as subtitles, tables, timelines, annotations or a drawn video.
+
+Example:
+  onscreen export onscreen-out/pilot --format edl --out pilot.edl
+"""
+
+import argparse
+import logging
+from pathlib import Path
+
+from ..exports import FORMATS
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="one video's result, or a parent of several")
+    parser.add_argument("--format", required=True, type=str.lower, choices=FORMATS)
+    parser.add_argument(
+        "--out", metavar="PATH", help="a file, or a folder for a file per video; default: standard output"
+    )
+    parser.add_argument(
+        "--timecode",
+        metavar="HH:MM:SS:FF",
+        help="of the first frame, for csv, otio and edl, with ; for drop-frame; default: the video's own",
+    )
+    parser.add_argument("--video", type=Path, metavar="FILE", help="for mp4, if the video has moved")
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..exports.exporting import export
+
+    out = None if args.out == "-" else args.out
+    for path in export(
+        args.folder, args.format, out, timecode=args.timecode, video=args.video, progress=True
+    ):
+        log.info("Wrote %s", path)

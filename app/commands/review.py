@@ -1,0 +1,38 @@
+"""Check and correct the names on a local page.
+
+Example:
+  onscreen review onscreen-out --gallery cast.gallery
+"""
+
+import argparse
+import logging
+from contextlib import suppress
+from pathlib import Path
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", type=Path, metavar="DIR", help="one video's result, or a parent of several")
+    parser.add_argument("--gallery", type=Path, metavar="FILE", help="carry the corrections into it too")
+    parser.add_argument("--web", type=int, default=0, metavar="PORT", help="default: any free port")
+    parser.add_argument("--open", action="store_true", help="open the page in the default browser")
+
+
+def run(args: argparse.Namespace) -> None:
+    import webbrowser
+
+    from ..review.page import Page
+    from ..review.reviewing import Review
+    from ..web import serve
+
+    with Review(args.folder, args.gallery) as review:
+        review.state(review.videos[0])  # A damaged result is refused here, and not on the page.
+        page = Page(review)
+        with serve(page.app, args.web, private=True) as site, suppress(KeyboardInterrupt):
+            log.info("Open this address. Each correction is saved at once; Ctrl-C ends the review.")
+            print(site.url, flush=True)
+            if args.open:
+                webbrowser.open(site.url)
+            while True:
+                page.tend()

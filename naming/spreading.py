@@ -1,0 +1,211 @@
+"""Carries an editor's word from the tracks that they corrected to the tracks that resemble them.
+
+It asks the default method's model twice, with the corrections and without. Only the difference is
+applied to the labels, so whatever another method, a gallery or another video knew is kept.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from scipy.special import expit, logit
+
+from ..protocol.analysis import Track
+from ..protocol.dialogue import Dialogue
+from ..protocol.labels import TrackLabel
+from ..protocol.people import Portrait
+from ..protocol.wire import Array
+from .grouping import Units, belonging, gather, summed
+from .likeness import settle_scales
+from .section import Section
+
+# A name; an unnamed person's number; or a kind of correction, and which one of that kind.
+Identity: TypeAlias = str | int | tuple[str, int]
+
+NO_FACE = ("no face", 0)  # It spreads to near copies only, since it takes tracks out of the tables.
+
+_SURE = 0.7
+_NEVER = 1e4  # As many pairs of tracks on screen together would be.
+_OUTLIER = 0.1  # In closeness. A corrected track this far out of its look speaks only for itself.
+_MOVED = 0.1  # A smaller change in probability is no news.
+_DOUBT = 0.02  # The model's own certainty counts no further than this.
+_SWEEPS = 2
+
+
+class Said(NamedTuple):
+    """All that an editor said of one track."""
+
+    identity: Identity | None = None
+    refused: frozenset[str] = frozenset()
+    nameless: bool = False
+    unlike: frozenset[Identity] = frozenset()  # Those who were split off from it.
+
+    @property
+    def is_corrected(self) -> bool:
+        return self.identity is not None or bool(self.refused) or self.nameless
+
+    def rules_out(self, who: Identity | None) -> bool:
+        return who in self.refused or who in self.unlike or (self.nameless and isinstance(who, str))
+
+
+class Outcome(NamedTuple):
+    identity: Identity
+    guess: str | None
+    confidence: float
+
+
+def identity_of(label: TrackLabel) -> Identity:
+    return label.name or label.person
+
+
+def numbered(keys: Sequence[Hashable]) -> Array:
+    """Equal keys get equal numbers, from 0 in order of appearance."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], int)
+
+
+class Spreader:
+    """For the tracks of one section."""
+
+    def __init__(self, tracks: Sequence[Track], dialogue: Dialogue) -> None:
+        self.section = Section(tracks, dialogue, [])
+        self._scales = settle_scales([self.section.scales])
+
+    def spread(
+        self,
+        dialogue: Dialogue,
+        labels: Sequence[TrackLabel],
+        said: Sequence[Said],
+        likenesses: dict[str, Portrait],
+    ) -> list[Outcome]:
+        said = self._to_near_copies(said)
+        looks = numbered(
+            list(zip(self.section.look_of.tolist(), map(identity_of, labels), said, strict=True))
+        )
+        section = self.section.regrouped(looks, dialogue)
+        firsts = np.unique(looks, return_index=True)[1].tolist()
+        labels, said = [labels[first] for first in firsts], [said[first] for first in firsts]
+        units = section.units(list(likenesses.values()), self._scales)
+
+        before = [identity_of(label) for label in labels]
+        hidden = [("hidden", index) for index in range(len(likenesses))]
+        old = _beliefs(units, section, [*before, *hidden], [Said()] * len(before) + [Said(h) for h in hidden])
+        known = [Said(name) for name in likenesses]
+        after = _starting_points(before, [*said], section.seconds)
+        new = _beliefs(units, section, [*after, *likenesses], [*said, *known])
+        outcomes = list(map(_outcome, labels, after, said, old, new))
+        return [outcomes[look] for look in looks.tolist()]
+
+    def _to_near_copies(self, said: Sequence[Said]) -> list[Said]:
+        """Within a look, each track takes after the nearest corrected one."""
+        spread, corrected = list(said), np.array([each.is_corrected for each in said])
+        for look in np.unique(self.section.look_of[corrected]):
+            tracks = np.flatnonzero(self.section.look_of == look)
+            given, rest = corrected[tracks], tracks[~corrected[tracks]]
+            near = self.section.closeness(rest, tracks, self._scales)
+            usual = (near[:, ~given].sum(axis=1) - near[:, ~given].diagonal()) / max(len(rest) - 1, 1)
+            for track, to_given, to_rest in zip(rest.tolist(), near[:, given], usual, strict=True):
+                nearest = said[int(tracks[given][to_given.argmax()])]
+                if to_given.max() >= to_rest - _OUTLIER and not said[track].rules_out(nearest.identity):
+                    spread[track] = nearest
+        return spread
+
+
+def _starting_points(before: list[Identity], said: list[Said], seconds: Array) -> list[Identity]:
+    """Corrected looks leave their person. One who so loses most of their faces loses their name too."""
+    kept_s: dict[Identity, float] = defaultdict(float)
+    after = []
+    for identity, word, look_s in zip(before, said, seconds.tolist(), strict=True):
+        ousted = isinstance(identity, str) and word.rules_out(identity)
+        after.append(word.identity or (("ousted", before.index(identity)) if ousted else identity))
+        kept_s[identity] += look_s if after[-1] == identity else -look_s
+    confirmed = {new for new, word in zip(after, said, strict=True) if word.identity or word.unlike}
+    return [
+        ("left", before.index(old))
+        if new == old and isinstance(old, str) and kept_s[old] < 0 and old not in confirmed
+        else new
+        for old, new in zip(before, after, strict=True)
+    ]
+
+
+def _beliefs(
+    units: Units, section: Section, identities: list[Identity], said: list[Said]
+) -> list[dict[Identity, float]]:
+    """For each look, the probability of its being each person who is named or whom the editor set apart."""
+    held = np.array([word.identity is not None for word in said])
+    given = {word.identity for word in said} - {NO_FACE}
+    people = list(dict.fromkeys(each for each in identities if isinstance(each, str) or each in given))
+    # One look stands for each of them, and never moves: a corrected one, or else the longest.
+    anchors = {}
+    seconds = np.pad(section.seconds, (0, len(said) - section.count))
+    for row in np.lexsort((seconds, held)).tolist():
+        anchors[identities[row]] = row
+    held[[anchors[person] for person in people]] = True
+
+    pairs, evidence = units.pairs.copy(), units.evidence.copy()
+    for row, (identity, word) in enumerate(zip(identities, said, strict=True)):
+        barred = [p for p in people if word.rules_out(p) and p != identity]
+        rows = (
+            slice(None)
+            if isinstance(identity, tuple) and identity[0] == "hidden"
+            else [anchors[p] for p in barred]
+        )
+        pairs[0, row, rows] = pairs[0, rows, row] = _NEVER
+        if word.is_corrected or isinstance(identity, tuple):  # Its lines misled, or are no longer needed.
+            own = np.array([*(name == identity for name in section.names), False])
+            evidence[row] = np.where(own, evidence[row].clip(1), 0)
+    known = np.zeros(len(said), bool)
+    known[[anchors[person] for person in people]] = True
+    units = replace(units, pairs=pairs, evidence=evidence, known=known)
+
+    def settled(groups: Array) -> tuple[Array, Array]:
+        groups = gather(summed(units, groups))[groups]
+        return groups, belonging(units, groups)[:, :-1]
+
+    groups, belongs = settled(numbered(identities))
+    for _ in range(_SWEEPS):
+        moved = np.where(~held & (belongs.max(axis=1) >= _SURE), belongs.argmax(axis=1), groups)
+        if (moved == groups).all():
+            break
+        groups, belongs = settled(numbered(moved.tolist()))
+    columns = [groups[anchors[person]] for person in people]
+    return [dict(zip(people, row, strict=True)) for row in belongs[: section.count, columns].tolist()]
+
+
+def _outcome(
+    label: TrackLabel, start: Identity, said: Said, old: dict[Identity, float], new: dict[Identity, float]
+) -> Outcome:
+    if said.identity is not None:
+        named = isinstance(said.identity, str)
+        return Outcome(said.identity, said.identity if isinstance(said.identity, str) else None, 0.99 * named)
+    nobody = (
+        label.person
+        if start == label.person
+        else start
+        if isinstance(start, tuple)
+        else ("doubted", label.person)
+    )
+    if said.nameless:
+        return Outcome(nobody, None, 0.0)
+    guess, confidence, identity = label.guess, label.confidence, start
+    if guess in said.refused or (label.name and start != label.name):
+        guess, confidence = None, 0.0
+    elif guess and abs(new.get(guess, 0) - old.get(guess, 0)) >= _MOVED and guess in old:
+        now, then = logit(np.clip([new.get(guess, 0), old[guess]], _DOUBT, 1 - _DOUBT))
+        confidence = float(expit(logit(np.clip(confidence, _DOUBT, 1 - _DOUBT)) + now - then))
+        if now > then:
+            confidence = max(confidence, min(new[guess], 1 - _DOUBT))
+        identity = guess if confidence >= _SURE or (now > then and label.accepted) else nobody
+
+    best = max((each for each in new if not said.rules_out(each)), key=new.__getitem__, default=None)
+    news = best is not None and (best != guess or guess not in old) and new[best] >= confidence
+    if (
+        best is not None
+        and news
+        and (new[best] - old.get(best, 0) >= _MOVED or guess is None is not label.guess)
+    ):
+        identity = best if new[best] >= _SURE else nobody
+        guess, confidence = (best, min(new[best], 1 - _DOUBT)) if isinstance(best, str) else (None, 0.0)
+    return Outcome(identity, guess, confidence)

@@ -16,8 +16,8 @@ from ..protocol.wire import Array
 _OFF_SCREEN_ODDS = 0.35  # Against a face in view whose lips say nothing either way.
 _VOICE_OVER_ODDS = 20.0
 _SURE_AFTER_S = 1.0  # Lips seen for less than this count for less.
-_TURNED = 0.35  # Odds that a face in full profile is the speaker, against one that faces the camera.
-_MISHAP = 0.06  # A wrong speaker, a mistimed cue or hidden lips.
+_TURNED = 0.6  # Odds that a face in full profile is the speaker, against one that faces the camera.
+_MISHAP = 0.15  # A wrong speaker, a mistimed cue or hidden lips.
 _SCENE_S = 30.0
 _SPEAKS = 0.2  # Enough to overrule a mark that the line is heard from elsewhere.
 

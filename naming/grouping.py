@@ -11,11 +11,11 @@ from .likeness import Scale, Support
 
 _NEW_PERSON_ODDS = 2.0  # Against one look's being a given person who has only one other.
 _FAME = 0.7  # How much likelier a person gets for the looks that they already have.
-_TWO_GROUPS = 0.6  # One person's looks seldom form two large groups.
+_TWO_GROUPS = 0.3  # One person's looks seldom form two large groups.
 _ABSENT = 3.5  # Log-odds against a face's being a given person who is known only from elsewhere.
 _MAX_AGREEMENT = 9.0  # Lines can be wrong together, and one person can have two names.
 _TOGETHER = 4.0  # Per pair of tracks on screen together: only mirrors and split screens are exceptions.
-_NEVER_TOGETHER = 0.5
+_NEVER_TOGETHER = 1.0
 _CLOTHES = 1.5  # Several pairs of looks usually stand behind its mean.
 _MAX_RECALL = 10.0
 _SWEEPS = 4

@@ -35,7 +35,7 @@ KINDS = {
     "hog_profile": _HOG,
     "hair": Kind(0.15, 0.45, 0.58, 0.25, 0.1, 0.8, 1, apart=0.9),
     "skin": Kind(0.15, 0.45, 0.45, 0.25, 0.1, 0.5, 1, apart=0.45),
-    "clothes": Kind(0.1, 0.3, 0.25, 0.45, 0.1, 1, 2, apart=1.3),
+    "clothes": Kind(0.1, 0.38, 0.25, 0.45, 0.1, 1, 2, apart=1.3),
 }
 GOOD_QUALITY = 0.8
 

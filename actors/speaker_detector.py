@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+import numpy as np
+
 from ..naming.speaking import SpeakingJudge
 from ..protocol.messages import Failure, Findings, Message, Settings
-from ..vision.lips import measure_lips
+from ..vision.lips import frames_to_measure, measure_lips
 
 
 class SpeakerDetector:
@@ -24,9 +26,12 @@ class SpeakerDetector:
         judge.hear(findings.info.sound)
         for tracklet in findings.tracklets:
             assert tracklet.mouths is not None
-            tracklet.lips, jaw_px = measure_lips(tracklet.mouths, tracklet.yaw_deg)
             times_s = findings.info.times_s[tracklet.frames]
-            tracklet.speaking = judge.judge(tracklet.track, times_s, tracklet.lips, jaw_px)
+            frames = frames_to_measure(times_s)
+            lips, jaw_px = measure_lips(tracklet.mouths[frames], tracklet.yaw_deg[frames])
+            speaking = judge.judge(tracklet.track, times_s[frames], lips, jaw_px)
+            next_measured = frames.searchsorted(np.arange(len(times_s)))
+            tracklet.lips, tracklet.speaking = lips[next_measured], speaking[next_measured]
             tracklet.mouths = None
         for track in findings.ended:
             judge.forget(track)

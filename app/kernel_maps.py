@@ -1,4 +1,4 @@
-"""Pictures of where on the face each character's learnt kernel weights fall (Sivic et al. 2009, section 5)."""
+"""Pictures of where on the face each character's kernel weights fall (Sivic et al. 2009, section 5)."""
 
 from html import escape
 from math import isqrt
@@ -39,13 +39,13 @@ def _picture(name: str, weights: dict[str, list[float]]) -> str:
     for row, (kind, share) in enumerate(others.items()):
         parts.append(
             f'<text x="{width}" y="{12 + 26 * row}">{escape(kind)} {share:.0%}</text>'
-            f'<path d="M{width} {19 + 26 * row}h{_SIDE}" stroke="currentColor" stroke-width="5" opacity=".12"/>'
+            f'<path d="M{width} {19 + 26 * row}h{_SIDE}" stroke="#8883" stroke-width="5"/>'
             f'<path d="M{width} {19 + 26 * row}h{_SIDE * share:.1f}" stroke="#e8590c" stroke-width="5"/>'
         )
     width += _STRIDE if others else 0
     return (
         f'<svg viewBox="0 0 {width} 94" width="{width}" height="94" role="img" fill="currentColor" '
-        f'font-size="10" style="max-width:100%"><title>Kernel weights for {escape(name)}</title>{"".join(parts)}</svg>'
+        f'font-size="10"><title>Kernel weights for {escape(name)}</title>{"".join(parts)}</svg>'
     )
 
 

@@ -1,4 +1,4 @@
-"""Whole episodes as "real tracks, stand-in faces": real tracks, lips, subtitles and script, with photos for faces.
+"""Whole episodes as "real tracks, stand-in faces": all is real but the faces, which are photos.
 
 An episode is a folder with tracks.csv, frames.csv.gz, shots.videvents, subtitles.srt and script.txt.
 """

@@ -57,13 +57,11 @@ def on_episodes(args: argparse.Namespace) -> None:
         for split in (True, False):
             episode = cast(folder, split, args)
             for each in entrants:
-                tracks = outcomes(episode, each.name(programme_of(episode)))
+                tracks = outcomes(episode, each.name(programme_of(episode), people=False))
                 results[folder.name in args.tuning, split][each].append(tracks)
     # With no episode left out of tuning, the detailed columns fall back on the tuning ones.
     reported = results[False, True] or results[True, True]
-    print(
-        "Real tracks, stand-in faces. AP is the mean over episodes; the rest is for reporting episodes, split."
-    )
+    print("Real tracks, stand-in faces. AP is the mean over episodes; the rest is for reporting, split.")
     groups = [(False, True), (False, False), (True, True), (True, False)]
     titles = [
         f"AP: {'tuning' if tuning else 'reporting'}, {'split' if s else 'unsplit'}" for tuning, s in groups
@@ -88,9 +86,7 @@ def on_episodes(args: argparse.Namespace) -> None:
         tracks = joined(reported[each])
         shares = tracks.right[tracks.named], tracks.named[tracks.main], tracks.named[tracks.extra]
         row(*each, *means, *map(share, shares), f"{calibration_error(tracks):.3f}")
-    print(
-        f"\n{len(tracks)} tracks: {tracks.tested.sum()} test tracks for AP, and {tracks.extra.sum()} of extras."
-    )
+    print(f"\n{len(tracks)} tracks: {tracks.tested.sum()} tested for AP, and {tracks.extra.sum()} of extras.")
     draw_curves({each: joined(own) for each, own in reported.items()}, args.curves)
     print(f"Curves: {args.curves}")
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from onscreen.naming.joint import name_jointly
 from onscreen.naming.paper.exemplars import find_exemplars
-from onscreen.naming.paper.labelling import guess_names
+from onscreen.naming.paper.labelling import guess_names, name_by_exemplars
 from onscreen.naming.paper.recipes import AS_PUBLISHED, FURTHER_KINDS, RECIPES
 from onscreen.protocol.analysis import Track
 from onscreen.protocol.labels import Labels
@@ -24,13 +24,13 @@ class Contestant(NamedTuple):
     descriptors: str
     settings: str
 
-    def name(self, programme: Programme) -> Labels:
+    def name(self, programme: Programme, people: bool = True) -> Labels:
+        """Without `people`, the paper's methods save the time of grouping the unnamed."""
         programme = replace(programme, tracks=without(programme.tracks, WITHHELD[self.descriptors]))
         if self.method == "joint":
             return name_jointly([programme])[0][0]
-        return guess_names([programme], (RECIPES if self.settings == "tuned" else AS_PUBLISHED)[self.method])[
-            0
-        ]
+        recipes = RECIPES if self.settings == "tuned" else AS_PUBLISHED
+        return (name_by_exemplars if people else guess_names)([programme], recipes[self.method])[0]
 
 
 def contestants(embedding: bool) -> Iterator[Contestant]:

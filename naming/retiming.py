@@ -34,6 +34,7 @@ _SHIFT_COST = 5.0
 _JUMP_COST = 8.0
 _OVERLAP_COST = 10.0  # For a jump back over lines, as when the video lacks a scene.
 _USUAL_SHIFT_S = 4.0
+_LEAST_FIT = 0.08  # For each line. Over a long video, a beat that drowns the speech can give this much.
 
 
 class _Piece(NamedTuple):
@@ -130,7 +131,7 @@ class _Search:
         total = 0.0
         for line in np.flatnonzero((places >= 0) & (places < self._fit.steps)).tolist():
             ratios, first = self._ratios(line)
-            total += float(ratios[places[line] - first])
+            total += float(ratios[places[line] - first]) - _LEAST_FIT
         return total
 
     def _odd_rate(self) -> float:

@@ -1,21 +1,35 @@
-"""Which face speaks: mouth motion, checked against the sound. It uses only the past, so it serves live too."""
+"""Which face speaks: mouth motion, checked against the sound. It uses only the past, so it serves live too.
+
+Files differ in how far the sound lags the lips, and in how closely it follows them: in a dubbed one it does
+not at all. So the judge keeps a belief over both, which every moving mouth adds to.
+"""
 
 import numpy as np
 
 from ..protocol.analysis import SOUND_RATE_HZ, Sound
 from ..protocol.wire import Array
 
-# Lips lead the sound a little, and a file's own offset adds to that. All faces vote on the lag.
-_LAGS_S = np.arange(-0.08, 0.21, 0.04)
-_USUAL_LAG_S = 0.04
-_HISTORY_S = 1.5  # Of a jaw's movement, so that short runs have enough to compare with the sound.
 _SOUND_MEMORY_S = 10
 _SPEECH_RANGE_DB = 30
 _SILENCE_DB = -75
 
-_STILL_LIPS = 1.15  # The change in the mouth that says nothing either way.
-_LIPS_WEIGHT = 5.0
-_SYNC_WEIGHT = 4.0
+_STILL_LIPS = 1.1  # The change in the mouth that says nothing either way.
+_LIPS_WEIGHT = 4.0
+_MOST_FROM_LIPS = 2.0  # A mouth also moves to laugh, to chew, or to speak unheard.
+
+_LAGS_S = np.arange(-0.12, 0.25, 0.02)
+_USUAL_LAG_S, _LAG_SPREAD_S = 0.03, 0.05
+# How a speaker's jaw correlates with the sound: from not at all, to as in a quiet close-up.
+# These are Fisher's z, whose noise is the same at every strength.
+_CLOSENESS = np.array([0, 0.25, 0.5, 0.85])[:, None, None]
+_PRIOR = np.log([0.15, 0.4, 0.3, 0.15])[:, None] - 2 * np.log1p(
+    ((_LAGS_S - _USUAL_LAG_S) / _LAG_SPREAD_S) ** 2 / 3
+)
+_WINDOW_S = 1.8
+_SAMPLES_PER_S = 12  # Independent ones, in a correlation.
+_BELIEF_MEMORY_S = 60
+_OUT_OF_STEP = 0.05  # The chance that a speaker shows no correlation: a hand, a beard, a burst of noise.
+_MOST_FROM_SOUND = 3.0
 
 
 class SpeakingJudge:
@@ -25,50 +39,69 @@ class SpeakingJudge:
         self._level_db = np.empty(0, np.float32)
         self._sound_times_s = np.empty(0)
         self._loudness: Array | None = None  # 0 to 1, None without sound
-        self._lag_votes = -20 * np.abs(_LAGS_S - _USUAL_LAG_S)
-        self._jaws: dict[int | None, Array] = {}
+        self._votes = np.zeros_like(_PRIOR)
+        self._jaws: dict[int | None, Array] = {}  # Rows: when each drop began and ended, and its size.
 
     def hear(self, sound: Sound) -> None:
+        self._votes *= np.exp(-len(sound.level_db) / SOUND_RATE_HZ / _BELIEF_MEMORY_S)
         self._level_db = np.concatenate([self._level_db[-_SOUND_MEMORY_S * SOUND_RATE_HZ :], sound.level_db])
         stop = sound.first + len(sound.level_db)
         self._sound_times_s = (np.arange(stop - len(self._level_db), stop) + 0.5) / SOUND_RATE_HZ
         heard = np.sort(self._level_db[self._level_db > _SILENCE_DB])
-        if len(heard) < 5:
+        if len(heard) < 7:
             self._loudness = None
             return
-        loudness = (
-            1 + (np.nan_to_num(self._level_db, nan=-200) - heard[int(0.95 * len(heard))]) / _SPEECH_RANGE_DB
-        )
-        self._loudness = _smoothed(loudness.clip(0, 1.2), (1, 3, 4, 3, 1))
+        loudness = 1 + (np.fmax(self._level_db, -200) - heard[int(0.95 * len(heard))]) / _SPEECH_RANGE_DB
+        self._loudness = _smoothed(loudness.clip(0, 1.2), (1, 3, 5, 6, 5, 3, 1))
 
     def judge(self, track: int | None, times_s: Array, lips: Array, jaw_px: Array) -> Array:
-        """For each frame, the log-odds that the face speaks. They are noisy: average them over a line."""
-        log_odds = _LIPS_WEIGHT * np.log(lips / _STILL_LIPS).clip(-1, 1)
-        seen = ~np.isnan(jaw_px)
-        history = self._jaws.get(track, np.empty((2, 0)))
-        history = history[:, history[0] > times_s[0] - _HISTORY_S]
-        history = self._jaws[track] = np.hstack([history, [times_s[seen], jaw_px[seen]]])
+        """For each frame, the log-odds that the face speaks. They are noisy: average them over a line.
+
+        The first frame only marks the time: the face has not been seen to move yet.
+        """
+        log_odds = np.zeros(len(times_s), np.float32)
+        if len(times_s) < 2:
+            return log_odds
+        log_odds[1:] = _LIPS_WEIGHT * np.log(lips[1:] / _STILL_LIPS).clip(-1, _MOST_FROM_LIPS / _LIPS_WEIGHT)
+        history = self._jaws.get(track, np.empty((3, 0)))
+        history = history[:, history[1] > times_s[0] - _WINDOW_S]
+        history = self._jaws[track] = np.hstack([history, [times_s[:-1], times_s[1:], jaw_px[1:]]])
         if self._loudness is not None:
-            log_odds += _SYNC_WEIGHT * self._synchrony(*history, self._loudness, times_s[-1] - times_s[0])
+            log_odds[1:] += self._in_step(history, log_odds[1:], self._loudness)
             # While nobody is heard, a mouth says nothing about who has the line.
-            log_odds *= (2 * np.interp(times_s + _USUAL_LAG_S, self._sound_times_s, self._loudness)).clip(
-                0, 1
+            log_odds *= np.minimum(
+                2 * np.interp(times_s + _USUAL_LAG_S, self._sound_times_s, self._loudness), 1
             )
-        return np.nan_to_num(log_odds).astype(np.float32)
+        return log_odds
 
     def forget(self, track: int) -> None:
         self._jaws.pop(track, None)
 
-    def _synchrony(self, times_s: Array, jaw_px: Array, loudness: Array, new_s: float) -> float:
-        """The correlation of the jaw's dropping with the sound's rising, shrunk when it rests on little."""
-        if len(times_s) < 8:
+    def _in_step(self, history: Array, from_lips: Array, loudness: Array) -> Array | float:
+        """Log-likelihood ratios for the newest drops of the jaw, from how the sound rises round them."""
+        if history.shape[1] < 8:
             return 0
-        rises = np.diff(np.interp(times_s + _LAGS_S[:, None], self._sound_times_s, loudness))
-        drops = _smoothed(jaw_px, (1, 2, 1))[1:]
-        correlations = rises @ drops / (np.linalg.norm(rises, axis=1) * np.linalg.norm(drops) + 1e-6)
-        correlations *= min(1, (times_s[-1] - times_s[0]) / 2)
-        self._lag_votes += correlations * new_s
-        return float(correlations[self._lag_votes.argmax()])
+        starts_s, ends_s, drops_px = history
+        before, after = np.interp(history[:2, None] + _LAGS_S[:, None], self._sound_times_s, loudness)
+        rises, drops = after - before, _smoothed(drops_px, (1, 4, 1))
+        # A window is centred on its frame, as far as the present allows.
+        new = slice(-len(from_lips), None)
+        until_s = np.minimum(ends_s[new] + _WINDOW_S / 2, ends_s[-1])
+        windows = ((ends_s[:, None] <= until_s) & (ends_s[:, None] > until_s - _WINDOW_S)).astype(float)
+        correlations = (
+            (rises * drops) @ windows / np.sqrt((rises**2 @ windows + 1e-3) * (drops**2 @ windows + 1e-3))
+        )
+        samples = _SAMPLES_PER_S * np.minimum(
+            (ends_s - starts_s) @ windows, windows.sum(axis=0) / _SAMPLES_PER_S
+        )
+        ratios = np.exp(samples * _CLOSENESS * (np.arctanh(correlations.clip(-0.95, 0.95)) - _CLOSENESS / 2))
+        ratios = _OUT_OF_STEP + (1 - _OUT_OF_STEP) * ratios
+
+        belief = np.exp(_PRIOR + self._votes - (_PRIOR + self._votes).max())
+        in_step = np.log(belief.ravel() @ ratios.reshape(belief.size, -1) / belief.sum())
+        speaks = 0.8 / (1 + np.exp(-from_lips.mean()))
+        self._votes += np.log(1 - speaks + speaks * ratios) @ (ends_s - starts_s)[new] / _WINDOW_S
+        return np.minimum(in_step, _MOST_FROM_SOUND)
 
 
 def _smoothed(values: Array, weights: tuple[int, ...]) -> Array:

@@ -14,6 +14,7 @@ from .crops import MOUTH_CENTRE_PX, MOUTH_SIZE_PX
 _YAWS_DEG = np.arange(-90, 91, 30)
 _EYES, _NOSE, _MOUTH, _CHIN = range(4)
 _NOISE_FLOOR = 0.05
+_INTERVAL_S = 0.04
 
 
 def _region_weights(yaw_deg: float) -> Array:
@@ -24,7 +25,7 @@ def _region_weights(yaw_deg: float) -> Array:
     regions = [(-13, 5, 6, 5), (-6, 3, 5, 3), (1, 3.5, 5, 1), (5, 3, 4.5, 3)]
     masks = np.array(
         [
-            np.exp(-(((x + lean * turn) / w) ** 2 + ((y - drop) / h) ** 2) / 2).ravel()
+            np.exp(-(((x + lean * turn) / w) ** 2 + ((y - drop) / h) ** 2) / 2).ravel()[::2]
             for drop, h, w, lean in regions
         ]
     )
@@ -32,10 +33,17 @@ def _region_weights(yaw_deg: float) -> Array:
     return (masks / masks.sum(axis=1, keepdims=True)).T.astype(np.float32)
 
 
-_WEIGHTS = [_region_weights(yaw_deg) for yaw_deg in _YAWS_DEG]
+_WEIGHTS = np.array([_region_weights(yaw_deg) for yaw_deg in _YAWS_DEG.tolist()])
 # The products of four signals that Lucas and Kanade's fit needs, and their places in its 4x4 matrix.
-_PAIRS = list(zip(*np.triu_indices(4), strict=True))
+_PAIRS = [(i, j) for i in range(4) for j in range(i, 4)]
 _PLACES = np.array([[_PAIRS.index((min(i, j), max(i, j))) for j in range(4)] for i in range(4)])
+
+
+def frames_to_measure(times_s: Array) -> Array:
+    """About 25 a second, with the first and the last. Between closer ones, noise hides the motion."""
+    intervals = len(times_s) - 1
+    stride = max(round(_INTERVAL_S * intervals / (times_s[-1] - times_s[0] + 1e-6)), 1)
+    return np.linspace(0, intervals, max(intervals // stride, min(intervals, 1)) + 1).round().astype(int)
 
 
 def measure_lips(mouths: Array, yaw_deg: Array) -> tuple[Array, Array]:
@@ -52,17 +60,17 @@ def measure_lips(mouths: Array, yaw_deg: Array) -> tuple[Array, Array]:
     before, after = tall[: -MOUTH_SIZE_PX[1]], tall[MOUTH_SIZE_PX[1] :]
     both = before + after
     across, down = (cv2.Sobel(both, -1, dx, 1 - dx, ksize=1, scale=0.25) for dx in (1, 0))
-    signals = [across, down, np.full_like(both, 5), after - before]  # The constant absorbs a change of light.
-    products = np.empty((len(_PAIRS), *both.shape), np.float32)
-    for product, (i, j) in zip(products, _PAIRS, strict=True):
-        np.multiply(signals[i], signals[j], out=product)
-    products = products.reshape(len(_PAIRS), count - 1, -1)
+    # The constant absorbs a change of light. After the blur, every other column says it all.
+    signals = np.full((count - 1, 4, MOUTH_SIZE_PX[1] * MOUTH_SIZE_PX[0] // 2), 5, np.float32)
+    for row, values in ((0, across), (1, down), (3, after - before)):
+        signals[:, row] = values.reshape(count - 1, -1)[:, ::2]
+    products = np.empty((count - 1, len(_PAIRS), signals.shape[2]), np.float32)
+    for pair, (i, j) in enumerate(_PAIRS):
+        np.multiply(signals[:, i], signals[:, j], out=products[:, pair])
 
-    sums = np.empty((len(_PAIRS), count - 1, 4))
     views = np.abs(yaw_deg[1:, None] - _YAWS_DEG).argmin(axis=1)
-    for view in np.unique(views):
-        sums[:, views == view] = (products @ _WEIGHTS[view])[:, views == view]
-    moments = sums[_PLACES].transpose(2, 3, 0, 1)  # (frames, regions, 4, 4)
+    sums = (products @ _WEIGHTS[views]).astype(float)
+    moments = sums[:, _PLACES].transpose(0, 3, 1, 2)  # (frames, regions, 4, 4)
     shifts = -np.linalg.solve(moments[..., :3, :3] + 0.5 * np.eye(3), moments[..., :3, 3:])[..., 0]
     fit = np.concatenate([shifts, np.ones_like(shifts[..., :1])], axis=-1)
     left_over = np.einsum("fri,frij,frj->fr", fit, moments, fit).clip(0)

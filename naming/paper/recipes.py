@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+from ..likeness import KINDS
+
 _VIEWS = ("hog_frontal", "hog_profile")
-# Section 7 leaves hair and clothes for later. With the embedding, they are what the default method sees too.
-FURTHER_KINDS = ("embedding", "hair", "clothes")
+# Section 7 leaves hair and clothes for later. We add whatever else the default method sees.
+FURTHER_KINDS = tuple(kind for kind in KINDS if kind not in _VIEWS)
 _BLOCKS = dict.fromkeys(_VIEWS, 81) | dict.fromkeys(FURTHER_KINDS, 1)
 
 

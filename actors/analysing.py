@@ -78,4 +78,5 @@ def analyse_video(
 
 def fingerprint(video: VideoInfo, key: str, models: dict[str, str]) -> str:
     """Changes with the video, the models or the stages. `key` is a mere sample, so the date counts too."""
+    # Review reads the key back as the second word.
     return f"{STAGES_VERSION} {key} {Path(video.path).stat().st_mtime_ns} {sorted(models.items())}"

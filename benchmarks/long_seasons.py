@@ -1,6 +1,6 @@
 """The CPU and memory that pooling a long season takes, and the size and load time of its gallery.
 
-python benchmarks/long_seasons.py ../shared/data/episodes/bbt-s01e01 [--episodes 10 100]
+python benchmarks/long_seasons.py ../shared/data/episodes/buffy-s05e01 [--episodes 10 100]
 
 One episode's real tracks and text are replayed. Descriptors are random, at about their real lengths: the
 credited cast keeps theirs, and each episode has new extras. So it measures cost, and not accuracy.
@@ -12,6 +12,7 @@ import tempfile
 import time
 import zlib
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -54,7 +55,7 @@ def measure(folder: Path, count: int) -> str:
 
     with tempfile.TemporaryDirectory() as scratch, Gallery(Path(scratch, "cast.db"), create=True) as gallery:
         start_s = time.process_time()
-        pool = Pool("joint", gallery, retiming=False)
+        pool = Pool("joint", gallery, False, nullcontext)
         for number in range(count):
             place = Path(scratch, str(number))
             pool.add(Replayed(place, episode.analysis.video, str(number), place, episode.dialogue))
@@ -65,7 +66,8 @@ def measure(folder: Path, count: int) -> str:
         people = len(gallery.load(models.identities).people)
         load_s = time.process_time() - start_s - cpu_s
         hours, size_mb = count * episode.analysis.video.duration_s / 3600, gallery.path.stat().st_size / 1e6
-    return f"| {count} | {hours:.1f} | {cpu_s / hours:.1f} | {peak_mb:.0f} | {people} | {size_mb:.0f} | {load_s:.2f} |"
+    cost = f"{cpu_s / hours:.1f} | {peak_mb:.0f}"
+    return f"| {count} | {hours:.1f} | {cost} | {people} | {size_mb:.0f} | {load_s:.2f} |"
 
 
 def main() -> None:

@@ -29,7 +29,7 @@ class _Claim(Struct):
 
 def claim_folder(out: Path, video: Path, key: str) -> Path:
     """`out/<stem>`, or if another video has that, `out/<stem>-<the video's folder>`, then `-2` and so on."""
-    mine = _Claim(os.fsencode(video.resolve()), key)
+    mine = _Claim(os.fsencode(place_of(video)), key)
     stem = video.stem.lstrip(".") or "video"
     try:
         # An earlier name may have come free, but the video's corrections are where its result is.
@@ -53,6 +53,11 @@ def claim_folder(out: Path, video: Path, key: str) -> Path:
     except OSError as error:
         raise InputError(out, f"cannot be written ({error.strerror})") from error
     raise AssertionError("the names never run out")
+
+
+def place_of(video: Path) -> Path:
+    """One spelling for every path to a file. A link to a video is a video of its own."""
+    return Path(os.path.realpath(video.parent), video.name)
 
 
 def release_folder(folder: Path) -> None:
@@ -83,5 +88,5 @@ def _read(folder: Path) -> _Claim | None:
         return msgspec.msgpack.decode((folder / _CLAIM).read_bytes(), type=_Claim)
     if is_result(folder):  # Copying often leaves hidden files behind.
         with suppress(InputError):
-            return _Claim(os.fsencode(Path(read_stored(folder)[0].video.path).resolve()), "")
+            return _Claim(os.fsencode(place_of(Path(read_stored(folder)[0].video.path))), "")
     return None

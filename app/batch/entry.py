@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ...actors.analysing import Work, fingerprint
 from ...protocol.analysis import Analysis, VideoInfo
 from ...protocol.dialogue import Dialogue
-from ...protocol.errors import OnscreenError
+from ...protocol.errors import InputError, OnscreenError
 from ...protocol.labels import Labels
 from ...store.checkpoints import Checkpoints
 from ...store.results import load_analysis
@@ -36,7 +36,12 @@ class Entry:
 
     def analysis(self) -> Analysis:
         if self.work:
-            return self.work.analysis(self.models)
+            try:
+                return self.work.analysis(self.models)
+            except InputError:
+                # Another run may have finished this video meanwhile, and cleared its spans.
+                if load_analysis(self.folder, self.fingerprint) is None:
+                    raise
         if stored := load_analysis(self.folder, self.fingerprint):
             return replace(stored, video=self.video)
         raise OnscreenError(f"{self.folder}: changed while {self.path.name} was being named: run again")

@@ -11,6 +11,7 @@ from ...dialogue.documents import read_office
 from ...dialogue.files import ZIP_MAGIC, decode, read_bytes, tidy
 from ...protocol.csv_text import cell_text, safe_cell
 from ...protocol.errors import InputError
+from ...store.claims import place_of
 from ..sheets import read_rows
 from .file_names import Role, words_of
 from .pairing import Episode
@@ -38,7 +39,7 @@ def read_manifest(path: Path) -> list[Episode]:
                 line = line.casefold().replace(heading, role, heading in cells and role not in cells)
             lines[: at + 1] = ["\n"] * at + [line]
             break
-    episodes: dict[str, Episode] = {}
+    episodes: dict[Path, Episode] = {}
     for line, cells in read_rows(path, lines, ("video",), _TEXTS):
         video, *texts = (cell_text(cell.strip()) for cell in cells)
         if not words_of(video):
@@ -47,7 +48,7 @@ def read_manifest(path: Path) -> list[Episode]:
         for role, cell in zip(_TEXTS, texts, strict=True):
             if cell:
                 episode.given[role] = None if cell == _NONE else _located(path.parent, cell)
-        if episodes.setdefault(os.path.realpath(episode.video), episode).given != episode.given:
+        if episodes.setdefault(place_of(episode.video), episode).given != episode.given:
             raise InputError(path, f"line {line} lists {video} again, with other text")
     if not episodes:
         raise InputError(path, "lists no videos")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...protocol.errors import InputError
+from ...store.claims import place_of
 from ...store.results import is_result
 from .file_names import (
     FileName,
@@ -51,7 +52,7 @@ def find_episodes(
 
     `texts` has, for subtitles and for scripts, one video's file or a folder to look in.
     """
-    episodes = {os.path.realpath(episode.video): episode for episode in listed}
+    episodes = {place_of(episode.video): episode for episode in listed}
     nearby: set[Path] = set()
     for path in paths:
         videos = [path]
@@ -62,7 +63,7 @@ def find_episodes(
             if not videos:
                 raise InputError(path, "holds no videos (name the file itself if its ending is unusual)")
         for video in videos:
-            episodes.setdefault(os.path.realpath(video), Episode(video))
+            episodes.setdefault(place_of(video), Episode(video))
     for folder in {_absolute(episode.video).parent for episode in episodes.values()}:
         nearby.update(_around(folder, out))
 

@@ -3,17 +3,21 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from itertools import count
 
 from msgspec.structs import replace
 
 from ...actors.engines.engine import Engine
+from ...naming.joint import relearn
 from ...naming.retiming import retime
+from ...protocol.errors import OnscreenError
 from ...protocol.messages import NamingJob
 from ...protocol.people import Memory
 from ...protocol.programme import NOT_A_FACE, Programme
 from ...store.gallery import Gallery, Sight, respelt, sights_of
 from ..corrections import stored_corrections
+from ..wording import plain
 from .entry import Entry
 
 log = logging.getLogger(__name__)
@@ -23,9 +27,16 @@ GROUP_TRACKS = 4000
 
 
 class Pool:
-    """Takes in the analysed videos, then gives each its `labels`."""
+    """Takes in the analysed videos, then gives each its `labels`. `apart` deals with one that fails."""
 
-    def __init__(self, method: str, gallery: Gallery | None, retiming: bool) -> None:
+    def __init__(
+        self,
+        method: str,
+        gallery: Gallery | None,
+        retiming: bool,
+        apart: Callable[[Entry], AbstractContextManager[object]],
+    ) -> None:
+        self._apart = apart
         self._method, self._gallery, self._retiming = method, gallery, retiming
         self._spellings = gallery.spellings() if gallery else {}
         self._tracks: dict[Entry, int] = {}
@@ -59,12 +70,15 @@ class Pool:
             log.warning("The method %s neither uses the gallery's people nor adds to them.", self._method)
         memory = before
         for group in groups:
-            memory = self._name_group(engine, group, memory)
+            memory = self._name_sparing_the_rest(engine, group, memory)
             advance(1 / len(groups))
-        for entry in self._tracks:
+        for entry in list(self._tracks):
             if (original := originals[entry.key]) is not entry:
-                log.info("%s is a copy of %s, so its evidence counts once.", entry.path, original.path)
-                self._name_copy(engine, entry, original, memory)
+                log.info(
+                    "%s", plain(f"{entry.path} is a copy of {original.path}, so its evidence counts once.")
+                )
+                with self._apart(entry):
+                    self._name_copy(engine, entry, original, memory)
         self._keep(before, memory, models, list(originals.values()))
 
     def _groups(self, entries: Sequence[Entry]) -> Iterator[list[Entry]]:
@@ -77,34 +91,49 @@ class Pool:
         if group:
             yield group
 
+    def _name_sparing_the_rest(self, engine: Engine, group: list[Entry], memory: Memory) -> Memory:
+        group = [entry for entry in group if entry in self._tracks]
+        if len(group) > 1:
+            with suppress(OnscreenError):
+                return self._name_group(engine, group, memory)
+        for entry in group:
+            tracks = self._tracks.pop(entry)
+            with self._apart(entry):
+                memory = self._name_group(engine, [entry], memory)
+                self._tracks[entry] = tracks
+        return memory
+
     def _name_group(self, engine: Engine, group: list[Entry], memory: Memory) -> Memory:
         programmes = list(map(_programme, group))
         job = NamingJob(
             programmes=list(map(_without_pictures, programmes)), method=self._method, memory=memory
         )
         named = engine.name(job)
-        numbers = defaultdict(
-            lambda: next(self._unkept), {known.id: known.id for known in named.memory.people}
-        )
-        for entry, programme, labels in zip(group, programmes, named.labels, strict=True):
+        memory, taught = named.memory, [labels.tracks for labels in named.labels]
+        for index, programme in enumerate(programmes):
+            # The gallery's names and faces are to be the corrected ones, as its evidence is.
+            if self._gallery and self._method == "joint" and programme.corrections.concern_faces:
+                taught[index], memory = relearn(programme, memory)
+        numbers = defaultdict(lambda: next(self._unkept), {known.id: known.id for known in memory.people})
+        for entry, programme, labels, tracks in zip(group, programmes, named.labels, taught, strict=True):
             entry.labels = labels
             _renumber(entry, numbers)
-            self._sights[entry] = sights_of(programme.tracks, entry.labels.tracks) if self._gallery else {}
-        return named.memory
+            if self._gallery and self._method == "joint":
+                self._sights[entry] = sights_of(programme.tracks, tracks)
+        return memory
 
     def _name_copy(self, engine: Engine, copy: Entry, original: Entry, memory: Memory) -> None:
         mine, theirs = _programme(copy), _programme(original)
-        if (mine.dialogue.lines, mine.corrections) == (theirs.dialogue.lines, theirs.corrections):
+        same = mine.dialogue.lines == theirs.dialogue.lines and not (mine.corrections or theirs.corrections)
+        if same and len(mine.tracks) == len(original.labels.tracks):
             copy.labels = original.labels
             return
         self._name_group(engine, [copy], memory)
         # That naming is not remembered, so its people take their numbers from the original's.
-        pairs = zip(copy.labels.tracks, original.labels.tracks, strict=True)
-        numbers = {own.person: same.person for own, same in pairs}
-        heirs = {same: own for own, same in numbers.items()}
-        _renumber(
-            copy, {own: same if heirs[same] == own else next(self._unkept) for own, same in numbers.items()}
-        )
+        pairs = zip(copy.labels.tracks, original.labels.tracks, strict=False)
+        numbers = {own.person: same.person for own, same in pairs if same.person != NOT_A_FACE}
+        one_each = {own: same for same, own in {same: own for own, same in numbers.items()}.items()}
+        _renumber(copy, defaultdict(lambda: next(self._unkept), one_each))
 
     def _keep(self, before: Memory, after: Memory, models: dict[str, str], originals: list[Entry]) -> None:
         """Extends the gallery, and gives the labels its numbers."""
@@ -113,7 +142,7 @@ class Pool:
             with gallery.writing():
                 numbers = gallery.save(before, after, models)
                 for entry in originals:
-                    for person, sight in self._sights[entry].items():
+                    for person, sight in self._sights.get(entry, {}).items():
                         if person in numbers:
                             gallery.show(numbers[person], sight)
                 numbers |= {person: gallery.spare_number() for person in shown if person not in numbers}

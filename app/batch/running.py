@@ -122,7 +122,7 @@ class Run:
                 title, sum(w.missing_s for w in works), choices.progress and bool(works)
             ) as advance:
                 analyse_videos(engine, works, advance)
-            pool = Pool(choices.method, gallery, choices.retime)
+            pool = Pool(choices.method, gallery, choices.retime, lambda e: self._apart(e.path, e))
             for entry in self._left(entries):
                 with self._apart(entry.path, entry):
                     pool.add(entry)
@@ -164,8 +164,9 @@ class Run:
     def _apart(self, video: Path, entry: Entry | None = None) -> Iterator[None]:
         try:
             yield
-        except (OnscreenError, OSError) as raised:
-            error = raised if isinstance(raised, OnscreenError) else OnscreenError(str(raised))
+        except Exception as raised:  # Even a fault of ours must not cost a night's other videos.
+            error = raised if isinstance(raised, OnscreenError) else OnscreenError(f"{video}: {raised!r}")
+            log.debug("%s failed", video, exc_info=True)
             self._announcer.status(entry.folder if entry else Path(video.stem), "failed", str(error))
             if len(self._episodes) == 1:
                 raise

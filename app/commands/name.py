@@ -6,6 +6,7 @@ Examples:
 """
 
 import argparse
+import io
 import logging
 import sys
 from pathlib import Path
@@ -48,7 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_detector(work)
     options.add_models(work)
     options.add_engine(work)
-    work.add_argument("--cluster", metavar="ADDRESS", help="HOST:PORT of a Ray cluster's head")
+    work.add_argument("--cluster", metavar="ADDRESS", help="HOST:PORT of a Ray cluster's head, or auto")
     work.add_argument(
         "--publish", metavar="ENDPOINT", help="send the results as events, as on tcp://127.0.0.1:5570"
     )
@@ -66,6 +67,8 @@ def run(args: argparse.Namespace) -> int:
     def show(result: Result) -> None:
         print(f"{result.summary()}\nReport: {result.report}", flush=True)
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")  # Old archives have file names that are not UTF-8.
     args.progress = True
     chosen = {option: getattr(args, option) for option in Options.__optional_keys__}
     if args.dry_run:

@@ -13,14 +13,17 @@ from browser import chromium, page  # noqa: F401
 from seasons import EPISODES, names_of, season  # noqa: F401
 
 import onscreen
-from onscreen.actors import analysing, frame_source
+from onscreen.actors import analysing, classifier, frame_source
 from onscreen.app import gallery
 from onscreen.app.api import name_all
 from onscreen.app.batch import pooling
 from onscreen.app.cli import main
+from onscreen.app.corrections import anchor
+from onscreen.naming import methods
 from onscreen.protocol.addresses import FREE_ENDPOINT
 from onscreen.protocol.publisher import Publisher
 from onscreen.protocol.subscriber import Subscriber
+from onscreen.store.corrections import Correction, changing_corrections
 
 # ruff: noqa: F811 (fixtures)
 
@@ -113,7 +116,7 @@ def test_a_killed_run_resumes_unless_the_video_has_changed(season, tmp_path, mon
     video, out = season / EPISODES[0], tmp_path / "out"
     script = f"""
 import os, signal, onscreen
-from onscreen.actors import analysing, frame_source
+from onscreen.actors import analysing, classifier, frame_source
 analysing.plan_spans = lambda video: frame_source.plan_spans(video, span_s=6)
 feed = frame_source.FrameSource.feed
 def dying(self, job):
@@ -137,6 +140,15 @@ onscreen.name({str(video)!r}, out={str(out)!r})
     assert (whole.folder / "faces.csv").read_bytes() == (resumed.folder / "faces.csv").read_bytes()
 
 
+def test_odd_file_names(season, tmp_path):
+    for stem in (b"caf\xe9", "=第1話 #?".encode(), b"x" * 250):
+        shutil.copy(season / EPISODES[1], tmp_path / os.fsdecode(stem + b".mp4"))
+    line = [sys.executable, "-m", "onscreen", "name", *tmp_path.glob("*.mp4")]
+    printed = subprocess.run(line, cwd=tmp_path, capture_output=True, check=True).stdout.splitlines()
+    reports = [row.removeprefix(b"Report: ") for row in printed if row.startswith(b"Report: ")]
+    assert [(tmp_path / os.fsdecode(report)).is_file() for report in reports] == [True] * 3
+
+
 def test_other_models_are_noticed(season, tmp_path, decoded):
     for detector in ("yunet", "yunet", "hog"):
         result = onscreen.name(season / EPISODES[1], out=tmp_path / "out", detector=detector)
@@ -154,6 +166,47 @@ def test_a_video_that_fails_while_it_is_decoded_stops_no_other(season, tmp_path,
     done = name_all([season / name for name in EPISODES[1:]], out=tmp_path / "out")
     assert list(done.folders) == [season / EPISODES[2]]
     assert "no such file" in str(done.failures[season / EPISODES[1]])
+
+
+def test_a_video_that_cannot_be_named_stops_no_other(season, tmp_path, monkeypatch):
+    def choking(programmes, *rest):
+        if any(not programme.dialogue.lines for programme in programmes):
+            raise MemoryError
+        return methods.name_programmes(programmes, *rest)
+
+    monkeypatch.setattr(classifier, "name_programmes", choking)
+    done = name_all([season / name for name in EPISODES[:2]], out=tmp_path / "out")
+    assert list(done.failures) == [season / EPISODES[1]]
+    assert [len(result.cast) for result in done.results()] == [3]
+
+
+def test_runs_at_once_share_a_gallery_and_an_out_folder(season, tmp_path):
+    line = [sys.executable, "-m", "onscreen", "name", "--gallery", "cast.db", "--out", "out"]
+    for disc, name in zip("ab", EPISODES[1:], strict=True):
+        (tmp_path / disc).mkdir()
+        (tmp_path / disc / "title.mp4").symlink_to(season / name)
+    runs = [subprocess.Popen([*line, disc], cwd=tmp_path) for disc in "ab"]
+    assert [run.wait() for run in runs] == [0, 0]
+    shown = [
+        track.person for folder in (tmp_path / "out").iterdir() for track in onscreen.load(folder).tracks
+    ]
+    assert sorted(shown) == sorted(each.person for each in gallery.list_people(tmp_path / "cast.db"))
+    assert len(shown) == 4
+
+
+def test_corrections_survive_a_rerun_and_another_method(season, tmp_path):
+    video, out = season / EPISODES[0], tmp_path / "out"
+    first = onscreen.name(video, out=out)
+    with changing_corrections(first.folder) as corrections:
+        said = {"duration_s": first.analysis.video.duration_s}
+        faces = [[anchor(track)] for track in first.analysis.tracks]
+        corrections.append(Correction(step=1, kind="name", faces=faces[7], name="Visitor", **said))
+        corrections.append(Correction(step=2, kind="not_a_face", faces=faces[5], **said))
+    for method in ("joint", "nn"):
+        again = onscreen.name(video, out=out, gallery=tmp_path / "cast.db", method=method)
+        names = {track.id: track.name for track in again.tracks}
+        assert names[7] == "Visitor" and 5 not in names
+    assert "Visitor" in {each.name for each in gallery.list_people(tmp_path / "cast.db")}
 
 
 def test_a_waiting_subscriber_gets_every_event(demo_scene, demo_result, tmp_path):

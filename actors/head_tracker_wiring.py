@@ -73,7 +73,7 @@ class HostedTracker:
 
 @contextmanager
 def open_tracker(setup: TrackerSetup, engine: str = "inline") -> Iterator[HostedTracker]:
-    """Any engine but "ray" means this process, which one head in view keeps a twentieth busy."""
+    """Any engine but "ray" means this process."""
     if engine == "ray":
         with open_pipeline("ray", _LAYOUT, setup) as pipeline:
             yield HostedTracker(lambda message: _exchange(pipeline, message))

@@ -1,10 +1,12 @@
 """Accuracy and speed of head pose and identity. Each part prints a Markdown table.
 
-python benchmarks/pose.py speed|qmul|pointing|shipped|strangers [--data DIR] [--models DIR]
+python benchmarks/pose.py speed|qmul|pointing|shipped|strangers|chain [--data DIR] [--models DIR]
 """
 
 import argparse
 import csv
+import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -23,10 +25,12 @@ from onscreen.actors.engines.threads import one_thread
 from onscreen.actors.head_tracker import HeadTracker
 from onscreen.app.spheres.exchange import add_views, read_labels
 from onscreen.app.spheres.learning import Eyes, load_people
+from onscreen.drivers.simulated_rig.world import World
 from onscreen.protocol import events
 from onscreen.protocol.head_tracking import Begin, Frame, TrackerSetup
 from onscreen.protocol.sphere_model import Recipe
 from onscreen.protocol.subscriber import Subscriber
+from onscreen.store.rig_runs import RunWriter
 from onscreen.store.spheres import SphereDatabase
 from onscreen.viewsphere.faces import cut_view
 from onscreen.viewsphere.methods import HeadPose, learn, open_reader
@@ -224,8 +228,52 @@ def strangers(args: argparse.Namespace, _: Path) -> None:
     table(["People", "Embedding", "Named rightly", "Named wrongly", "Strangers unknown"], *rows)
 
 
+def chain(args: argparse.Namespace, folder: Path) -> None:
+    """Calibrates, acquires four people from runs made faster than life, learns, and tracks a fifth live."""
+
+    def run(*words: object) -> str:
+        done = subprocess.run([*ONSCREEN, *map(str, words)], cwd=folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return done.stderr
+
+    simulate = [*ONSCREEN, "rig", "simulate", "--person", "5", "--act", "wander", "--points", "points.csv"]
+    with subprocess.Popen(simulate, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        try:
+            rig = json.loads(process.stdout.readline())
+            run("calibrate", "points.csv", "--size", "640x480", "--out", "camera.json")
+            for person in range(1, 5):
+                with closing(RunWriter(folder / f"{person}.run", 1)) as writer:
+                    for reading in World(person, fps=10).readings(108):
+                        writer.write(reading)
+                run(
+                    "acquire",
+                    "lab.db",
+                    "--subject",
+                    person,
+                    "--sensor",
+                    f"{person}.run",
+                    "--calibration",
+                    "camera.json",
+                )
+            run("sphere", "learn", "lab.db", "--out", "lab.model")
+            live = ["track", rig["camera"], "--sensor", rig["sensor"], "--seconds", 25, "--publish", "off"]
+            rows = [
+                [
+                    model,
+                    *re.search(
+                        r"yaw (.*), tilt (.*) degrees",
+                        run(*live, "--calibration", "camera.json", "--model", model),
+                    ).groups(),
+                ]
+                for model in ("lab.model", "shipped")
+            ]
+        finally:
+            process.terminate()
+    table(["Model", "Yaw error against the sensor", "Tilt"], *rows)
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, qmul, pointing, shipped, strangers)}
+    parts = {part.__name__: part for part in (speed, qmul, pointing, shipped, strangers, chain)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")

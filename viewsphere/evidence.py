@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ..protocol.wire import Array
 from .acquaintances import Acquaintances
 from .colouring import colouring
 from .heads import Head
@@ -12,8 +13,20 @@ from .identity import Recogniser
 _WEIGH_EVERY_S = 0.09  # Frames closer than this say the same.
 _EMBED_EVERY_S = 0.7
 _MEMORY_S = 0.6
+_TELLING_DEG, _LEAST_WORTH = 18.0, 0.1
 _FEWEST_FRAMES = 3
 _NAMING_CHANCE, _KEEPING_CHANCE = 0.6, 0.2
+
+
+class _Means:
+    """Weighted means that forget, once they hold enough, at the rate `share` for a sample of full worth."""
+
+    def __init__(self, count: int) -> None:
+        self.values, self._worth = np.zeros((2, count))
+
+    def add(self, values: Array, worth: Array, share: float) -> None:
+        self._worth += worth
+        self.values += np.maximum(worth / self._worth, share * worth) * (values - self.values)
 
 
 class Evidence:
@@ -21,8 +34,8 @@ class Evidence:
         self._acquaintances = acquaintances
         self._names, self._known = list(acquaintances.people), list(acquaintances.people.values())
         self._recogniser = Recogniser(acquaintances.reader)
-        self._likenesses, self._distances = np.zeros((2, len(self._known)))
-        self._frames = self._embedded = 0
+        self._likenesses, self._distances = _Means(len(self._known)), _Means(len(self._known))
+        self._frames = 0
         self._weighed_s = self._embedded_s = -math.inf
         self.chances: dict[str, float] = {}  # What is left of 1 is the chance of a stranger.
         self.name: str | None = None
@@ -36,18 +49,18 @@ class Evidence:
         pose_deg, signature = head.look
         colours = colouring(head.face, pose_deg[0])
         likenesses = np.array([known.likeness(pose_deg, signature, colours) for known in self._known])
-        self._likenesses += max(1 / self._frames, min(since_s / _MEMORY_S, 0.5)) * (
-            likenesses - self._likenesses
-        )
+        # A pose far from all of a person's views says little of them, for or against.
+        apart_deg = np.array([known.looks.distances_deg(pose_deg).min() for known in self._known])
+        worth = np.maximum(np.exp(-((apart_deg / _TELLING_DEG) ** 2)), _LEAST_WORTH)
+        self._likenesses.add(likenesses, worth, min(since_s / _MEMORY_S, 0.5))
         if self._acquaintances.embedding and head.seen_s - self._embedded_s >= _EMBED_EVERY_S:
-            embedding = self._acquaintances.embed(head.face)
+            embedding, self._embedded_s = self._acquaintances.embed(head.face), head.seen_s
             distances = np.array([known.distance(pose_deg, embedding) for known in self._known])
-            self._embedded, self._embedded_s = self._embedded + 1, head.seen_s
-            self._distances += max(1 / self._embedded, 0.4) * (distances - self._distances)
+            self._distances.add(distances, worth, 0.4)
         self._decide(head)
 
     def _decide(self, head: Head) -> None:
-        scored = zip(self._known, self._likenesses, self._distances, strict=True)
+        scored = zip(self._known, self._likenesses.values, self._distances.values, strict=True)
         scores = odds = np.exp(np.clip([known.log_odds(*score) for known, *score in scored], -60, 60))
         self.odds, chances = odds.max(), odds / (1 + odds.sum())
         self.chances = dict(zip(self._names, chances.tolist(), strict=True))

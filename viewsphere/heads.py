@@ -8,6 +8,7 @@ import numpy as np
 
 from ..protocol.wire import Array
 from ..vision.geometry import box_overlaps
+from .colouring import colour_changes, colouring
 from .faces import Face, FaceFinder, centre_of, moved
 from .reading import Follower, Reader, Reading
 from .searching import HeadSearch
@@ -20,6 +21,7 @@ _RESUMING_REACH = 2.0  # In face heights.
 _SAME_FACE_OVERLAP = 0.4
 # A face in the old place that is less like the last frame's than this is someone else, as after a cut.
 _SAME_PERSON_LIKENESS = 0.3
+_SURE_LIKENESS, _SAME_PERSON_COLOUR_CHANGE = 0.75, 0.05  # In between, the colours decide.
 
 
 @dataclass(eq=False)
@@ -86,8 +88,13 @@ class Heads:
 
     def _resume(self, head: Head, face: Face, time_s: float, stricter: float = 0.0) -> bool:
         look = self._shipped.read(face, head.look)
-        if look.signature @ head.look.signature < _SAME_PERSON_LIKENESS + stricter:
+        likeness = look.signature @ head.look.signature
+        if likeness < _SAME_PERSON_LIKENESS + stricter:
             return False
+        if likeness < _SURE_LIKENESS:
+            colours = colouring(face, look.pose_deg[0]), colouring(head.face, head.look.pose_deg[0])
+            if sum(colour_changes(*colours)) > _SAME_PERSON_COLOUR_CHANGE:
+                return False
         head.shift_px = 0.7 * (centre_of(face.box_px) - centre_of(head.face.box_px))
         head.face, head.look, head.seen_s, head.visible = face, look, time_s, True
         head.pose_deg = head.follower.step(face, look if head.follower.reader is self._shipped else None)

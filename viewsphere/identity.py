@@ -27,8 +27,11 @@ class KnownPerson:
 
     def signature_at(self, pose_deg: Array) -> Array:
         """For one pose, or for several as rows."""
+        return self.distances_deg(pose_deg) @ self._terms[:-1] + self._terms[-1]
+
+    def distances_deg(self, pose_deg: Array) -> Array:
         apart = self.poses_deg - pose_deg.astype(np.float32)[..., None, :]
-        return np.hypot(apart[..., 0], apart[..., 1]) @ self._terms[:-1] + self._terms[-1]
+        return np.hypot(apart[..., 0], apart[..., 1])
 
 
 class Recogniser:

@@ -30,7 +30,9 @@ def read_labels(path: Path) -> Iterator[Row]:
     optional = (*_BOX, *_SHORT_BOX, *_MORE)
     lines = decode(path, read_bytes(path)).splitlines(keepends=True)
     for line, row in read_rows(path, lines, _NEEDED, optional):
-        cells = dict(zip((*_NEEDED, *optional), (cell_text(cell.strip()) for cell in row), strict=True))
+        cells: dict[str, str] = dict(
+            zip((*_NEEDED, *optional), (cell_text(cell.strip()) for cell in row), strict=True)
+        )
         try:
             yield cells["subject"], cells["sequence"], _view(path, line, cells)
         except InputError as error:

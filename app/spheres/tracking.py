@@ -120,7 +120,7 @@ def _tracker_setup(args: Namespace, source: str) -> TrackerSetup:
         if not args.people:
             raise InputError("--enrol", "needs --people DB, the database to enrol into")
         SphereDatabase.check_name(args.enrol)
-    recognising = args.people is not None and args.enrol is None
+    recognising = bool(args.people and args.enrol is None)
     if recognising:
         with SphereDatabase(args.people) as database:
             if not any(subject.views or subject.sequences for subject in database.subjects()):

@@ -2,7 +2,8 @@
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from io import RawIOBase
 from pathlib import Path
 
 import av
@@ -27,8 +28,19 @@ _OPTIONS = {
     "fflags": "+sortdts",  # Reads AVI by its index. Counting frames would lose time at any damage.
 }
 
+# Set on a node of a cluster. It gives the caller's file at a path, or None if that is the one here.
+open_elsewhere: Callable[[Path], RawIOBase | None] | None = None
+
 
 def open_video(path: Path) -> InputContainer:
+    if open_elsewhere and (file := open_elsewhere(path)):
+        # With no protocol, a playlist cannot lead to this machine's own files.
+        options = {**_OPTIONS, "protocol_whitelist": "none"}
+        try:
+            return av.open(file, "r", container_options=options, metadata_errors="replace")
+        except FFmpegError as error:
+            cause = "a node cannot open it by itself; a playlist needs a shared file system"
+            raise InputError(path, cause) from error
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):

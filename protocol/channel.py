@@ -6,8 +6,11 @@ Each end belongs to one thread. Closing never blocks, and discards what is unsen
 """
 
 import logging
+import os
 import secrets
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -17,6 +20,7 @@ from msgspec import Struct
 from .errors import ProtocolError
 from .framing import HEADER, Limits, check_header, from_frames, to_frames
 from .messages import Message
+from .sealing import Identity, key_of
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +28,8 @@ _LIMITS = Limits()
 _ANSWER_BYTES = 1024
 # A run of frames then crosses in a few system calls. The kernel may grant less.
 _SOCKET_BUFFER_BYTES = 2**22
+_NAMELESS = "ipc://@"  # Linux's abstract sockets
+_LONGEST_CONNECT_S = 30
 
 
 def local_endpoint(folder: Path) -> str:
@@ -33,23 +39,33 @@ def local_endpoint(folder: Path) -> str:
     return "tcp://127.0.0.1:*"
 
 
-def _socket(kind: int, frame_bytes: int) -> zmq.Socket:
-    socket = zmq.Context.instance().socket(kind)
+def node_endpoint() -> str:
+    """A new endpoint that only this user of this Linux machine can reach, and that leaves no file."""
+    return f"{_NAMELESS}onscreen-{secrets.token_hex(12)}"
+
+
+def _socket(kind: int, frame_bytes: int, identity: Identity | None) -> zmq.Socket:
+    socket = (identity.context if identity else zmq.Context.instance()).socket(kind)
     socket.linger = 0
     socket.maxmsgsize = frame_bytes  # ZeroMQ hangs up on a peer that announces a larger frame.
-    socket.sndbuf = _SOCKET_BUFFER_BYTES
     return socket
 
 
 class Receiver:
     """Binds, and takes messages of the union `kinds` from any number of senders, each in its order."""
 
-    def __init__(self, endpoint: str, limits: Limits = _LIMITS, kinds: Any = Message) -> None:
+    def __init__(
+        self, endpoint: str, limits: Limits = _LIMITS, kinds: Any = Message, identity: Identity | None = None
+    ) -> None:
         self.dropped = 0
         self._kinds = kinds
         self._limits = limits
+        self._identity = identity
         self._owed: list[bytes] = []
-        self.sockets = [_socket(zmq.ROUTER, limits.frame_bytes)]
+        self._shunned: set[bytes] = set()
+        self.sockets = [_socket(zmq.ROUTER, limits.frame_bytes, identity)]
+        if endpoint.startswith(_NAMELESS):
+            self.sockets[0].set(zmq.IPC_FILTER_UID, os.getuid())
         try:
             self.sockets[0].bind(endpoint)
         except zmq.ZMQError as error:
@@ -57,11 +73,22 @@ class Receiver:
             raise OSError(error.errno, f"cannot listen on {endpoint}: {error}") from error
         self.endpoint = self.sockets[0].getsockopt_string(zmq.LAST_ENDPOINT)
 
+    def listen(self, host: str) -> str:
+        """Also takes messages from the keys that its identity admits. Returns the sealed endpoint."""
+        assert self._identity is not None
+        return self._identity.bind(self.sockets[0], host)
+
+    def shun(self, name: str) -> None:
+        """Drops all that comes, or has come, from the sender of this name."""
+        self._shunned.add(name.encode())
+
     def receive(self, timeout_s: float | None = None) -> Any:
-        """None when the time is up, or when what came was malformed and has been dropped."""
+        """None when the time is up, or when what came has been dropped."""
         if not wait(self, timeout_s=timeout_s):
             return None
         sender, *frames = self.sockets[0].recv_multipart(copy=False)
+        if sender.bytes in self._shunned:
+            return None
         try:
             message = from_frames([frame.buffer for frame in frames], self._limits, self._kinds)
         except ProtocolError as error:
@@ -83,16 +110,28 @@ class Receiver:
 
 
 class Sender:
-    """Connects to receivers, which may bind later, and gives each message to the least busy one.
+    """Connects to receivers, and gives each message to the least busy one.
 
+    A plain endpoint may be bound later. A sealed one is tried once, since a connection that was made
+    anew would hide that messages were lost: see `drop_broken`.
     Its methods raise `ProtocolError` on learning that a receiver has dropped a message.
     """
 
-    def __init__(self, endpoints: list[str], window: int, limits: Limits = _LIMITS) -> None:
+    def __init__(
+        self,
+        endpoints: list[str],
+        window: int,
+        limits: Limits = _LIMITS,
+        identity: Identity | None = None,
+        name: str = "",
+    ) -> None:
         self._window = window
         self._limits = limits
+        self._identity = identity
+        self._name = name
         self._connected: dict[str, zmq.Socket] = {}
         self._credits: dict[zmq.Socket, int] = {}
+        self.connecting: dict[zmq.Socket, float] = {}  # Sealed ones that are not through yet, and since when.
         self.redirect(endpoints)
 
     @property
@@ -104,17 +143,35 @@ class Sender:
         for endpoint in self._connected.keys() - endpoints:
             socket = self._connected.pop(endpoint)
             del self._credits[socket]
+            self.connecting.pop(socket, None)
             socket.close()
         for endpoint in endpoints:
             if endpoint not in self._connected:
-                socket = self._connected[endpoint] = _socket(zmq.DEALER, _ANSWER_BYTES)
-                self._credits[socket] = self._window
-                socket.connect(endpoint)
+                self._connect(endpoint)
+
+    def drop_broken(self) -> list[str]:
+        """Gives up, and returns, each sealed endpoint whose connection broke or was not made in time."""
+        self.credit()
+        since_s = time.monotonic() - _LONGEST_CONNECT_S
+        broken = [
+            endpoint
+            for endpoint, socket in self._connected.items()
+            if key_of(endpoint)
+            and not _can(socket, zmq.POLLOUT)
+            and self.connecting.get(socket, since_s) <= since_s
+        ]
+        self.redirect([endpoint for endpoint in self._connected if endpoint not in broken])
+        return broken
 
     def credit(self) -> int:
         """How many messages can be sent without waiting."""
         for socket in self.sockets:
-            while self._credits[socket] < self._window and socket.poll(0):
+            if socket in self.connecting:
+                if _can(socket, zmq.POLLOUT):
+                    del self.connecting[socket]
+                    self._credits[socket] = self._window
+                continue
+            while self._credits[socket] < self._window and _can(socket, zmq.POLLIN):
                 self._credits[socket] += 1
                 header, *reason = socket.recv_multipart()
                 check_header(header)
@@ -131,7 +188,8 @@ class Sender:
             wait(self)
         socket = max(self._credits, key=self._credits.__getitem__)
         self._credits[socket] = self._credits.pop(socket) - 1  # Now last in line among equals.
-        socket.send_multipart(frames, copy=False)
+        with suppress(zmq.Again):  # Its connection has just broken.
+            socket.send_multipart(frames, copy=False)
 
     def flush(self, timeout_s: float | None = None) -> bool:
         """Waits until every message is acknowledged. False if the receivers are silent for that long."""
@@ -143,6 +201,27 @@ class Sender:
     def close(self) -> None:
         self.redirect([])
 
+    def _connect(self, endpoint: str) -> None:
+        socket = self._connected[endpoint] = _socket(zmq.DEALER, _ANSWER_BYTES, self._identity)
+        if self._name:
+            socket.routing_id = self._name.encode()
+        if key_of(endpoint):
+            assert self._identity is not None
+            socket.immediate, socket.reconnect_ivl, socket.sndtimeo = True, -1, 0
+            self._credits[socket], self.connecting[socket] = 0, time.monotonic()
+            self._identity.connect(socket, endpoint)
+            return
+        if endpoint.startswith(_NAMELESS):
+            socket.reconnect_ivl = -1  # Anyone could take the name of a receiver that has died.
+        socket.sndbuf = _SOCKET_BUFFER_BYTES
+        self._credits[socket] = self._window
+        socket.connect(endpoint)
+
+
+def _can(socket: zmq.Socket, event: int) -> bool:
+    events: Any = socket.get(zmq.EVENTS)
+    return bool(events & event)
+
 
 class End(Protocol):
     @property
@@ -152,6 +231,7 @@ class End(Protocol):
 
 
 def wait(*ends: End, timeout_s: float | None = None) -> bool:
-    """Waits until a receiver has a message, or a sender has an answer. False when the time is up."""
+    """Waits until a receiver has a message, or a sender an answer or a connection. False on a time-out."""
     watched: Any = [(socket, zmq.POLLIN) for end in ends for socket in end.sockets]
+    watched += [(socket, zmq.POLLOUT) for end in ends if isinstance(end, Sender) for socket in end.connecting]
     return bool(zmq.zmq_poll(watched, -1 if timeout_s is None else round(timeout_s * 1000)))

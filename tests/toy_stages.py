@@ -3,6 +3,7 @@
 import itertools
 import os
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -33,6 +34,7 @@ CHAIN = (
     Link("toy_stages:Gatherer"),
 )
 SETTINGS = Settings(detector_path="", embedder_path=None)
+SLOW_MARK = "at-work"  # A source makes this file in its home whenever it starts a slow span.
 SILENCE = Sound(first=0, level_db=np.zeros(0, np.float32))
 
 
@@ -84,7 +86,10 @@ class Source(Toy):
     takes = SpanJob
 
     def work(self, job):
+        if job.video.path == "slow":
+            (Path.home() / SLOW_MARK).touch()
         for index in range(int(job.end_s)):
+            time.sleep(0.02 if job.video.path == "slow" else 0)
             if job.video.path == "truncated" and index == 5:
                 raise InputError(job.video.path, "it breaks off")
             yield run(job.span, index, index == job.end_s - 1, [job.video.path])

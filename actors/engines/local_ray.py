@@ -1,4 +1,4 @@
-"""A private Ray on this machine, as its caller sees it.
+"""Ray's driver, and a private Ray on this machine, as their caller sees them.
 
 Ray runs in other processes altogether. The caller thus keeps its signal handlers, its environment
 and any Ray of its own, and never pays for importing Ray.
@@ -33,14 +33,14 @@ def private_folder() -> Iterator[Path]:
 
 
 class LocalRay:
-    """Starts the actors of the plan that is posted in the folder."""
+    """Starts the actors of the plan that is posted in the folder. Unless `private`, on a cluster."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, private: bool = True) -> None:
         python = [sys.executable, "-P", "-m"]
         driver = [*python, f"{__package__}.ray_driver", str(folder)]
         self._keeper = subprocess.Popen(
             [*python, f"{__package__}.keeper", str(folder), *driver],
-            env=_environment(folder),
+            env=_environment(folder) if private else {**os.environ, **_python_settings()},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
@@ -61,20 +61,20 @@ class LocalRay:
                 self._why = self._keeper.communicate(b".")[0].decode(errors="replace")
 
 
+def _python_settings() -> dict[str, str]:
+    return {**ONE_THREAD, "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)}
+
+
 def _environment(folder: Path) -> dict[str, str]:
     # The user's own Ray settings are for their own Ray: an address, a Redis, a token, hooks.
     kept = {name: value for name, value in os.environ.items() if not name.upper().startswith("RAY_")}
     return {
         **kept,
-        **ONE_THREAD,
-        "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
+        **_python_settings(),
         "TMPDIR": str(folder),
         "RAY_TMPDIR": str(folder),
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Loopback only.
         # Other users of the machine can reach loopback. Given here, the token is never written down.
         "RAY_AUTH_MODE": "token",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
-        # glibc would hand each run's pictures back to the kernel, and fault them in again for the next.
-        "MALLOC_MMAP_THRESHOLD_": str(2**25),
-        "MALLOC_TRIM_THRESHOLD_": str(2**26),
     }

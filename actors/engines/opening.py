@@ -27,26 +27,28 @@ def open_engine(
     kind: Kind, settings: Settings, chain: Chain = CHAIN, *, cluster: str | None = None
 ) -> Iterator[Engine]:
     """`cluster` is the HOST:PORT of a Ray cluster's head. Without it, Ray is a private, local one."""
-    if cluster is not None and kind != "ray":
-        raise InputError(cluster, "a cluster needs the ray engine")
-    if kind == "inline":
+    if kind == "inline" and cluster is None:
         with one_thread():
             yield InlineEngine(chain, settings)
     else:
-        with open_pipeline(kind, Layout(chain=chain), settings) as pipeline:
+        with open_pipeline(kind, Layout(chain=chain), settings, cluster=cluster) as pipeline:
             yield RayEngine(pipeline)
 
 
 @contextmanager
-def open_pipeline(kind: Kind, layout: Layout, settings: Struct) -> Iterator[Pipeline]:
+def open_pipeline(
+    kind: Kind, layout: Layout, settings: Struct, *, cluster: str | None = None
+) -> Iterator[Pipeline]:
     """Every stage is built from `settings`. The ordinary ones need a `Settings`, or a subclass."""
+    if cluster is not None and kind != "ray":
+        raise InputError(cluster, "a cluster needs the ray engine")
     if kind == "inline":
         with one_thread(), closing(InlinePipeline(layout, settings)) as pipeline:
             yield pipeline
     elif kind == "ray":
         from .ray_pipeline import open_ray_pipeline
 
-        with open_ray_pipeline(layout, settings) as pipeline:
+        with open_ray_pipeline(layout, settings, cluster) as pipeline:
             yield pipeline
     else:
         raise ValueError(f"no engine is called {kind!r}")

@@ -4,14 +4,17 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+NODE = "node"
+
 
 class Restart(Struct, kw_only=True):
     """An actor has died, or a whole node. A new actor is on its way, and starts with no state."""
 
-    stage: str  # The name of its class, or "node".
+    stage: str  # The name of its class, or `NODE`.
     lost: list[str]  # Spans that every stage forgets. To go on with one, submit it under a new name.
-    last: bool  # The last stage is among the dead, and with it what it was told.
+    last: bool  # The last stage is among the dead, and with it all that it was told so far.
     node: str = ""  # Its address, on a cluster.
+    cause: str = ""  # If it raised, and was not killed.
 
 
 class Pipeline(Protocol):
@@ -29,7 +32,7 @@ class Pipeline(Protocol):
         ...
 
     def tell(self, message: Struct) -> None:
-        """Sends a message to the last stage. During a restart, it is kept for the new actor."""
+        """Sends a message to the last stage. After a `Restart`, it is kept for the new actor."""
         ...
 
     def receive(self, timeout_s: float) -> Any:

@@ -34,13 +34,41 @@ class Packed(Struct):
 class Plan(Struct, kw_only=True):
     layout: Layout
     settings: Packed
+    folder: str  # The private one, on the caller's machine.
     working_folder: str  # The caller's, where relative paths start.
-    reports: str  # The endpoint where the caller listens to the last stages,
-    news: str  # and to the driver.
+    news: str  # The endpoint where the caller listens to the driver.
+    # For a cluster
+    cluster: str | None = None
+    version: str = ""
+    models: dict[str, tuple[str, str]] = {}  # Path and SHA-256, by the name of their setting.
+    # From `Start`
+    reports: str = ""
+    files: str = ""
 
 
 class Hello(Tagged, kw_only=True):
     orders: str  # The endpoint where the driver listens.
+    host: str  # This machine's address in the cluster.
+
+
+class Refusal(Tagged, kw_only=True):
+    """The cluster cannot be used."""
+
+    cause: str
+
+
+class Start(Tagged, kw_only=True):
+    """The answer to `Hello`: where the caller listens to the last stages, and serves its files."""
+
+    reports: str
+    files: str = ""
+
+
+class Admit(Tagged, kw_only=True):
+    """The public keys of a crew's actors. They connect after `Proceed`."""
+
+    crew: int
+    keys: list[str]
 
 
 class Ready(Tagged, kw_only=True):
@@ -53,15 +81,24 @@ class Ready(Tagged, kw_only=True):
 
 
 class Down(Tagged, kw_only=True):
-    """An actor has died. It is replaced only after `Mend`, so the new one never sees half a span."""
+    """An actor has died. It is replaced only after `Proceed`, so the new one never sees half a span."""
 
     crew: int
     stage: str
     source: int | None  # Its place among the sources, if it is one.
     last: bool
+    cause: str = ""
 
 
-class Mend(Tagged, kw_only=True):
+class Gone(Tagged, kw_only=True):
+    """A crew is no more: its node was lost, or else is unfit for this cause."""
+
+    crew: int
+    node: str
+    cause: str
+
+
+class Proceed(Tagged, kw_only=True):
     crew: int
     lost: list[str]
 
@@ -71,8 +108,16 @@ class Forget(Tagged, kw_only=True):
     spans: list[str]
 
 
-News: TypeAlias = Hello | Ready | Down
-Order: TypeAlias = Mend | Forget
+class Replace(Tagged, kw_only=True):
+    """The caller cannot reach the actor at this endpoint."""
+
+    crew: int
+    endpoint: str
+
+
+News: TypeAlias = Hello | Refusal | Admit | Ready | Down | Gone
+Order: TypeAlias = Start | Proceed | Forget | Replace
+WINDOW = 900  # Of either. ZeroMQ queues 1,000.
 
 
 def post(folder: Path, record: Struct) -> None:

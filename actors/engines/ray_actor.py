@@ -1,21 +1,31 @@
 """A stage between two channels: what each Ray actor runs."""
 
+import ctypes
 import os
 import pkgutil
 import socket
+import sys
+import threading
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
-from ...protocol.channel import Receiver, Sender, local_endpoint, wait
+from ...protocol.channel import Receiver, Sender, local_endpoint, node_endpoint, wait
+from ...protocol.errors import OnscreenError
+from ...protocol.remote_files import FileClient
+from ...protocol.sealing import Identity, key_of
 from .hosting import HostedStage
 from .plan import Plan
+from .threads import one_thread
 
 # Messages under way to each receiver. Those that several copies share are the ones with whole frames.
 _SHARED_WINDOW = 2
 _WINDOW = 8
+_CHECK_EVERY_S = 5.0
+_MALLOC_OPTIONS = {-1: 2**26, -2: 2**26, -3: 2**25}  # M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD
 
 
 class _Orders:
@@ -36,39 +46,93 @@ class _Orders:
             yield self._queue.popleft()
 
 
+def _keep_freed_memory() -> None:
+    """glibc would hand each run's pictures back to the kernel, and fault them in again for the next."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        for option, value in _MALLOC_OPTIONS.items():
+            mallopt(option, value)
+
+
+class Card(NamedTuple):
+    inner: str  # Its endpoint for the stage before,
+    outer: str  # and for the caller.
+    key: str  # Its public key, on a cluster.
+
+
 class StageActor:
     """`serve` has one thread for life, and the other methods share a second."""
 
-    def __init__(self, plan: Plan, depth: int, folder: Path) -> None:
-        os.chdir(plan.working_folder)
-        chain, kinds = plan.layout.chain, pkgutil.resolve_name(plan.layout.messages)
-        self._hosted = HostedStage(chain[depth], plan.settings.unpack(), kinds)
-        self._inbox = Receiver(local_endpoint(folder), kinds=kinds)
-        shared = depth + 1 < len(chain) and chain[depth + 1].several
-        self._outbox = Sender([], _SHARED_WINDOW if shared else _WINDOW)
+    def __init__(self, plan: Plan, depth: int, host: str) -> None:
+        self._plan = plan
+        self._depth = depth
+        chain, self._kinds = plan.layout.chain, pkgutil.resolve_name(plan.layout.messages)
+        self._identity = Identity() if plan.cluster else None
+        if self._identity is None:
+            os.chdir(plan.working_folder)
+        elif (own := version("onscreen")) != plan.version:
+            raise OnscreenError(f"it has onscreen {own}, and the command is {plan.version}")
+        inner = node_endpoint() if self._identity else local_endpoint(Path(plan.folder))
+        self._inbox = Receiver(inner, kinds=self._kinds, identity=self._identity)
+        inner = outer = self._inbox.endpoint
+        if self._identity and depth in (0, len(chain) - 1):
+            self._identity.admit([key_of(plan.reports)])
+            outer = self._inbox.listen(host)
+        self._card = Card(inner, outer, self._identity.public if self._identity else "")
+        window = _SHARED_WINDOW if depth + 1 < len(chain) and chain[depth + 1].several else _WINDOW
+        self._outbox = Sender([], window, identity=self._identity, name=outer)
         self._orders = _Orders()
+        self._prepared = threading.Event()
 
-    def endpoint(self) -> str:
-        return self._inbox.endpoint
+    def card(self) -> Card:
+        return self._card
+
+    def prepare(self) -> None:
+        """On a cluster, this needs the caller to have admitted our key."""
+        if self._prepared.is_set():
+            return
+        settings = self._plan.settings.unpack()
+        if self._identity:
+            from .node_files import read_videos_through, with_own_models
+
+            files = FileClient(self._identity, self._plan.files)
+            settings = with_own_models(settings, self._plan.models, files)
+            if self._depth == 0:
+                read_videos_through(files)
+            else:
+                files.close()
+        self._hosted = HostedStage(self._plan.layout.chain[self._depth], settings, self._kinds)
+        self._prepared.set()
 
     def direct(self, onward: list[str] | None, lost: list[str]) -> None:
         """Gives it new receivers, unless None, and spans to forget."""
         self._orders.put(onward, lost)
 
     def serve(self) -> NoReturn:
-        # Models load while the first frames are decoded. An error comes again with the first
-        # message, and then fails that message's span.
-        with suppress(Exception):
-            _ = self._hosted.stage
-        self._await_credit()  # It has none until it is wired.
-        while True:
-            self._send(self._hosted.tidy())
-            if not wait(self._inbox, self._orders, timeout_s=5.0):
-                self._outbox.credit()  # Raises if the last message was dropped, which no one would notice.
-            self._obey()
-            if (message := self._inbox.receive(timeout_s=0)) is not None:
-                self._send(self._hosted.feed(message))
-                self._inbox.acknowledge()
+        self._prepared.wait()
+        _keep_freed_memory()
+        with one_thread():
+            # Models load while the first frames are decoded. An error comes again with the first
+            # message, and then fails that message's span.
+            with suppress(Exception):
+                _ = self._hosted.stage
+            self._await_credit()  # It has none until it is wired.
+            while True:
+                self._step()
+
+    def _step(self) -> None:
+        self._send(self._hosted.tidy())
+        if not wait(self._inbox, self._orders, timeout_s=_CHECK_EVERY_S):
+            self._check_outbox()
+        self._obey()
+        if (message := self._inbox.receive(timeout_s=0)) is not None:
+            self._send(self._hosted.feed(message))
+            self._inbox.acknowledge()
+
+    def _check_outbox(self) -> None:
+        """Raises if the last message may not have arrived, which no one else would notice."""
+        self._outbox.credit()
+        if self._outbox.drop_broken():
+            raise OnscreenError("its connection to the command broke, or could not be made")
 
     def _send(self, messages: Iterable[Any]) -> None:
         for message in messages:
@@ -78,7 +142,8 @@ class StageActor:
     def _await_credit(self) -> None:
         self._obey()
         while not self._outbox.credit():
-            wait(self._outbox, self._orders)
+            if not wait(self._outbox, self._orders, timeout_s=_CHECK_EVERY_S):
+                self._check_outbox()
             self._obey()
 
     def _obey(self) -> None:

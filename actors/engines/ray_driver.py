@@ -1,7 +1,7 @@
-"""The process that owns a local Ray, and supervises its actors.
+"""Ray's driver: the process that starts a local Ray or joins a cluster, and supervises the actors.
 
-Only the keeper starts it, with the private folder as its argument.
-Endpoints and settings are all that pass through Ray. Its last line of output says why it ended.
+Only the keeper starts it, with the private folder as its argument. Endpoints, public keys and
+settings are all that pass through Ray. Its last line of output says why it ended.
 """
 
 import asyncio
@@ -14,40 +14,68 @@ from pathlib import Path
 from typing import NoReturn
 
 import psutil
+from msgspec.structs import replace
 
 from ...protocol.channel import Receiver, Sender, local_endpoint
-from .plan import Hello, Order, Plan, collect
+from ...protocol.errors import OnscreenError
+from .plan import WINDOW, Hello, Order, Plan, Refusal, collect
+from .ray_cluster import join_cluster, staff_nodes
 from .ray_node import start_node
-from .supervisor import Supervisor
+from .supervisor import Place, Supervisor, copies_of
 
-# Each copy is a source and a shard, so four keep eight cores busy, and all actors stay under 2.5 GB.
-_MOST_COPIES = 4
-_NEWS_WINDOW = 500
+_LONGEST_JOIN_S = 20
 
 
 def drive(folder: Path) -> None:
     plan = collect(folder, Plan)
-    copies = [min(_usable_cores(), _MOST_COPIES) if link.several else 1 for link in plan.layout.chain]
-    copies[0] = plan.layout.sources or copies[0]
-    for name, process in start_node(folder, sum(copies)).items():
-        threading.Thread(target=_end_with, args=(name, process), daemon=True).start()
+    if plan.cluster is None:
+        actors = sum(copies_of(plan.layout, _usable_cores()))
+        modules = [link.path.partition(":")[0] for link in plan.layout.chain]
+        for name, process in start_node(folder, actors, modules).items():
+            threading.Thread(target=_end_with, args=(name, process), daemon=True).start()
     threading.Thread(target=_end_with_keeper, daemon=True).start()
-    asyncio.run(_supervise(plan, copies, folder))
+    asyncio.run(_supervise(plan, _join(plan, plan.cluster) if plan.cluster else ""))
 
 
-async def _supervise(plan: Plan, copies: list[int], folder: Path) -> None:
-    orders, news = Receiver(local_endpoint(folder), kinds=Order), Sender([plan.news], _NEWS_WINDOW)
-    news.send(Hello(orders=orders.endpoint))
-    supervisor = Supervisor(0, plan, copies, folder, news.send)
+def _join(plan: Plan, cluster: str) -> str:
+    def refuse(cause: str) -> NoReturn:
+        news = Sender([plan.news], WINDOW)
+        news.send(Refusal(cause=" ".join(cause.split())))
+        news.flush(_LONGEST_JOIN_S)
+        _end(cause)
+
+    cause = f"it is not a Ray head that this machine's node belongs to, or is silent for {_LONGEST_JOIN_S} s"
+    impatience = threading.Timer(_LONGEST_JOIN_S, refuse, [cause])
+    impatience.start()
+    try:
+        return join_cluster(cluster)
+    except Exception as error:
+        refuse(str(error))
+    finally:
+        impatience.cancel()
+
+
+async def _supervise(plan: Plan, host: str) -> None:
+    orders = Receiver(local_endpoint(Path(plan.folder)), kinds=Order)
+    news = Sender([plan.news], WINDOW)
+    news.send(Hello(orders=orders.endpoint, host=host))
+    start = orders.receive()
+    plan = replace(plan, reports=start.reports, files=start.files)
+    supervisors: list[Supervisor] = []
     loop = asyncio.get_running_loop()
 
-    def listen() -> None:
+    def listen() -> NoReturn:
         while True:
-            loop.call_soon_threadsafe(supervisor.obey, orders.receive())
             orders.acknowledge()
+            if (order := orders.receive()) is not None:
+                loop.call_soon_threadsafe(supervisors[order.crew].obey, order)
+
+    def hire(place: Place) -> Supervisor:
+        supervisors.append(Supervisor(len(supervisors), plan, place, news.send))
+        return supervisors[-1]
 
     threading.Thread(target=listen, daemon=True).start()
-    await supervisor.keep()
+    await (staff_nodes(hire, news.send) if plan.cluster else hire(Place(_usable_cores())).keep())
 
 
 def _usable_cores() -> int:
@@ -75,5 +103,7 @@ def _end(why: str) -> NoReturn:
 if __name__ == "__main__":
     try:
         drive(Path(sys.argv[1]))
+    except OnscreenError as error:
+        _end(str(error))
     except Exception as error:
         _end(f"it could not start: {type(error).__name__}: {error}")

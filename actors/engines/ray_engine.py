@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ...protocol.errors import OnscreenError
 from ...protocol.messages import Failure, Named, NamingJob, Progress, SpanJob
 from .engine import Report, SpanNames, error_of
-from .pipeline import Pipeline, Restart
+from .pipeline import NODE, Pipeline, Restart
 
 log = logging.getLogger(__name__)
 
@@ -107,8 +107,9 @@ class RayEngine:
 
     def _retry(self, restart: Restart) -> None:
         who = f"{restart.stage} on {restart.node}" if restart.node else restart.stage
-        what = f"Node {restart.node} was lost" if restart.stage == "node" else f"{who} died and is replaced"
-        log.warning("%s. Spans to do again: %d.", what, len(restart.lost))
+        what = f"Node {restart.node} was lost" if restart.stage == NODE else f"{who} died and is replaced"
+        why = f" ({restart.cause})" if restart.cause else ""
+        log.warning("%s%s. Spans to do again: %d.", what, why, len(restart.lost))
         for span in map(self._attempts.pop, restart.lost):
             span.deaths[restart.stage] += span.alone
             span.losses += 1

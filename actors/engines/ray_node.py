@@ -7,6 +7,7 @@ and is called in a process that exists for nothing else.
 import importlib
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +46,8 @@ _SYSTEM_CONFIG = {
 }
 
 
-def start_node(folder: Path, actors: int) -> dict[str, subprocess.Popen[bytes]]:
-    """Returns Ray's own processes by name."""
+def start_node(folder: Path, actors: int, modules: Sequence[str] = ()) -> dict[str, subprocess.Popen[bytes]]:
+    """Returns Ray's own processes by name. Its workers may start with these modules imported."""
     # The API server asks cloud metadata services where it is, and so does the search for TPUs.
     Node.start_api_server = _skip
     accelerators.get_all_accelerator_resource_names = set
@@ -54,7 +55,7 @@ def start_node(folder: Path, actors: int) -> dict[str, subprocess.Popen[bytes]]:
     Node.start_monitor = _skip
     Node.start_log_monitor = _skip
     # Forking a process that has loaded system libraries is safe on Linux alone.
-    forking = start_fork_server(folder) if sys.platform == "linux" else None
+    forking = start_fork_server(folder, modules) if sys.platform == "linux" else None
     start_process = services.start_ray_process
     processes: dict[str, subprocess.Popen[bytes]] = {}
 

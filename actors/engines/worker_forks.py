@@ -1,16 +1,18 @@
-"""Ray's workers as forks of one process, so that Ray is imported, and held in memory, only once.
+"""Ray's workers as forks of one process, so that Ray and the stages are imported, and held in memory, once.
 
 The raylet starts a small stand-in for each worker. It hands its arguments and environment to the
 server here, and lives as long as the fork that does the work.
 """
 
 import gc
+import importlib
 import json
 import os
 import runpy
 import select
 import socket
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -24,7 +26,7 @@ server.recv(1)
 """
 
 
-def start_fork_server(folder: Path) -> list[str]:
+def start_fork_server(folder: Path, modules: Sequence[str]) -> list[str]:
     """Call it before any thread starts. Returns the command to use in place of a worker's Python."""
     address, script = folder / "forks", folder / "stand_in"
     script.write_text(_STAND_IN)
@@ -33,13 +35,16 @@ def start_fork_server(folder: Path) -> list[str]:
         listener.listen()
         if os.fork() == 0:
             try:
-                _serve(listener)
+                _serve(listener, modules)
             finally:
                 os._exit(1)
     return [sys.executable, "-IS", str(script), str(address)]
 
 
-def _serve(listener: socket.socket) -> None:
+def _serve(listener: socket.socket, modules: Sequence[str]) -> None:
+    for module in modules:
+        with suppress(Exception):  # The actor that needs it will say why.
+            importlib.import_module(module)
     gc.freeze()  # Or each fork's first collection would copy every page that holds an object.
     while 0 not in select.select([listener, 0], [], [])[0]:  # Standard input ends with the keeper.
         stand_in, _ = listener.accept()

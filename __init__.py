@@ -15,6 +15,9 @@ os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
 
 if TYPE_CHECKING:
     from .app.api import name as name
+    from .app.api import name_all as name_all
+    from .app.api import pair as pair
+    from .app.batch.season import Season as Season
     from .app.result import Result as Result
     from .app.result import load as load
     from .app.scoring import Score as Score
@@ -23,6 +26,9 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "name": ".app.api",
+    "name_all": ".app.api",
+    "pair": ".app.api",
+    "Season": ".app.batch.season",
     "load": ".app.result",
     "Result": ".app.result",
     "score": ".app.scoring",

@@ -38,9 +38,9 @@ def _picture(name: str, weights: dict[str, list[float]]) -> str:
     others = {kind: sum(own) for kind, own in weights.items() if kind not in _VIEWS}
     for row, (kind, share) in enumerate(others.items()):
         parts.append(
-            f'<text x="{width}" y="{12 + 26 * row}">{escape(kind)} {share:.0%}</text>'
-            f'<path d="M{width} {19 + 26 * row}h{_SIDE}" stroke="#8883" stroke-width="5"/>'
-            f'<path d="M{width} {19 + 26 * row}h{_SIDE * share:.1f}" stroke="#e8590c" stroke-width="5"/>'
+            f'<text x="{width}" y="{9 + 22 * row}">{escape(kind)} {share:.0%}</text>'
+            f'<path d="M{width} {15 + 22 * row}h{_SIDE}" stroke="#8883" stroke-width="5"/>'
+            f'<path d="M{width} {15 + 22 * row}h{_SIDE * share:.1f}" stroke="#e8590c" stroke-width="5"/>'
         )
     width += _STRIDE if others else 0
     return (

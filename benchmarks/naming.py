@@ -54,7 +54,7 @@ def on_episodes(args: argparse.Namespace) -> None:
     entrants = list(contestants("embedding" in find_models(args.models).identities))
     results: dict[tuple[bool, bool], dict[Contestant, list]] = defaultdict(lambda: defaultdict(list))
     for folder in episode_folders(args.episodes):
-        for split in (True, False):
+        for split in (True,) if args.split_only else (True, False):
             episode = cast(folder, split, args)
             for each in entrants:
                 tracks = outcomes(episode, each.name(programme_of(episode), people=False))
@@ -187,6 +187,7 @@ def main() -> None:
         "--tuning", nargs="*", default=TUNING, help="the episodes that settings were tuned on"
     )
     parser.add_argument("--models", type=Path)
+    parser.add_argument("--split-only", action="store_true", help="halves the time")
     parser.add_argument("--season", type=int, default=SEASON)
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "onscreen-benchmarks")
     parser.add_argument("--curves", type=Path, default=Path("naming-curves.png"))

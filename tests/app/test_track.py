@@ -16,6 +16,7 @@ from processes import PATIENCE_S, actors_called
 
 from onscreen.app.cli import main
 from onscreen.drivers.simulated_rig.acts import tour
+from onscreen.drivers.simulated_rig.camera import SimulatedCamera
 from onscreen.drivers.simulated_rig.world import World
 from onscreen.protocol.events import Label, Pose
 from onscreen.protocol.subscriber import Subscriber
@@ -151,6 +152,13 @@ def test_the_error_against_the_sensor_is_reported_and_plotted(tmp_path, capsys):
     assert (tmp_path / "track-errors.svg").read_text().count("<polyline") == 6
     sensor_yaws = np.loadtxt(tmp_path / "track-errors.csv", delimiter=",", skiprows=1)[:, 3]
     assert (sensor_yaws.min(), sensor_yaws.max()) == pytest.approx((-70, 70), abs=4)
+
+
+def test_a_live_stream_is_tracked_for_the_time_asked(capsys):
+    with closing(SimulatedCamera(World(person=3, act="still", fps=10))) as camera:
+        assert track(camera.url, "--seconds", 1) == 0
+    rows = list(csv.DictReader(capsys.readouterr().out.splitlines()))
+    assert rows and all(abs(float(row["yaw_deg"])) < 6 for row in rows)
 
 
 def test_bad_input_gets_one_clear_line(desk, tmp_path, capsys):

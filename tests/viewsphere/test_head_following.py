@@ -14,7 +14,7 @@ WIDE = (480, 270)
 def tracker():
     made = HeadTracker(TrackerSetup(source="desk", detector_path=find_detector(None).detector_path))
     made.enrol("Ines", heads.sphere(1))
-    photographs = [heads.frame((2, yaw, 0), wall=3) for yaw in (-50, 0, 50)]
+    photographs = [heads.frame((2, yaw, 0), size=WIDE) for yaw in (-50, 0, 50)]
     made.enrol("Tomas", [View(crop=photograph, yaw_deg=0, tilt_deg=0) for photograph in photographs])
     return made
 
@@ -32,11 +32,12 @@ def test_several_heads_are_followed_to_profile_and_a_stranger_gets_no_name(track
     poses = heads.turning(40, 85)
     results = follow(tracker, (heads.frame((1, *p, -21), (2, *-p, 0), (3, *p, 21), size=WIDE) for p in poses))
     assert states(results) == [(1, "new"), (2, "new"), (3, "new")]
+    errors = []
     for pose, result in list(zip(poses, results, strict=True))[3:]:
         ordered = sorted(result.heads, key=lambda seen: seen.pose.box[0])
         assert [seen.label.name for seen in ordered] == ["Ines", "Tomas", None]
-        errors = [(seen.pose.yaw_deg, seen.pose.tilt_deg) for seen in ordered] - pose * [[1], [-1], [1]]
-        assert np.abs(errors).mean() < 8
+        errors += [[(s.pose.yaw_deg, s.pose.tilt_deg) for s in ordered] - pose * [[1], [-1], [1]]]
+    assert np.abs(errors).mean() < 5 and np.abs(errors).max() < 25
 
 
 def test_a_hidden_head_keeps_its_track_and_one_that_returns_keeps_its_person(tracker):

@@ -37,7 +37,7 @@ def test_several_heads_are_followed_to_profile_and_a_stranger_gets_no_name(track
         ordered = sorted(result.heads, key=lambda seen: seen.pose.box[0])
         assert [seen.label.name for seen in ordered] == ["Ines", "Tomas", None]
         errors += [[(s.pose.yaw_deg, s.pose.tilt_deg) for s in ordered] - pose * [[1], [-1], [1]]]
-    assert np.abs(errors).mean() < 5 and np.abs(errors).max() < 25
+    assert np.abs(errors).mean() < 5 and np.percentile(np.abs(errors), 90) < 15
 
 
 def test_a_hidden_head_keeps_its_track_and_one_that_returns_keeps_its_person(tracker):

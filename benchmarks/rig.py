@@ -23,10 +23,9 @@ from onscreen.drivers.simulated_rig.firmware import Classic, Modern
 from onscreen.drivers.simulated_rig.rig import simulated_rig
 from onscreen.drivers.simulated_rig.world import World, number_of
 from onscreen.protocol.poses import seen_angles
-from onscreen.protocol.rig import RigFrame
+from onscreen.protocol.rig import CameraFrame
 from onscreen.store.rig_runs import read_run
 from onscreen.store.spheres import SphereDatabase
-from onscreen.viewsphere.rig.synchroniser import Synchroniser
 
 
 def onscreen(*words: object) -> subprocess.CompletedProcess[str]:
@@ -107,23 +106,18 @@ def capture(args: argparse.Namespace, folder: Path) -> None:
     with SphereDatabase(folder / "lab.db") as database:
         views = {view.time_s: view for view in database.views("A")}
     angles_deg, centres_px, delays_s = [], [], []
-    best = dict.fromkeys(views, (np.inf, None, None))
-    for frame in Synchroniser().run(read_run(folder / "run")[1]):
-        if not isinstance(frame, RigFrame):
-            continue
-        taken_s, truth = truths[number_of(frame.picture)]
-        if frame.delay_s is not None:
-            delays_s.append((frame.delay_s, frame.arrived_s - taken_s))
-        # A view's own frame is the one, among those of about its time, that its crop matches best.
-        for time_s, view in views.items():
-            if abs(frame.time_s - time_s) < 0.05:
+    for frame in read_run(folder / "run")[1]:
+        for time_s, view in views.items() if isinstance(frame, CameraFrame) else ():
+            # A view's time is its frame's arrival less a delay of four decimals, which picks out the frame.
+            delay_s = frame.arrived_s - time_s
+            if abs(delay_s) < 1 and abs(delay_s - round(delay_s, 4)) < 1e-9:
+                taken_s, truth = truths[number_of(frame.picture)]
+                delays_s.append((delay_s, frame.arrived_s - taken_s))
+                labels = view.yaw_deg, view.tilt_deg
+                angles_deg.append(np.abs(np.subtract(seen_angles(truth)[:2], labels)).max())
                 centre_px = rig.world.camera.project(truth.position_cm)
-                unlike, off_px = _aligned(view.crop, frame.picture, centre_px, truth.position_cm[2])
-                best[time_s] = min(best[time_s], (unlike, truth, off_px), key=lambda found: found[0])
-    for time_s, (_, truth, off_px) in best.items():
-        view = views[time_s]
-        angles_deg.append(np.abs(np.subtract(seen_angles(truth)[:2], (view.yaw_deg, view.tilt_deg))).max())
-        centres_px.append(off_px)
+                centres_px.append(_off_centre(view.crop, frame.picture, centre_px, truth.position_cm[2]))
+    assert len(angles_deg) == len(views), "a view has no frame, or two"
     in_picture, in_crop = np.transpose(centres_px)
     row(f"Capture (person {args.person}, {args.device})", f"{len(views)} cells in {took_s:.0f} s")
     row("Camera delay, measured and true", "{:.0f}, {:.0f} ms".format(*1000 * np.median(delays_s, axis=0)))
@@ -132,8 +126,8 @@ def capture(args: argparse.Namespace, folder: Path) -> None:
     row("Crop centre, in the camera's pixels", f"{in_picture.mean():.2f}, {in_picture.max():.2f} px")
 
 
-def _aligned(crop: np.ndarray, picture: np.ndarray, centre_px: np.ndarray, depth_cm: float) -> tuple:
-    """Finds the crop in the picture. Gives how unlike they are, and how far its middle is from the truth."""
+def _off_centre(crop: np.ndarray, picture: np.ndarray, centre_px: np.ndarray, depth_cm: float) -> tuple:
+    """Finds the crop in the picture. Gives its middle's distance from the truth, in the pixels of each."""
     grey, whole = (cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in (crop, picture))
     middle, step = (len(crop) - 1) / 2, 180 / depth_cm
     start = np.column_stack([step * np.eye(2), centre_px - step * middle]).astype(np.float32)
@@ -141,7 +135,7 @@ def _aligned(crop: np.ndarray, picture: np.ndarray, centre_px: np.ndarray, depth
     alike, warp = cv2.findTransformECC(grey, cv2.blur(whole, (3, 3)), start, cv2.MOTION_AFFINE, criteria)
     assert alike > 0.97, "a crop was not found in its frame"
     off_px = np.linalg.norm(warp @ (middle, middle, 1) - centre_px)
-    return 1 - alike, (off_px, off_px / warp[0, 0])
+    return off_px, off_px / warp[0, 0]
 
 
 def main() -> None:

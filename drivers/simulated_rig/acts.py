@@ -12,12 +12,12 @@ from ...protocol.views import TILTS_DEG, YAWS_DEG
 Act: TypeAlias = Callable[[float], np.ndarray]
 _Stop: TypeAlias = tuple[Sequence[float], float, float]  # The six numbers, seconds to get there, and to stay.
 
-FACING_S = 4.0
+FACING_S = 3.5
 _FRONT = (0, 0, 0, 0, 0, 0)
 # The subject looks into the lens, and then a little to each side, as `acquire` asks.
 _GREETING: list[_Stop] = [
     (_FRONT, 0.8, FACING_S),
-    *(((yaw, tilt, 0, 0, 0, 0), 0.6, 0.3) for yaw, tilt in ((-20, 0), (0, 20), (20, 0), (0, -20))),
+    *(((yaw, tilt, 0, 0, 0, 0), 0.5, 0.6) for yaw, tilt in ((-20, 0), (0, 20), (20, 0), (0, -20))),
 ]
 
 

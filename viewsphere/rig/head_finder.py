@@ -22,7 +22,7 @@ _HOLD_S = 1.2
 _LOOK_EVERY_S = 0.3
 _MOST_YAW_DEG = 15
 _TURN_DEG = (8, 28)
-_MOST_UNREST_DEG = 2.5
+_MOST_UNREST_DEG = 0.5  # A turn that is wrong by a degree moves the depth by millimetres.
 _SIDES = ("to your left", "to your right", "up", "down")
 
 

@@ -66,14 +66,18 @@ def fit_head(
     depths_cm = sensor.position_cm[2] + _DEPTHS_CM
     if depths_cm[0] < 5:
         raise NoHeadModel("the sensor is not in front of the camera: check the calibration and hemisphere")
-    likeness = np.array([_likeness(calibration, facing, mark, turned, depths_cm) for mark in marks_px])
-    # Facing the lens, both eyes are equally far. The lip is a little nearer.
+    # Facing the lens, both eyes are equally far along the line of sight. The lip is a little nearer.
+    rays = calibration.rays(marks_px)
+    sight = rays[:2].mean(axis=0)
+    rays *= (sight @ sight) / (rays @ sight)[:, None]
+    tries = zip(marks_px, rays[:, 2:] * depths_cm, strict=True)
+    likeness = np.array([_likeness(calibration, facing, mark, turned, depths) for mark, depths in tries])
     eyes = int(likeness[:2].sum(axis=0).argmax())
     near_eyes = np.abs(depths_cm - depths_cm[eyes] + 1.5) < 3
     lip = int(np.where(near_eyes, likeness[2], -1).argmax())
     if likeness[:2, eyes].mean() < _LEAST_LIKENESS:
         raise NoHeadModel("the face does not move with the sensor: check the headband and the calibration")
-    marks = calibration.rays(marks_px) * depths_cm[[eyes, eyes, lip], None]
+    marks = rays * depths_cm[[eyes, eyes, lip], None]
     spans_cm = np.linalg.norm(marks - np.roll(marks, -1, axis=0), axis=1)
     if not _EYE_GAP_CM[0] < spans_cm[0] < _EYE_GAP_CM[1] or marks[0, 0] > marks[1, 0]:
         raise NoHeadModel(f"these marks put the eyes {spans_cm[0]:.1f} cm apart: check them")

@@ -53,9 +53,11 @@ def _descend(grams: Sequence[Grams], best: Machines, members: Array, recipe: Rec
     objectives = _objectives(best, gains, sparsity)
     for _ in range(_STEPS):
         totals = best.weights.sum(axis=1, keepdims=True)
-        usual = np.maximum((best.weights * gains).sum(axis=1, keepdims=True) / totals, 1e-30)
+        # Min-min kernels need not be positive definite, so gains can be negative and cancel out.
+        least = 0.01 * np.abs(gains).max(axis=1, keepdims=True) + 1e-30
+        usual = np.maximum((best.weights * gains).sum(axis=1, keepdims=True) / totals, least)
         # The weights' sum has a best value in closed form, and the gradient then only shares it out.
-        growth = np.sqrt(usual / sparsity) if sparsity else np.ones_like(usual)
+        growth = np.sqrt(usual / sparsity).clip(0.5, 1e4) if sparsity else np.ones_like(usual)
         unsettled = np.maximum((gains / usual).max(axis=1) - 1, np.abs(growth[:, 0] - 1)) > _SETTLED
         moving = np.flatnonzero(unsettled & (rates > 1e-3))
         if len(moving) == 0:

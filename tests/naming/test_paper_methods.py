@@ -153,6 +153,16 @@ def test_the_published_problem_is_solved_for_each_character():
     assert gains.max(axis=1) == pytest.approx([1e-6] * 3, rel=0.15)
 
 
+@pytest.mark.parametrize("recipe", [RECIPES["mkl"], AS_PUBLISHED["mkl"]])
+@pytest.mark.parametrize("spread", [0, 1])
+def test_flat_and_indefinite_kernels_still_give_weights(recipe, spread):
+    noise = np.random.default_rng(0).random((6, 20, 20), np.float32)
+    grams = 1 + spread * (noise + noise.transpose(0, 2, 1)) * (1 - np.eye(20, dtype=np.float32))
+    machines = fit_machines([Grams(np.arange(20), grams)], np.arange(2)[:, None] == np.arange(20) % 2, recipe)
+    assert all(np.isfinite(part).all() for part in machines)
+    assert (machines.weights.sum(axis=1) > 0).all()
+
+
 @given(st.lists(st.integers(0, 5), min_size=1, max_size=6), st.integers(0, 2))
 def test_min_min_distances_match_a_plain_search(counts, part):
     values = [np.random.default_rng(n).random((count, 12), np.float32) for n, count in enumerate(counts)]

@@ -10,6 +10,7 @@ load      bytes between nodes, and the coordinator's CPU and memory, at 10 and 1
 
 import argparse
 import os
+import re
 import shutil
 import signal
 import sys
@@ -139,7 +140,7 @@ def faults(args: argparse.Namespace) -> Iterator[list[object]]:
             if fault is kill_command:
                 with on_cluster(args, cluster, "season", out.name) as family:
                     messages = finished(family)
-            told = [line for line in messages.splitlines() if "to do again" in line or "Resuming" in line]
+            told = re.findall(rf"(?:{'|'.join(STAGES)}|Node|Resuming:) .*", messages)
             yield [what, "yes" if tables(out) == tables(home / "inline") else "**no**", " ".join(told)]
 
 
@@ -231,6 +232,8 @@ def overhead(args: argparse.Namespace) -> Iterator[list[object]]:
 def load(args: argparse.Namespace) -> Iterator[list[object]]:
     with open_cluster() as cluster:
         workers = [cluster.add_worker(shares=True), cluster.add_worker(shares=True)]
+        for worker in workers:
+            worker.await_ray()
         for count, shares in ((10, False), (10, True), (100, True)):
             season = f"shared/season{count}" if shares else "season"
             # Each has another length, or they would be taken for copies.

@@ -14,7 +14,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
-from processes import actors_called, title, wait_until
+from processes import actors_called, wait_until
 
 _PORT = 6379
 _HOLD = "echo ready; read line"  # Until our end of the pipe closes.
@@ -53,6 +53,7 @@ class Node(_Host):
         self.port = f"port{number}"
         self.folder = cluster.root / f"node{number}"
         self._ray = None
+        self._options = ()
         for name in ("shared", "tmp"):
             (self.folder / name).mkdir(parents=True)
         # Ray's head asks cloud metadata services where it is, unless it finds this file.
@@ -74,7 +75,11 @@ class Node(_Host):
             "RAY_AUTH_TOKEN": cluster.token,
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
-            "RAY_worker_niceness": "0",  # Or actors would starve on a busy machine.
+            # For a busy machine.
+            "RAY_worker_niceness": "0",
+            "RAY_gcs_server_port_wait_time_s": "300",
+            "RAY_agent_register_timeout_ms": "300000",
+            "RAY_worker_register_timeout_seconds": "300",
             "ORT_DISABLE_TELEMETRY": "1",
             "HF_HUB_OFFLINE": "1",
         }
@@ -87,6 +92,7 @@ class Node(_Host):
             *(sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--disable-usage-stats"),
             *(f"--node-ip-address={self.ip}", "--num-gpus=0", "--object-store-memory=80000000", *options),
         ]
+        self._options = options
         with (self.folder / "log").open("w") as log:
             self._ray = subprocess.Popen(
                 [*self.prefix, "PYTHONUNBUFFERED=1", *command], stdout=log, stderr=log
@@ -94,8 +100,11 @@ class Node(_Host):
 
     def await_ray(self):
         def is_up():
-            log = (self.folder / "log").read_text()
-            assert self._ray.poll() is None, log
+            ended, log = self._ray.poll() is not None, (self.folder / "log").read_text()
+            if ended:
+                # Ray gives a node a fixed 30 s to start, which a very busy machine may miss.
+                assert "timed out during startup" in log, log
+                self.start_ray(*self._options)
             return "Ray runtime started" in log
 
         wait_until(is_up, f"Ray on {self.ip}")
@@ -112,14 +121,16 @@ class Node(_Host):
         processes = self.processes()
         return [actor for stage in stages for actor in actors_called(stage, processes)]
 
-    def process(self, text):
-        return next(each for each in self.processes() if text in title(each))
-
     def traffic(self):
         """Bytes that it has received and sent."""
         lines = Path(f"/proc/{self.init.pid}/net/dev").read_text().splitlines()
         counts = next(line for line in lines if "eth0:" in line).partition(":")[2].split()
         return int(counts[0]), int(counts[8])
+
+    def attempts_to_leave(self):
+        """How often it has tried an address beyond the bridge."""
+        names, counts = Path(f"/proc/{self.init.pid}/net/snmp").read_text().splitlines()[:2]
+        return int(dict(zip(names.split(), counts.split(), strict=True))["OutNoRoutes"])
 
     def end(self):
         if not self._holder.stdin.closed:

@@ -90,17 +90,19 @@ class StageActor:
         """On a cluster, this needs the caller to have admitted our key."""
         if self._prepared.is_set():
             return
-        settings = self._plan.settings.unpack()
+        link, settings = self._plan.layout.chain[self._depth], self._plan.settings.unpack()
         if self._identity:
             from .node_files import read_videos_through, with_own_models
 
+            # A node with a broken installation is left out, or it would fail spans faster than any.
+            pkgutil.resolve_name(link.path)
             files = FileClient(self._identity, self._plan.files)
             settings = with_own_models(settings, self._plan.models, files)
             if self._depth == 0:
                 read_videos_through(files)
             else:
                 files.close()
-        self._hosted = HostedStage(self._plan.layout.chain[self._depth], settings, self._kinds)
+        self._hosted = HostedStage(link, settings, self._kinds)
         self._prepared.set()
 
     def direct(self, onward: list[str] | None, lost: list[str]) -> None:

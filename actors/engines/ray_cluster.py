@@ -22,7 +22,7 @@ def join_cluster(address: str) -> str:
     if not services.find_node_ids():
         raise OnscreenError(
             "this machine is not a node of the cluster: run the command on the head, "
-            f"or first `ray start --address {address} --num-cpus 0`"
+            "or first join with `ray start --address=HOST:PORT --num-cpus=0`"
         )
     try:
         ray.init(address=address, log_to_driver=False)

@@ -98,10 +98,10 @@ class RayPipeline:
         self._idle_s += min(now_s - self._looked_s, 2 * _CHECK_EVERY_S)
         self._looked_s = now_s
         for number, crew in self._crews.items():
-            crew.look()
             # Whatever was under way on a broken connection may be lost, so its actor counts as dead.
             for endpoint in (endpoint for sender in crew.senders for endpoint in sender.drop_broken()):
                 self._orders.append(talk.Replace(crew=number, endpoint=endpoint))
+            crew.look()
             if crew.ready and crew.last.sockets and not crew.last.connecting:
                 self._idle_s = 0.0
         if self._idle_s > _LONGEST_IDLE_S:

@@ -75,6 +75,7 @@ def test_a_node_with_other_files_at_the_same_paths_gives_the_inline_result(clust
     received, sent = cluster.nodes[1].traffic()
     assert ours.stat().st_size < received < 2 * ours.stat().st_size + 3e6
     assert sent < 3e6
+    assert [node.attempts_to_leave() for node in cluster.nodes] == [0, 0]
 
 
 def test_a_wrong_token_or_machine_gets_one_line(cluster, scene):
@@ -102,6 +103,14 @@ def test_a_wrong_address_is_refused_before_ray_starts():
         ):
             with pytest.raises(InputError, match=cause), open_engine("ray", SETTINGS, CHAIN, cluster=address):
                 pass
+
+
+def test_a_node_that_lacks_a_stage_is_left_out(cluster):
+    program = STEADY_RUN.replace("toy.CHAIN", "(toy.Link('absent:Source'),)")
+    with started([*cluster.head.prefix, sys.executable, "-c", program, cluster.address]) as family:
+        _, _, err = family.finish()
+    assert f"Node {cluster.nodes[1].ip} is left out: Source: No module named 'absent'" in err
+    assert "no node can do the work" in err.splitlines()[-1]
 
 
 def test_a_killed_command_leaves_no_actors(cluster):

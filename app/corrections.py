@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _ANCHOR_STEP_S = 0.2
 _ANCHOR_STEPS = 300  # At most.
 _SAME_FACE_OVERLAP = 0.3  # Two detectors draw different boxes round one face.
+_SAME_BOX_OVERLAP = 0.99
 _SAME_VIDEO_S = 1.0
 
 
@@ -66,20 +67,19 @@ class Resolver:
         self._starts_s, self._ends_s = (
             np.array([t.times_s[[0, -1]] for t in analysis.tracks]).reshape(-1, 2).T
         )
-        self._found: dict[bytes, list[int]] = {}
+        self._found: dict[tuple[float, bytes], list[int]] = {}
 
     def applies(self, correction: Correction) -> bool:
         if correction.kind == "rename":
             return True
         if correction.kind == "likeness":
             return correction.models.get("embedding") == self._analysis.models.get("embedding")
-        same_video = abs(correction.duration_s - self._analysis.video.duration_s) <= _SAME_VIDEO_S
-        return same_video and bool(self._tracks(correction.faces))
+        return bool(self._tracks(correction, correction.faces))
 
     def resolve(self, corrections: Iterable[Correction]) -> Corrections:
         state = Corrections()
         for correction in filter(self.applies, corrections):
-            tracks, name = self._tracks(correction.faces), correction.name
+            tracks, name = self._tracks(correction, correction.faces), correction.name
             if correction.kind == "rename":
                 _rename(state, correction.old_name, name)
             elif correction.kind == "likeness" and correction.portrait:
@@ -89,19 +89,22 @@ class Resolver:
             elif correction.kind == "refuse":
                 _refuse(state, tracks, name)
             else:
-                _place(state, correction, tracks, self._tracks(correction.others))
+                _place(state, correction, tracks, self._tracks(correction, correction.others))
         return state
 
-    def _tracks(self, anchors: Iterable[Anchor]) -> list[int]:
+    def _tracks(self, correction: Correction, anchors: Iterable[Anchor]) -> list[int]:
+        # A video of another length may be another video, or a live log that has grown.
+        same_length = abs(correction.duration_s - self._analysis.video.duration_s) <= _SAME_VIDEO_S
+        overlap = _SAME_FACE_OVERLAP if same_length else _SAME_BOX_OVERLAP
         found: set[int] = set()
         for each in anchors:
-            key = each.times_s.tobytes() + each.boxes.tobytes()
+            key = overlap, each.times_s.tobytes() + each.boxes.tobytes()
             if key not in self._found:
-                self._found[key] = self._matches(each)
+                self._found[key] = self._matches(each, overlap)
             found.update(self._found[key])
         return sorted(found)
 
-    def _matches(self, anchor: Anchor) -> list[int]:
+    def _matches(self, anchor: Anchor, least_overlap: float) -> list[int]:
         """Another analysis may break the face's track in several. Two that pass in front of each other
         overlap too, so each moment goes to the one track that fits it best.
         """
@@ -115,7 +118,7 @@ class Resolver:
             track = self._analysis.tracks[index]
             at = track.times_s.searchsorted(times_s - 1e-3).clip(max=len(track.times_s) - 1)
             overlaps[row] = box_overlaps(track.boxes[at], anchor.boxes).diagonal() * during[row]
-        won = (overlaps >= _SAME_FACE_OVERLAP) & (overlaps == overlaps.max(axis=0))
+        won = (overlaps >= least_overlap) & (overlaps == overlaps.max(axis=0))
         return near[2 * won.sum(axis=1) > during.sum(axis=1)].tolist()
 
 

@@ -13,10 +13,11 @@ from .corrections import said_of_tracks
 from .spreading import Identity
 
 FACES_SHOWN = 12  # As many as can be checked at a glance.
-_PLAUSIBLE = 0.35  # A guess this likely is worth proposing.
+_PLAUSIBLE = 0.15  # A guess this likely is worth proposing.
 _HAS_A_NAME = 0.6  # The chance that someone whom nothing names has a name all the same.
-_UNSEEN_ERRORS = 0.02  # The share of sure names that are wrong.
-_BIT_PART_LINES = 2.0  # A name that rests on so few lines is as likely a stand-in, such as "Man".
+_UNSEEN_ERRORS = 0.003  # The share of sure names that are wrong.
+_BIT_PART_LINES = 1.0  # A name that rests on so few lines is as likely a stand-in, such as "Man".
+_BIT_PART_SHARE = 0.005  # The same, in a short clip.
 _SETTLED_BELOW = 0.05
 
 
@@ -51,7 +52,7 @@ def find_questions(
     topics: dict[tuple[Identity, bool], list[tuple[float, float, int]]] = defaultdict(list)
     for members in looks.values():
         label = labels.tracks[members[0].id]
-        doubt = _doubt(label, lines[label.name] if label.name not in confirmed else 0)
+        doubt = _doubt(label, lines[label.name] if label.name not in confirmed else 0, len(dialogue.lines))
         seconds = sum(float(track.times_s[-1] - track.times_s[0]) + 0.04 for track in members)
         clearest = max(members, key=lambda track: max((face.quality for face in track.faces), default=0))
         topic = label.guess if label.guess and label.confidence >= _PLAUSIBLE else label.person
@@ -66,9 +67,9 @@ def find_questions(
     return sorted(questions, key=lambda question: -question.gain_s)
 
 
-def _doubt(label: TrackLabel, lines: int) -> float:
+def _doubt(label: TrackLabel, lines: int, all_lines: int) -> float:
     """The probability that the label is wrong, where leaving a character unnamed is wrong too."""
     if not label.name:
         return label.confidence + (1 - label.confidence) * _HAS_A_NAME
-    bit_part = 1 / (1 + (lines / _BIT_PART_LINES) ** 1.5) if lines else 0
+    bit_part = 1 / (1 + (lines / min(_BIT_PART_LINES, all_lines * _BIT_PART_SHARE)) ** 1.5) if lines else 0
     return max(1 - label.confidence, _UNSEEN_ERRORS, bit_part)

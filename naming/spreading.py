@@ -90,10 +90,11 @@ class Spreader:
         units = section.units(list(likenesses.values()), self._scales)
 
         before = [identity_of(label) for label in labels]
+        # Both questions are put about the same units, so the first must be blind to the likenesses.
         hidden = [("hidden", index) for index in range(len(likenesses))]
         old = _beliefs(units, section, [*before, *hidden], [Said()] * len(before) + [Said(h) for h in hidden])
         known = [Said(name) for name in likenesses]
-        after = _starting_points(before, [*said], section.seconds)
+        after = _starting_points(before, said, section.seconds)
         new = _beliefs(units, section, [*after, *likenesses], [*said, *known])
         outcomes = list(map(_outcome, labels, after, said, old, new))
         return [outcomes[look] for look in looks.tolist()]
@@ -147,11 +148,8 @@ def _beliefs(
     pairs, evidence = units.pairs.copy(), units.evidence.copy()
     for row, (identity, word) in enumerate(zip(identities, said, strict=True)):
         barred = [p for p in people if word.rules_out(p) and p != identity]
-        rows = (
-            slice(None)
-            if isinstance(identity, tuple) and identity[0] == "hidden"
-            else [anchors[p] for p in barred]
-        )
+        hidden = isinstance(identity, tuple) and identity[0] == "hidden"
+        rows = slice(None) if hidden else [anchors[person] for person in barred]
         pairs[0, row, rows] = pairs[0, rows, row] = _NEVER
         if word.is_corrected or isinstance(identity, tuple):  # Its lines misled, or are no longer needed.
             own = np.array([*(name == identity for name in section.names), False])
@@ -177,35 +175,29 @@ def _beliefs(
 def _outcome(
     label: TrackLabel, start: Identity, said: Said, old: dict[Identity, float], new: dict[Identity, float]
 ) -> Outcome:
+    """A look's label, changed as far as its beliefs changed from `old` to `new`."""
+    if isinstance(said.identity, str):
+        return Outcome(said.identity, said.identity, 1 - _DOUBT)
     if said.identity is not None:
-        named = isinstance(said.identity, str)
-        return Outcome(said.identity, said.identity if isinstance(said.identity, str) else None, 0.99 * named)
-    nobody = (
-        label.person
-        if start == label.person
-        else start
-        if isinstance(start, tuple)
-        else ("doubted", label.person)
-    )
-    if said.nameless:
-        return Outcome(nobody, None, 0.0)
-    guess, confidence, identity = label.guess, label.confidence, start
-    if guess in said.refused or (label.name and start != label.name):
-        guess, confidence = None, 0.0
-    elif guess and abs(new.get(guess, 0) - old.get(guess, 0)) >= _MOVED and guess in old:
-        now, then = logit(np.clip([new.get(guess, 0), old[guess]], _DOUBT, 1 - _DOUBT))
-        confidence = float(expit(logit(np.clip(confidence, _DOUBT, 1 - _DOUBT)) + now - then))
-        if now > then:
-            confidence = max(confidence, min(new[guess], 1 - _DOUBT))
-        identity = guess if confidence >= _SURE or (now > then and label.accepted) else nobody
+        return Outcome(said.identity, None, 0.0)
+    unnamed = ("doubted", label.person) if isinstance(start, str) else start
+    outcome, guess = Outcome(start, label.guess, label.confidence), label.guess
+    overruled = said.rules_out(guess) or start != identity_of(label)
+    if overruled:
+        outcome = Outcome(unnamed, None, 0.0)
+    elif guess and guess in old and abs(new.get(guess, 0) - old[guess]) >= _MOVED:
+        was, then, now = np.clip([label.confidence, old[guess], new.get(guess, 0)], _DOUBT, 1 - _DOUBT)
+        # What the method knew beyond this model stays in the odds.
+        confidence = float(max(expit(logit(was) + logit(now) - logit(then)), now if now > then else 0))
+        sure = confidence >= _SURE or (label.accepted and now > then)
+        outcome = Outcome(guess if sure else unnamed, guess, confidence)
 
     best = max((each for each in new if not said.rules_out(each)), key=new.__getitem__, default=None)
-    news = best is not None and (best != guess or guess not in old) and new[best] >= confidence
-    if (
-        best is not None
-        and news
-        and (new[best] - old.get(best, 0) >= _MOVED or guess is None is not label.guess)
-    ):
-        identity = best if new[best] >= _SURE else nobody
-        guess, confidence = (best, min(new[best], 1 - _DOUBT)) if isinstance(best, str) else (None, 0.0)
-    return Outcome(identity, guess, confidence)
+    if best is None or new[best] < outcome.confidence or (best == guess and guess in old):
+        return outcome
+    if not overruled and new[best] - old.get(best, 0) < _MOVED:
+        return outcome
+    identity = best if new[best] >= _SURE else unnamed
+    if isinstance(best, str):
+        return Outcome(identity, best, min(new[best], 1 - _DOUBT))
+    return Outcome(identity, None, 0.0)

@@ -36,7 +36,8 @@ export function tile(state, id, { onPick, onPlay }) {
   const sureness = track.confidence === null ? "" : `${Math.round(100 * track.confidence)}%`;
   const tone = track.checked ? "good" : track.confidence < 0.9 ? "warn" : "minor";
   const status = element("span", { className: tone }, track.checked ? "checked" : sureness);
-  return element("div", { className: "tile" }, pick, element("p", {}, state.playable ? play : when, status));
+  const line = element("small", { dir: "auto" }, title);
+  return element("div", { className: "tile" }, pick, element("p", {}, state.playable ? play : when, status), line);
 }
 
 const MOST_MATCHES = 7;

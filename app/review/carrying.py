@@ -1,5 +1,6 @@
 """Carries corrections into a gallery, from which they reach videos that are named later."""
 
+import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -21,8 +22,9 @@ class Carrier:
     def carry_faces(self, state: State) -> None:
         """Replaces what the gallery has from this video, so a correction that is undone leaves it too."""
         analysis = state.source.analysis
-        # The video may be gone by now, but the fingerprint has its key as the second word.
-        key = read_fingerprint(state.result.folder).split(" ")[:2][-1] or str(state.result.folder.resolve())
+        # The video may be gone, but its key is the fingerprint's second word. A live log has neither.
+        words = read_fingerprint(state.result.folder).split()
+        key = words[1] if len(words) > 1 else hashlib.sha256(bytes(state.result.folder.resolve())).hexdigest()
         with Gallery(self._path) as gallery, gallery.writing():
             dialogue = gallery.respelt(state.names.dialogue)
             programme = Programme(key, analysis.tracks, dialogue, state.corrections)

@@ -25,7 +25,7 @@ _LONGEST_NAME = 200
 _DONE = {
     "name": "Named {tracks} {name}",
     "refuse": "Marked {tracks} as not {name}",
-    "stranger": "Marked {tracks} as nobody in the cast",
+    "stranger": "Marked {tracks} as an extra",
     "not_a_face": "Marked {tracks} as not a face",
     "together": "Merged {tracks} into one person",
     "split": "Split off {tracks}",

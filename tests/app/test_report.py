@@ -20,7 +20,7 @@ def test_the_report_shows_everyone_and_needs_no_other_file(tmp_path):
     for section, text in {"unnamed": "Person 3", "unseen": "Radio", "notes": "damaged frame"}.items():
         assert text in root.get_element_by_id(section).text_content()
     links = [link for _, _, link, _ in root.iterlinks()]
-    assert len(links) > 4 and all(link.startswith("data:") for link in links)
+    assert len(links) > 4 and all(link.startswith(("data:", "#")) for link in links)
     assert " ".join(root.xpath("//*[@class='what']")[0].text_content().split()) == "2.0 s Ines and Tobias"
     assert root.xpath("//*[@id='support']//li//bdi/text()") == ["The ferry is late.", "It always is."]
 

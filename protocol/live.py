@@ -5,7 +5,7 @@ A span is one source's time on air between restarts.
 
 from typing import Literal, NamedTuple, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from .analysis import Track
 from .dialogue import Dialogue, Line
@@ -83,12 +83,12 @@ class Seen(Tagged, kw_only=True):
 
     span: str
     info: LiveInfo | None = None
-    shots: list[Shot] = []
-    labels: list[Label] = []
-    faces: list[Faces] = []
-    speech: list[Speech] = []
-    pieces: list[Track] = []
-    lines: list[Line] = []  # One for each of `speech`.
+    shots: list[Shot] = field(default_factory=list)
+    labels: list[Label] = field(default_factory=list)
+    faces: list[Faces] = field(default_factory=list)
+    speech: list[Speech] = field(default_factory=list)
+    pieces: list[Track] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)  # One for each of `speech`.
     lag_s: float | None = None
 
 
@@ -96,7 +96,7 @@ class Recall(Tagged, kw_only=True):
     """Gives the classifier all that is known, before the first span. It answers with `Recalled`."""
 
     memory: Memory
-    spellings: dict[str, str] = {}  # As from `Gallery.spellings`.
+    spellings: dict[str, str] = field(default_factory=dict)  # As from `Gallery.spellings`.
     first_person: int = 1  # No lower number is free.
 
 
@@ -116,7 +116,7 @@ class Lesson(Tagged, kw_only=True):
     """What was learnt since the last one. Each source in `memory.scales` replaces that source."""
 
     memory: Memory
-    withdrawn: list[str] = []
+    withdrawn: list[str] = field(default_factory=list)
 
 
 class Stamp(NamedTuple):

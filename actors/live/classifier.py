@@ -6,19 +6,20 @@ from ...naming.live.knowledge import Knowledge
 from ...protocol.live import Amend, Bulletin, LiveFindings, Message, Recall, Recalled
 from ...protocol.messages import Failure, Settings
 from ...protocol.people import Memory
-from .watch import Watch
+from .watch import WIDE_WINDOW, WINDOW, Watch
 
 
 class LiveClassifier:
     def __init__(self, settings: Settings) -> None:
         self._knowledge = Knowledge(Recall(memory=Memory()))
+        self._window = WINDOW if settings.embedder_path else WIDE_WINDOW
         self._watches: dict[str | None, Watch] = {}
 
     def feed(self, message: Message) -> Iterator[Message]:
         match message:
             case LiveFindings(info=info):
                 if info.opening:
-                    self._watches[info.span] = Watch(info.span, info.opening, self._knowledge)
+                    self._watches[info.span] = Watch(info.span, info.opening, self._knowledge, self._window)
                 if watch := self._watches.get(info.span):  # Runs still come after a stop.
                     yield from watch.see(message)
                     if info.ends_span:

@@ -60,10 +60,10 @@ class _Playing:
         self._now_s = job.opening.start_s
         self._size_px = (0, 0)
         self._dropping, self._dropped = False, 0
-        self._told_s = 0.0
+        self._explained_shed, self._told_s = 0, 0.0
 
     def play(self) -> Iterator[Message]:
-        yield from self._runs.pause()  # So that the first frame goes out alone, as after a cut.
+        yield from self._send(self._runs.pause())  # So that the first frame goes out alone, as after a cut.
         with self._stream as stream:
             while not stream.ended:
                 for item in stream.read(_BULLETIN_S):
@@ -86,6 +86,8 @@ class _Playing:
                 self._transcript.hear(
                     (start_s + self._shift_s, end_s + self._shift_s, text), final, self._now_s
                 )
+            case Notice("damaged") if self._stream.frames_shed > self._explained_shed:
+                self._explained_shed = self._stream.frames_shed  # The gap is of our own making.
             case Notice(state, detail) if state != "ended":
                 if state in ("stalled", "reconnecting", "shed"):
                     yield from self._send(self._runs.pause())

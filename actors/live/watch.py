@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from ...naming.live.course import Course
 from ...naming.live.knowledge import Knowledge
@@ -13,9 +14,17 @@ from ...protocol.events import Speech
 from ...protocol.live import LiveFindings, Opening, Seen
 from .tracks import Tracker
 
-# A window that passes either limit is cut down to its newer part. The rest is learnt for good.
-WINDOW_S, _KEPT_S = 150.0, 60.0
-_WINDOW_TRACKS, _KEPT_TRACKS = 64, 28
+
+class Window(NamedTuple):
+    """A window that passes either limit is cut down to its newer part. The rest is learnt for good."""
+
+    seconds: float
+    tracks: int
+
+
+WINDOW = Window(150.0, 64)
+WIDE_WINDOW = Window(300.0, 128)  # Without an embedding, it takes longer to be sure who is who.
+_KEPT_SHARE = 0.45
 _YOUNG_S = 1.0  # Each face of a track this young may be the one that it is recognised by.
 _NAME_EVERY_S = 1.0
 _LATE_S, _LATE_EVERY_S = 0.4, 4.0
@@ -25,8 +34,8 @@ _GONE_S = 2.0
 
 
 class Watch:
-    def __init__(self, span: str, opening: Opening, knowledge: Knowledge) -> None:
-        self._span, self._knowledge = span, knowledge
+    def __init__(self, span: str, opening: Opening, knowledge: Knowledge, window: Window) -> None:
+        self._span, self._knowledge, self._window = span, knowledge, window
         self._tracker = Tracker(opening, knowledge.new_person)
         self._lines = RecentLines()
         self._course = Course(knowledge, opening)
@@ -94,12 +103,7 @@ class Watch:
         if urgent or (self._stale and now_s >= self._named_s + (_LATE_EVERY_S if late else _NAME_EVERY_S)):
             self._unsaved = self._name(news)
         self._tell_speech(news, now_s)
-        if (
-            not urgent
-            or len(self._tracker.recent) > 2 * _WINDOW_TRACKS
-            or now_s > self._start_s + 2 * WINDOW_S
-        ):
-            self._move_on(news)
+        self._move_on(news)
         return news
 
     def _name(self, news: Seen) -> Outcome:
@@ -133,9 +137,11 @@ class Watch:
     def _move_on(self, news: Seen) -> None:
         self._pass_the_counted()
         now_s, recent = self._now_s, self._tracker.recent
-        until_s = now_s - _KEPT_S if now_s > self._start_s + WINDOW_S else self._start_s
-        if len(recent) > _WINDOW_TRACKS:
-            until_s = max(until_s, sorted(track.frames.end_s for track in recent)[-_KEPT_TRACKS - 1] + 1e-3)
+        most_s, most_tracks = self._window
+        until_s = now_s - _KEPT_SHARE * most_s if now_s > self._start_s + most_s else self._start_s
+        if len(recent) > most_tracks:
+            ends_s = sorted(track.frames.end_s for track in recent)
+            until_s = max(until_s, ends_s[-round(_KEPT_SHARE * most_tracks)] + 1e-3)
         learning = self._start_s >= self._course.counted_s
         # A crowd on screen fills the window by itself, and must not be learnt again at every run.
         if min(now_s - _YOUNG_S, until_s) > self._start_s + _YOUNG_S:

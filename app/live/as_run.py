@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...actors.live.tracks import GrowingTrack, part_of
-from ...actors.live.watch import WINDOW_S
+from ...actors.live.watch import WIDE_WINDOW
 from ...protocol.analysis import Analysis, Sound, Track, VideoInfo
 from ...protocol.dialogue import Dialogue, Line
 from ...protocol.labels import Labels, TrackLabel
@@ -166,7 +166,7 @@ class AsRunLog:
                 each
                 for each in self._stretches
                 if now_s - each.times_s[-1]
-                < (2 * WINDOW_S if each.changes == each.saved_changes else _UNSAVED_S)
+                < (WIDE_WINDOW.seconds if each.changes == each.saved_changes else _UNSAVED_S)
             ]
 
     def _stretch_for(self, seen: Seen, info: LiveInfo) -> _Stretch:
@@ -189,6 +189,7 @@ class AsRunLog:
             start_pts_s=(first.pts_s or 0.0) - (first.time_s - zero_s),
             has_sound=False,
         )
-        note = f"Logged live. The frame at {first.time_s - zero_s:.3f} s arrived at {moment.isoformat(' ', 'milliseconds')}."
+        arrival = moment.isoformat(" ", "milliseconds")
+        note = f"Logged live. The frame at {first.time_s - zero_s:.3f} s arrived at {arrival}."
         self._stretches.append(_Stretch(folder, video, zero_s, [note]))
         return self._stretches[-1]

@@ -74,7 +74,7 @@ class Live:
         speed: float = 1.0,
     ) -> None:
         listed = [sources] if isinstance(sources, str | os.PathLike) else sources
-        parsed = parse_sources(map(os.fspath, listed))
+        parsed = parse_sources(str(source) for source in listed)
         if not parsed:
             raise InputError("live", "it needs a source")
         for name, value in (("speed", speed), ("roll_s", roll_s)):
@@ -203,12 +203,12 @@ class Live:
                     self.health.heard(source, bulletin)
 
     def _show(self, source: str, seen: Seen) -> None:
+        if self._page and seen.info and seen.info.preview:
+            self._page.show(source, seen.info.preview)
         for event in (*seen.shots, *seen.labels, *seen.faces, *seen.speech):
             self._publisher.publish(event)
         self.health.saw(source, seen)
         self.roster.add(source, seen)
-        if self._page and seen.info and seen.info.preview:
-            self._page.show(source, seen.info.preview)
         if self._logs:
             self._logs[source].add(seen)
 

@@ -10,6 +10,7 @@ const sources = new Map(
 );
 const castItems = new Map();
 let shown;
+let connections = 0;
 let drawing = false;
 
 const title = ({ name, person }) => name ?? `Person ${person}`;
@@ -43,10 +44,12 @@ function redraw(source) {
   requestAnimationFrame(draw);
 }
 
-// One picture at a time, since a browser opens only six connections to a host.
+// One picture at a time, since a browser opens only six connections to a host; and only once there is one.
 function play() {
-  if (document.hidden) byId("picture").removeAttribute("src");
-  else if (document.readyState === "complete") byId("picture").src = `/picture/${encodeURIComponent(shown)}`;
+  const image = byId("picture");
+  const path = `/picture/${encodeURIComponent(shown)}?${connections}`;
+  if (document.hidden || !sources.get(shown).hasPicture) image.removeAttribute("src");
+  else if (document.readyState === "complete" && image.getAttribute("src") !== path) image.src = path;
 }
 
 function show(source) {
@@ -75,7 +78,7 @@ function castItem(member) {
   // A new element would fetch its picture again.
   const src = `/cast/${member.person}.jpg?${member.quality}`;
   const image = castItems.get(src) ?? element("img", { src, alt: "" });
-  const words = element("span", {}, element("b", {}, title(member)), element("small", {}, `${clock(member.seconds)} on screen`));
+  const words = element("span", {}, element("b", {}, title(member)), element("small", {}, `${member.seconds < 60 ? `${member.seconds.toFixed(1)} s` : clock(member.seconds)} on screen`));
   return [src, element("li", { className: colour(member) }, image, words)];
 }
 
@@ -96,8 +99,8 @@ async function showCast() {
 
 listen("/events", {
   open() {
-    for (const entry of sources.values()) Object.assign(entry, { labels: new Map(), faces: [], lines: [] });
-    play();
+    for (const entry of sources.values()) Object.assign(entry, { labels: new Map(), faces: [], lines: [], hasPicture: false });
+    connections += 1;
   },
   label(event) {
     const { labels } = sources.get(event.source);
@@ -109,7 +112,8 @@ listen("/events", {
   },
   faces(event) {
     const entry = sources.get(event.source);
-    entry.faces = event.faces;
+    Object.assign(entry, { faces: event.faces, hasPicture: true });
+    play();
     for (const { track } of event.faces) {
       const label = entry.labels.get(track);
       if (entry.labels.delete(track)) entry.labels.set(track, label);

@@ -1,0 +1,140 @@
+"""The live classifier, on invented programmes in which each person has one noisy descriptor."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from msgspec.structs import replace
+from replays import SETTINGS, Replay, invented, runs_of
+
+from onscreen.actors.live import watch
+from onscreen.actors.live.classifier import LiveClassifier
+from onscreen.naming.cast import whole_portrait
+from onscreen.naming.joint import name_jointly
+from onscreen.naming.live import course, knowledge
+from onscreen.protocol.dialogue import Dialogue
+from onscreen.protocol.live import Amend, Opening, Recall, Seen
+from onscreen.protocol.programme import Programme
+
+TALK = ("Ann:Ann", "Bo:Bo", "Ann Bo:Ann", "Ann Bo:Bo") * 2
+TALKERS = ["Ann", "Bo", "Ann", "Bo", "Ann", "Bo"] * 2
+FILE = Opening(source="pilot", key="pilot", is_file=True)
+
+
+def play(*shots, memory=None, text=True, **options):
+    tracks, dialogue, cuts_s = invented(*shots)
+    return Replay(tracks, dialogue if text else None, memory, cuts_s=cuts_s, **options)
+
+
+def evidence(memory):
+    return sum((Counter(whole_portrait(person).evidence) for person in memory.people), Counter())
+
+
+@pytest.fixture(scope="module")
+def talk():
+    return play(*TALK, opening=FILE)
+
+
+def test_names_come_with_evidence_and_correct_labels_that_have_ended():
+    replay = play("Ann", "extra", *TALK)
+    assert replay.names == ["Ann", None, *TALKERS]
+    first = [(label.state, label.name) for label in replay.labels[0]]
+    assert first[:3] == [("new", None), ("end", None), ("update", "Ann")]
+    assert min(label.time_s for label in replay.labels[0] if label.name) > 6
+    assert {labels[-1].person for labels in replay.labels} == {
+        labels[-1].person for labels in replay.labels[:4]
+    }
+    assert replay.labels[0][0].person == replay.labels[-2][-1].person
+
+
+def test_each_line_is_told_once_with_the_face_that_speaks_it():
+    replay = play(*TALK[:3], "Bo:Ann")
+    speech = [each for seen in replay.seen for each in seen.speech]
+    assert [(each.speaker, each.track) for each in speech] == [
+        ("Ann", 0),
+        ("Bo", 1),
+        ("Ann", 2),
+        ("Ann", None),
+    ]
+    assert all(each.time_s >= each.end_s - 0.001 for each in speech)
+
+
+def test_known_people_are_named_at_their_first_frames_and_strangers_never(talk):
+    replay = play("Bo", "visitor", "Ann visitor", memory=talk.memory, text=False)
+    assert replay.names == ["Bo", None, "Ann", None]
+    for labels in (replay.labels[0], replay.labels[2]):
+        assert next(label for label in labels if label.name).time_s < labels[0].time_s + 0.5
+    assert not any(label.name for label in replay.labels[1] + replay.labels[3])
+
+
+def test_a_replayed_file_adds_only_what_was_not_seen_before(talk):
+    assert evidence(play(*TALK, memory=talk.memory, opening=FILE).memory) == evidence(talk.memory)
+    half = play(*TALK[:4], opening=FILE)
+    rest = play(*TALK, memory=half.memory, opening=FILE)
+    assert evidence(half.memory)["Ann"] < evidence(rest.memory)["Ann"] < 1.4 * evidence(talk.memory)["Ann"]
+    assert rest.names == TALKERS
+
+
+def test_a_file_that_was_named_whole_is_left_alone_unless_it_had_no_text():
+    tracks, dialogue, _ = invented(*TALK)
+    _, named = name_jointly([Programme("pilot", tracks, dialogue)])
+    again = play(*TALK, memory=named, opening=FILE)
+    assert again.memory is named
+    assert again.names == TALKERS
+    _, unnamed = name_jointly([Programme("pilot", tracks, Dialogue())])
+    taught = play(*TALK, memory=unnamed, opening=FILE).memory
+    assert set(evidence(taught)) == {"Ann", "Bo"}
+    assert sum(whole_portrait(person).seconds for person in taught.people) == pytest.approx(36, abs=1)
+
+
+def test_endless_strangers_leave_the_memory_bounded_and_the_cast_known(talk, monkeypatch):
+    monkeypatch.setattr(course, "MOST_STRANGERS", 6)
+    monkeypatch.setattr(knowledge, "_SHORTLIST", 4)
+    monkeypatch.setattr("onscreen.actors.live.classifier.WINDOW", watch.Window(20.0, 64))
+    replay = play(
+        *(f"guest{n}" for n in range(40)), ("Ann", 50), "Bo", memory=talk.memory, text=False, run_s=1
+    )
+    assert replay.names == [None] * 40 + ["Ann", "Bo"]
+    assert len({labels[-1].person for labels in replay.labels}) > 35
+    assert len(replay.memory.people) == 2 + 6
+    assert len(replay.memory.scales) <= len(talk.memory.scales) + 2 + 6 + 2
+
+
+def test_late_captions_are_moved_back_to_the_speech():
+    lengths_s = np.random.default_rng(0).integers(30, 100, 24) / 25
+    tracks, dialogue, cuts_s = invented(*zip(("Ann Bo:Ann", "Ann Bo:Bo") * 12, lengths_s, strict=True))
+    late = [replace(line, start_s=line.start_s + 3, end_s=line.end_s + 3) for line in dialogue.lines]
+    replay = Replay(tracks, Dialogue(lines=late), cuts_s=cuts_s, origin="typed")
+    assert [seen.lag_s for seen in replay.seen if seen.lag_s is not None][-1] == pytest.approx(3, abs=0.4)
+    assert replay.names == ["Ann", "Bo"] * 24
+
+
+def labels_of(classifier, runs):
+    return [label for run in runs for m in classifier.feed(run) if isinstance(m, Seen) for label in m.labels]
+
+
+@pytest.mark.parametrize(("score", "labelled"), [(0.6, False), (0.75, True)])
+def test_a_doubtful_detection_is_no_label_until_it_is_borne_out(score, labelled):
+    tracks, dialogue, _ = invented("poster")
+    runs = list(runs_of(tracks, dialogue))
+    for run in runs:
+        run.tracklets[0].scores[:] = 0
+        run.tracklets[0].scores[-1] = score
+    labels = labels_of(LiveClassifier(SETTINGS), runs)
+    assert [(label.state, label.time_s > 0.5) for label in labels] == [
+        ("new", True),
+        ("end", True),
+    ] * labelled
+
+
+def test_an_editors_changes_take_effect_on_air(talk):
+    ann, bo = (labels[-1].person for labels in talk.labels[:2])
+    classifier = LiveClassifier(SETTINGS)
+    list(classifier.feed(Recall(memory=talk.memory)))
+    runs = list(runs_of(*invented("Ann Bo")[:2]))
+    assert {label.name for label in labels_of(classifier, runs[:3])} == {None, "Ann", "Bo"}
+    list(classifier.feed(Amend(given={ann: "Annika"}, forgotten=[bo], spellings={})))
+    assert [label.name for label in labels_of(classifier, runs[3:]) if label.state == "end"] == [
+        "Annika",
+        None,
+    ]

@@ -1,0 +1,143 @@
+"""Plays things again as if live: finished tracks to a live classifier, and a file as a transport stream."""
+
+import io
+import time
+from itertools import pairwise
+
+import av
+import numpy as np
+from msgspec.structs import replace
+
+from onscreen.actors.live.classifier import LiveClassifier
+from onscreen.naming.live.knowledge import with_lesson
+from onscreen.protocol.analysis import Face, Sound, Track
+from onscreen.protocol.dialogue import Dialogue, Line
+from onscreen.protocol.live import Lesson, LiveFindings, LiveInfo, Opening, Recall, Seen, Text
+from onscreen.protocol.messages import Settings, Tracklet
+from onscreen.protocol.people import Memory
+
+RATE = 25
+SETTINGS = Settings(detector_path="unused", embedder_path="unused")
+
+
+def runs_of(tracks, dialogue, *, cuts_s=(), run_s=0.4, origin="file", opening=None):
+    """The tracks are in order of their start, and their frames are `RATE` to a second."""
+    spans = np.rint(RATE * np.array([track.times_s[[0, -1]] for track in tracks])).astype(int)
+    count, cuts = spans.max() + 1, {0, *np.rint(RATE * np.array(cuts_s)).astype(int).tolist()}
+    edges = sorted({*range(0, count, round(run_s * RATE)), *(cut for cut in cuts if cut < count), count})
+    lines, heard, nothing = dialogue.lines, 0, np.empty((0, 2), np.float32)
+    for index, (start, stop) in enumerate(pairwise(edges)):
+        low = start if start in cuts else start - 1
+        times_s = np.arange(low, stop) / RATE
+        tracklets = []
+        for number in np.flatnonzero((spans[:, 0] < stop) & (spans[:, 1] >= start)).tolist():
+            track, (first, last) = tracks[number], spans[number]
+            frames = np.arange(max(low, first), min(stop, last + 1))
+            rows = track.times_s.searchsorted(frames / RATE - 0.02).clip(0, len(track.times_s) - 1)
+            places = np.clip([round(face.time_s * RATE) for face in track.faces], first, last)
+            tracklet = Tracklet(
+                first=int(frames[0] - low),
+                boxes=track.boxes[rows],
+                scores=np.ones(len(rows), np.float32),
+                yaw_deg=track.yaw_deg[rows],
+                first_points=nothing,
+                last_points=nothing,
+                mouths=None,
+                crops=[],
+                track=number,
+                faces=[face for face, at in zip(track.faces, places, strict=True) if start <= at < stop],
+                lips=track.lips[rows],
+                speaking=track.speaking[rows],
+            )
+            tracklets.append(tracklet)
+        before = heard
+        while heard < len(lines) and lines[heard].start_s <= times_s[-1]:
+            heard += 1
+        fresh = replace(dialogue, lines=lines[before:heard])
+        info = LiveInfo(
+            span="span",
+            index=index,
+            times_s=times_s,
+            starts_shot=start in cuts,
+            ends_span=stop == count,
+            sound=Sound(first=0, level_db=np.empty(0, np.float32)),
+            pts_s=times_s.tolist(),
+            wall_s=[time.time() + 3600] * len(times_s),  # Never late, however busy the machine is.
+            size_px=(640, 360),
+            opening=None if index else opening or Opening(source="studio", key="feed", is_file=False),
+            text=Text(from_s=fresh.lines[0].start_s, dialogue=fresh, origin=origin) if fresh.lines else None,
+        )
+        yield LiveFindings(info=info, tracklets=tracklets)
+
+
+class Replay:
+    """What came of it. `labels` has the events of each of the tracks, and `memory` all that was taught."""
+
+    def __init__(self, tracks, dialogue=None, memory=None, settings=SETTINGS, **options):
+        self.memory, self.seen, self.labels = memory or Memory(), [], [[] for _ in tracks]
+        classifier, owners = LiveClassifier(settings), {}
+        list(classifier.feed(Recall(memory=self.memory)))
+        for findings in runs_of(tracks, dialogue or Dialogue(), **options):
+            for message in classifier.feed(findings):
+                if isinstance(message, Lesson):
+                    self.memory = with_lesson(self.memory, message)
+                elif isinstance(message, Seen):
+                    self.seen.append(message)
+                    for tracklet, piece in zip(findings.tracklets, message.pieces, strict=False):
+                        if tracklet.track not in owners.setdefault(piece.id, []):
+                            owners[piece.id].append(tracklet.track)
+                    for label in message.labels:
+                        for owner in owners[label.track]:
+                            self.labels[owner].append(label)
+
+    @property
+    def names(self):
+        """Each track's last."""
+        return [labels[-1].name if labels else None for labels in self.labels]
+
+
+def invented(*shots, shot_s=3):
+    """Tracks, dialogue and cuts. A shot is "who is seen:who is heard", or that and its own length."""
+    random = np.random.default_rng(len(shots))
+    tracks, lines, cuts_s, first = [], [], [], 0
+    for shot, each in enumerate(shots):
+        text, length_s = (each, shot_s) if isinstance(each, str) else each
+        seen, _, heard = text.partition(":")
+        count = round(length_s * RATE)
+        times_s, first = np.arange(first, first + count) / RATE, first + count
+        cuts_s.append(times_s[0])
+        if heard:
+            start_s, end_s = times_s[[0, -1]].tolist()
+            lines.append(
+                Line(cue=shot, start_s=start_s, end_s=end_s, text="Aye.", speaker=heard, confidence=1)
+            )
+        for place, person in enumerate(seen.split()):
+            look = np.random.default_rng(list(person.encode())).normal(size=64) + random.normal(0, 0.4, 64)
+            embeddings = (look + random.normal(0, 0.4, (2, 64))).astype(np.float32)
+            faces = [
+                Face(time_s=at_s, yaw_deg=0, quality=0.8, descriptors={"embedding": each}, thumbnail=b"")
+                for at_s, each in zip(times_s[[0, count // 3]].tolist(), embeddings, strict=True)
+            ]
+            track = Track(
+                id=len(tracks),
+                shot=shot,
+                times_s=times_s,
+                boxes=np.tile(np.float32([0.2 * place, 0.3, 0.15, 0.3]), (count, 1)),
+                yaw_deg=np.zeros(count, np.float32),
+                lips=np.ones(count, np.float32),
+                speaking=random.normal(2 if person == heard else -2, 1, count).astype(np.float32),
+                faces=faces,
+            )
+            tracks.append(track)
+    return tracks, Dialogue(lines=lines), cuts_s
+
+
+def transport_stream(video):
+    data = io.BytesIO()
+    with av.open(str(video)) as source, av.open(data, "w", format="mpegts") as out:
+        copies = [out.add_stream_from_template(stream) for stream in source.streams]
+        for packet in source.demux():
+            if packet.size:
+                packet.stream = copies[packet.stream_index]
+                out.mux(packet)
+    return data.getvalue()

@@ -92,7 +92,7 @@ class HeadTracker:
 
 def _box(head: Head) -> Box:
     size: Array = np.array(head.face.picture.shape[1::-1] * 2)
-    x, y, width, height = (head.face.box_px / size).tolist()
+    x, y, width, height = (head.box_px / size).tolist()
     left, top = max(x, 0.0), max(y, 0.0)
     return left, top, min(x + width, 1) - left, min(y + height, 1) - top
 

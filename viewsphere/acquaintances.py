@@ -36,7 +36,8 @@ class _Scale(NamedTuple):
 _PLAIN = _Scale(even=0.53, step=0.025, distance=0, skin=3, hair=3, margin_steps=4)
 _WITH_EMBEDDING = _Scale(even=-0.30, step=0.04, distance=2, skin=0, hair=8, margin_steps=8)
 _MOST_FOR_COLOUR = 0.3
-# A few photographs are seldom from today's camera: their colours are ignored, and less is asked.
+# A few photographs are seldom from today's camera. With an embedding to go by, their colours are ignored
+# and less is asked.
 _FEW_VIEWS, _FEW_VIEWS_STEPS = 9, 3
 # To dlib's distances, by the ratio of their makers' thresholds. SFace's scale has not been measured.
 _DISTANCE_SCALES = {"dlib": 1.0, "sface": 0.6 / 1.128}
@@ -103,7 +104,7 @@ class Acquaintances:
         embeddings = (
             np.array([self.embed(faces[view]) for view in some]) if self.embedding and located else None
         )
-        few = len(faces) < _FEW_VIEWS
+        few = len(faces) < _FEW_VIEWS and embeddings is not None
         known = Acquaintance(
             looks=looks,
             colours=None if few else KnownPerson(list(map(Reading, poses_deg, colours))),
@@ -113,7 +114,7 @@ class Acquaintances:
             by_model=by_model,
             samples=(poses_deg[some], signatures[some], colours[some], embeddings),
             scale=_PLAIN if embeddings is None else _WITH_EMBEDDING,
-            raised_steps=-_FEW_VIEWS_STEPS if few and embeddings is not None else 0,
+            raised_steps=-_FEW_VIEWS_STEPS if few else 0,
         )
         for other in self.people.values():
             other.beware_of(known)

@@ -34,6 +34,15 @@ class Head:
     pose_deg: Array = field(default_factory=lambda: np.zeros(2))
     shift_px: Array = field(default_factory=lambda: np.zeros(2))  # Since the frame before.
     visible: bool = True
+    size_px: Array = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.size_px = self.face.box_px[2:]
+
+    @property
+    def box_px(self) -> Array:
+        """With its size evened out: the detector's own changes by a few per cent from frame to frame."""
+        return np.concatenate([centre_of(self.face.box_px) - self.size_px / 2, self.size_px])
 
 
 class Heads:
@@ -96,6 +105,7 @@ class Heads:
             if sum(colour_changes(*colours)) > _SAME_PERSON_COLOUR_CHANGE:
                 return False
         head.shift_px = 0.7 * (centre_of(face.box_px) - centre_of(head.face.box_px))
+        head.size_px = 0.65 * head.size_px + 0.35 * face.box_px[2:]
         head.face, head.look, head.seen_s, head.visible = face, look, time_s, True
         head.pose_deg = head.follower.step(face, look if head.follower.reader is self._shipped else None)
         return True

@@ -155,7 +155,7 @@ def _place(state: Corrections, correction: Correction, tracks: list[int], others
     state.names = {track: state.names[track] for track in without(state.names)}
     state.strangers, state.not_faces = without(state.strangers), without(state.not_faces)
     state.together = [rest for group in state.together if len(rest := without(group)) > 1]
-    if kind in ("name", "together"):
+    if kind in ("name", "together", "split"):
         state.apart = [
             (without(first), second)
             if moved & {*first} and (kind == "name" or moved & {*second})

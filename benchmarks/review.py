@@ -13,9 +13,11 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 from episodes import Casting, Episode, cast_episode, read_episode
 from measuring import measure
 from msgspec.structs import replace
@@ -117,29 +119,39 @@ def long_episode(episodes: list[Episode]) -> tuple[Analysis, Dialogue]:
     return analysis, Dialogue(lines=[line for line in lines if line.end_s < LONG_S])
 
 
-def page_times_s(result: Result) -> dict[str, float]:
+def clocks_s() -> np.ndarray:
+    """The time, and the CPU time of this process and the browser. On a busy machine, trust the second."""
+    cpu_s = 0.0
+    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        with suppress(psutil.Error):
+            cpu_s += sum(process.cpu_times()[:2])
+    return np.array([time.perf_counter(), cpu_s])
+
+
+def page_times_s(result: Result) -> dict[str, np.ndarray]:
     from playwright.sync_api import sync_playwright
 
     painted = "() => new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     with sync_playwright() as driver, Review(result.folder) as review:
         tab = driver.chromium.launch(executable_path=shutil.which("chromium"), args=offline).new_page()
-        start_s = time.perf_counter()
+        tab.wait_for_timeout(3000)  # Chromium goes on starting after it says that it is ready.
+        start_s = clocks_s()
         tab.goto(result.report.as_uri())
         tab.evaluate(painted)
-        times_s, answers_s = {"report opens": time.perf_counter() - start_s}, []
+        times_s, answers_s = {"report opens": clocks_s() - start_s}, []
         with serve(Page(review).app, private=True) as site:
             tab.goto(site.url)
             for done in range(ANSWERS):
                 tab.wait_for_selector("#tiles button")
-                start_s = time.perf_counter()
+                start_s = clocks_s()
                 tab.keyboard.press("y" if review.questions()[0].suggestion else "x")
                 tab.wait_for_selector(f"body[data-corrections='{done + 1}']")
                 tab.evaluate(painted)
-                answers_s.append(time.perf_counter() - start_s)
+                answers_s.append(clocks_s() - start_s)
     return times_s | {
-        "correction shows, median": np.median(answers_s),
-        "correction shows, worst": max(answers_s),
+        "correction shows, median": np.median(answers_s, axis=0),
+        "correction shows, worst": np.max(answers_s, axis=0),
     }
 
 
@@ -166,9 +178,10 @@ def main() -> None:
             times_s = page_times_s(result)
             for format in sorted(set(FORMATS) - {"mp4"}):
                 command = [sys.executable, "-m", "onscreen", "export", result.folder, "--format", format]
-                times_s[f"export {format}"] = measure(command).wall_s
-        print(f"| {len(result.tracks):,} tracks in 45 minutes | Seconds |\n|---|---|")
-        print("".join(f"| {what} | {time_s:.2f} |\n" for what, time_s in times_s.items()))
+                cost = measure(command)
+                times_s[f"export {format}"] = np.array([cost.wall_s, cost.cpu_s])
+        print(f"| {len(result.tracks):,} tracks in 45 minutes | Seconds | CPU seconds |\n|---|---|---|")
+        print("".join(f"| {what} | {wall:.2f} | {cpu:.2f} |\n" for what, (wall, cpu) in times_s.items()))
     if args.only != "speed":
         print("| Embedding | Editor | Wrong tracks | Removed | Wrong seconds | Removed | By episode |")
         print("|---|---|---|---|---|---|---|")

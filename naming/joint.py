@@ -17,7 +17,7 @@ from .evidence import find_sightings, speaking_tracks
 from .grouping import belonging, gather
 from .likeness import Scale, settle_scales
 from .section import Section, section_slices
-from .teaching import teach
+from .teaching import teach, unteach
 
 ACCEPTED_CONFIDENCE = 0.7
 _MAX_CONFIDENCE = 0.999  # A track can be wrong in ways that nothing here sees.
@@ -47,11 +47,13 @@ def _name(
     # Seeing a video again replaces what it said, unless that would swap its names for none.
     remembered = {video_of(source) for source in memory.scales}
     kept = {p.key for p in programmes if p.key in remembered and not any(x.speaker for x in p.dialogue.lines)}
-    kept -= {programme.key for programme in programmes if afresh or programme.corrections.concern_faces}
+    corrected = {programme.key for programme in programmes if afresh or programme.corrections.concern_faces}
     cast, replaced = Cast(memory.people), {programme.key for programme in programmes} - kept
     for source in memory.scales:
         if video_of(source) in replaced:
             cast.withdraw(source)
+        elif video_of(source) in corrected:
+            unteach(cast, source)
     seen = {source: scales for source, scales in memory.scales.items() if video_of(source) not in replaced}
     elsewhere = list(seen.values())
     sections = {
@@ -73,8 +75,9 @@ def _name(
                 if learning is cast:
                     cast.withdraw(source)
                 tracks += _name_section(source, section, learning, scales)
-            corrected = programme.corrections.concern_faces
-            taught[programme.key] = teach(cast, programme, own, tracks) if corrected else tracks
+            taught[programme.key] = (
+                teach(cast, programme, own, tracks) if programme.key in corrected else tracks
+            )
 
     named = []
     for programme in programmes:

@@ -147,7 +147,7 @@ def _beliefs(
 
     pairs, evidence = units.pairs.copy(), units.evidence.copy()
     for row, (identity, word) in enumerate(zip(identities, said, strict=True)):
-        barred = [p for p in people if word.rules_out(p) and p != identity]
+        barred = [p for p in people if word.rules_out(p) and p != identity] if word != Said() else []
         hidden = isinstance(identity, tuple) and identity[0] == "hidden"
         rows = slice(None) if hidden else [anchors[person] for person in barred]
         pairs[0, row, rows] = pairs[0, rows, row] = _NEVER

@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ..protocol.labels import Labels, TrackLabel
+from ..protocol.people import Portrait
 from ..protocol.programme import NOT_A_FACE, Programme
 from .cast import GIVEN_NAME_EVIDENCE, Cast
 from .corrections import Corrector
@@ -31,10 +32,17 @@ def teach(
     before = {(label.person, label.name and corrections.spelt(label.name)) for label in automatic}
     names = {label.person: label.name for label in sorted(labels, key=lambda label: label.accepted)}
 
+    # A video that is seen again without its text keeps what its lines once showed.
+    earlier = {
+        (number, source): portrait
+        for number, person in cast.people.items()
+        for source, portrait in person.portraits.items()
+        if source in sections and not heard
+    }
     for source in sections:
         cast.withdraw(source)
     owners = {
-        corrections.spelt(max(whole.evidence, key=whole.evidence.__getitem__)): number
+        corrections.spelt(_likeliest(whole)): number
         for number in cast.people
         if is_established(whole := cast.whole(number))
     }
@@ -54,9 +62,24 @@ def teach(
         section = section.regrouped(looks, programme.dialogue)
         for person in sorted(set(people.tolist()) - {NOT_A_FACE}):
             portrait = section.portrait(np.unique(looks[people == person]))
+            if old := earlier.get((numbers[person], source)):
+                portrait.evidence = old.evidence
             if person in confirmed:
-                portrait.evidence = {confirmed[person]: GIVEN_NAME_EVIDENCE}
+                if not (old and is_established(old) and _likeliest(old) == confirmed[person]):
+                    portrait.evidence = {confirmed[person]: GIVEN_NAME_EVIDENCE}
             elif person in nameless or (names[person] is None and (person, None) not in before):
                 portrait.evidence = {}  # Its lines led to a name that the editor took away.
             cast.add(numbers[person], source, portrait)
     return [replace(label, person=numbers[label.person]) for label in labels]
+
+
+def unteach(cast: Cast, source: str) -> None:
+    """Takes back the names that `teach` gave, and leaves the faces."""
+    for number, person in cast.people.items():
+        portrait = person.portraits.get(source)
+        if portrait and [*portrait.evidence.values()] == [GIVEN_NAME_EVIDENCE]:
+            cast.add(number, source, replace(portrait, evidence={}))
+
+
+def _likeliest(portrait: Portrait) -> str:
+    return max(portrait.evidence, key=portrait.evidence.__getitem__)

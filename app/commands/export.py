@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="of the first frame, for csv, otio and edl, with ; for drop-frame; default: the video's own",
     )
     parser.add_argument("--video", type=Path, metavar="FILE", help="for mp4, if the video has moved")
+    parser.add_argument("--font", type=Path, metavar="FILE", help="for mp4: a TrueType font for the names")
 
 
 def run(args: argparse.Namespace) -> None:
@@ -32,6 +33,6 @@ def run(args: argparse.Namespace) -> None:
 
     out = None if args.out == "-" else args.out
     for path in export(
-        args.folder, args.format, out, timecode=args.timecode, video=args.video, progress=True
+        args.folder, args.format, out, timecode=args.timecode, video=args.video, font=args.font, progress=True
     ):
         log.info("Wrote %s", path)

@@ -24,10 +24,13 @@ from ..showing import HUES_DEG, colours, title_of
 _TICK_S = Fraction(1, 120_000)  # Every common frame rate lasts a whole number of these.
 _SOUND_HZ = 48_000
 _SOUND_SLACK_S = 0.04
+_FONT_SIGNATURES = (b"\0\1\0\0", b"true", b"OTTO", b"ttcf")
 _GREY = (130, 120, 115)
 
 
-def write_mp4(result: Result, file: BinaryIO, video: Path | None, advance: Callable[[float], object]) -> None:
+def write_mp4(
+    result: Result, file: BinaryIO, video: Path | None, font: Path | None, advance: Callable[[float], object]
+) -> None:
     """`advance` hears of each further stretch that is done, in seconds."""
     video = video or result.video_file
     if video is None or not video.exists():
@@ -36,10 +39,14 @@ def write_mp4(result: Result, file: BinaryIO, video: Path | None, advance: Calla
     info = probe(video)
     if abs(info.duration_s - result.analysis.video.duration_s) > 1:
         raise InputError(video, f"is not the video that {result.folder} was made from: its length differs")
+    # OpenCV takes any file for a font, and then draws with its own.
+    if font and not (font.is_file() and font.read_bytes().startswith(_FONT_SIGNATURES)):
+        raise InputError(font, "is not a TrueType font")
+    face = cv2.FontFace(str(font or "sans"))
     # Without seeking, the index cannot be written last.
     options = {} if file.seekable() else {"movflags": "frag_keyframe+empty_moov+delay_moov"}
     with reading(video) as source, av.open(file, "w", format="mp4", options=options) as target:
-        pictures = _Pictures(target, result, (info.width_px, info.height_px))
+        pictures = _Pictures(target, result, (info.width_px, info.height_px), face)
         sound = _Sound(target) if info.has_sound else None
         done_s = 0.0
         for decoded in _decoded(source, info.start_pts_s):
@@ -62,8 +69,10 @@ def _decoded(source: InputContainer, start_pts_s: float) -> Iterator[Decoded]:
 
 
 class _Pictures:
-    def __init__(self, target: OutputContainer, result: Result, size_px: tuple[int, int]) -> None:
-        self._result, self._colours, self._font = result, colours(result), cv2.FontFace("sans")
+    def __init__(
+        self, target: OutputContainer, result: Result, size_px: tuple[int, int], font: cv2.FontFace
+    ) -> None:
+        self._result, self._colours, self._font = result, colours(result), font
         self._size_px = width, height = tuple(side + side % 2 for side in size_px)  # As 4:2:0 needs.
         self._to_bgr, self._to_yuv = VideoReformatter(), VideoReformatter()
         rate = Fraction(*result.analysis.video.frame_rate)

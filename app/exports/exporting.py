@@ -39,21 +39,23 @@ def export(
     *,
     timecode: str | None = None,
     video: str | os.PathLike[str] | None = None,
+    font: str | os.PathLike[str] | None = None,
     progress: bool = False,
 ) -> list[Path]:
     """Writes a result, or all those below a folder, and returns the files made.
 
     `out` is a file, or a folder that gets a file for each video. Without it, standard output is used.
-    `timecode` is that of the first frame. `video` is where the video is now, for `mp4`.
+    `timecode` is that of the first frame. For `mp4`, `video` is where the video is now, and `font` is
+    a TrueType file to draw the names in.
     """
     if format not in FORMATS:
         raise InputError(format, f"no such format: choose from {', '.join(FORMATS)}")
     if timecode and format not in _TIMECODED:
         raise InputError(timecode, f"{format} has no timecodes: only {', '.join(_TIMECODED)} do")
-    if video and format != "mp4":
-        raise InputError(video, "only mp4 needs the video")
+    if (file := video or font) and format != "mp4":
+        raise InputError(file, "is of use only to mp4")
     found = _found(source)
-    job = _Job(format, timecode, Path(video) if video else None, progress)
+    job = _Job(format, timecode, Path(video) if video else None, Path(font) if font else None, progress)
     target = None if out is None else Path(out)
     one_file = len(found) == 1 or format in _OF_SEVERAL
     # A name such as `cast.edl` does not mean a folder.
@@ -84,6 +86,7 @@ class _Job:
     format: str
     timecode: str | None
     video: Path | None
+    font: Path | None
     progress: bool
 
     def write(self, results: Iterable[tuple[str, Result]], path: Path | None) -> None:
@@ -104,7 +107,7 @@ class _Job:
             from .drawn_video import write_mp4
 
             with progress_bar(result.title, result.duration_s, shown=self.progress) as advance:
-                write_mp4(result, file, self.video, advance)
+                write_mp4(result, file, self.video, self.font, advance)
 
     def _checked(self, key: str, result: Result, path: Path | None) -> tuple[str, Result]:
         if path and path.exists():

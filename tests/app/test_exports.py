@@ -185,6 +185,8 @@ def test_nothing_of_the_users_is_overwritten(tmp_path):
         with pytest.raises(InputError, match="another --out"):
             export(result, format, out)
     (tmp_path / "old.mp4").write_text("kept")
+    with pytest.raises(InputError, match="not a TrueType"):
+        export(result, "mp4", tmp_path / "old.mp4", font=result.report)
     moved = result.video_file.rename(tmp_path / "moved.mkv")
     with pytest.raises(InputError, match="--video"):
         export(result, "mp4", tmp_path / "old.mp4")

@@ -192,3 +192,42 @@ def test_bad_corrections_are_refused_and_leave_nothing(folder):
     (folder / "corrections.onscreen").write_bytes(b"cut short")
     with pytest.raises(InputError, match="restore it"):
         name(folder, *made_up.crowd())
+
+
+def test_correcting_a_video_seen_again_without_text_keeps_the_gallerys_names(folder, tmp_path):
+    path, (analysis, _) = tmp_path / "cast.gallery", made_up.crowd()
+
+    def names():
+        with Gallery(path) as gallery:
+            memory = gallery.load(analysis.models)
+        return {
+            person.name
+            for person in name(tmp_path / "new", made_up.crowd(1)[0], made_up.dialogue(), memory=memory).cast
+        }
+
+    with Review(folder, path) as review:
+        review.not_in_cast(EXTRA)
+    with Gallery(path) as gallery:
+        name(folder, analysis, made_up.dialogue(), memory=gallery.load(analysis.models))
+    with Review(folder, path) as review:
+        review.name(PORTER, "Pavel")
+        review.name(INES[:1], "Ines")
+        review.save()
+        assert names() == {"Ines", "Tobias", "Pavel"}
+        review.undo(), review.undo()
+    assert names() == {"Ines", "Tobias"}
+
+
+def test_results_with_no_tracks_or_no_faces_can_be_reviewed(tmp_path):
+    name(tmp_path / "empty", made_up.analysis(), made_up.dialogue((1, 2, "Radio", "Fog.")))
+    name(
+        tmp_path / "bare",
+        made_up.analysis([made_up.track(0, 9, faces=0), made_up.track(20, 1, faces=0)]),
+        made_up.dialogue(),
+    )
+    with Review(tmp_path, tmp_path / "cast.gallery") as review:
+        assert review.questions("empty") == [] and review.questions("bare")
+        review.name([1], "Pavel", "bare")
+        review.rename("radio", "Announcer")
+    assert column(tmp_path / "bare")[1] == "Pavel"
+    assert onscreen.load(tmp_path / "empty").unseen[0].name == "Announcer"

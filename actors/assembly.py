@@ -96,13 +96,12 @@ def join_pieces(pieces: list[Track]) -> Track:
     """One track from its pieces, in order. Of a shared frame, the earlier piece has seen the lips move."""
     if len(pieces) == 1:
         return pieces[0]
-    times_s, kept = np.unique(np.concatenate([piece.times_s for piece in pieces]), return_index=True)
+    kept = np.unique(np.concatenate([piece.times_s for piece in pieces]), return_index=True)[1]
     series = {
-        name: np.concatenate([getattr(piece, name) for piece in pieces])[kept]
-        for name in ("boxes", "yaw_deg", "lips", "speaking")
+        name: np.concatenate([getattr(piece, name) for piece in pieces])[kept] for name in pieces[0].series()
     }
     faces = _most_varied([face for piece in pieces for face in piece.faces])
-    return replace(pieces[0], times_s=times_s, faces=faces, **series)
+    return replace(pieces[0], faces=faces, **series)
 
 
 def _most_varied(faces: list[Face]) -> list[Face]:
@@ -121,12 +120,22 @@ def _without_gaps(track: Track, frame_times_s: Array) -> Track:
     times_s = frame_times_s[(frame_times_s >= track.times_s[0]) & (frame_times_s <= track.times_s[-1])]
     if len(times_s) == len(track.times_s):
         return track
-    *box, yaw_deg = (np.interp(times_s, track.times_s, row) for row in (*track.boxes.T, track.yaw_deg))
+
+    def filled(values: Array) -> Array:
+        return np.interp(times_s, track.times_s, values).astype(np.float32)
+
     seen = np.searchsorted(times_s, track.times_s)
     lips, speaking = np.full(len(times_s), np.nan, np.float32), np.zeros(len(times_s), np.float32)
     lips[seen], speaking[seen] = track.lips, track.speaking
-    boxes, yaw_deg = np.column_stack(box).astype(np.float32), yaw_deg.astype(np.float32)
-    return replace(track, times_s=times_s, boxes=boxes, yaw_deg=yaw_deg, lips=lips, speaking=speaking)
+    return replace(
+        track,
+        times_s=times_s,
+        boxes=np.column_stack([filled(column) for column in track.boxes.T]),
+        yaw_deg=filled(track.yaw_deg),
+        tilt_deg=None if track.tilt_deg is None else filled(track.tilt_deg),
+        lips=lips,
+        speaking=speaking,
+    )
 
 
 def _join_sounds(sounds: list[Sound]) -> Sound:

@@ -6,6 +6,8 @@ import numpy as np
 
 from ..protocol.analysis import PROFILE_YAW_DEG
 from ..protocol.messages import Crop, Findings, Message, Run, Settings, Tracklet
+from ..protocol.wire import Array
+from ..viewsphere.methods import HeadPose
 from ..vision.crops import cut_head, cut_mouths, face_quality
 from ..vision.detection import FAIR_SCORE, Detections, Detector
 from ..vision.following import BOX, POINTS, YAW, Path, follow_faces
@@ -27,6 +29,8 @@ def open_detector(settings: Settings) -> Detector:
 class DetectorShard:
     def __init__(self, settings: Settings) -> None:
         self._detector = open_detector(settings)
+        # The pose model reads the inner layers of YuNet.
+        self._pose = HeadPose(settings.detector_path) if settings.detector == "yunet" else None
         self._scanned: dict[tuple[str, float], Detections] = {}
 
     def feed(self, message: Message) -> Iterator[Message]:
@@ -38,7 +42,7 @@ class DetectorShard:
             pyramids = Pyramids(message.grey)
             detections = self._detect(message)
             paths = follow_faces(pyramids, message.keys, detections)
-            tracklets = [_tracklet(message, pyramids, path, detections) for path in paths]
+            tracklets = [_tracklet(message, pyramids, path, detections, self._pose) for path in paths]
         yield Findings(info=message.info, tracklets=tracklets)
 
     def _detect(self, run: Run) -> list[Detections]:
@@ -63,7 +67,9 @@ class DetectorShard:
         return self._scanned[frame]
 
 
-def _tracklet(run: Run, pyramids: Pyramids, path: Path, detections: list[Detections]) -> Tracklet:
+def _tracklet(
+    run: Run, pyramids: Pyramids, path: Path, detections: list[Detections], pose: HeadPose | None
+) -> Tracklet:
     scores = np.zeros(len(path.states), np.float32)
     scores[[frame - path.first for frame in path.scores]] = list(path.scores.values())
     boxes = path.states[:, BOX] / np.tile(pyramids.size_px, 2)
@@ -72,17 +78,30 @@ def _tracklet(run: Run, pyramids: Pyramids, path: Path, detections: list[Detecti
         for frame, found in zip(run.keys, detections, strict=True)
         if frame in path.scores and found.feature_confidences is not None
     ]
+    yaw_deg, tilt_deg = _angles_deg(run, path, boxes, pose) if pose else (path.states[:, YAW].copy(), None)
     return Tracklet(
         first=path.first,
         boxes=boxes,
         scores=scores,
-        yaw_deg=path.states[:, YAW].copy(),
+        yaw_deg=yaw_deg,
+        tilt_deg=tilt_deg,
         first_points=path.first_points_px / pyramids.size_px,
         last_points=path.last_points_px / pyramids.size_px,
         mouths=cut_mouths(pyramids, path),
         crops=_best_heads(run, pyramids, path),
         feature_confidences=confidences,
     )
+
+
+def _angles_deg(run: Run, path: Path, boxes: Array, pose: HeadPose) -> Array:
+    """(2, n) yaw and tilt: estimated where the face was detected, and interpolated between."""
+    frames = [frame for frame, score in path.scores.items() if score >= FAIR_SCORE] or list(path.scores)[:1]
+    angles_deg = []
+    for frame in frames:
+        picture = run.colour[run.keys.index(frame)]
+        angles_deg.append(pose.estimate(picture, boxes[frame - path.first] * (picture.shape[1::-1] * 2)))
+    every = np.arange(path.first, path.last + 1)
+    return np.array([np.interp(every, frames, angle) for angle in zip(*angles_deg, strict=True)], np.float32)
 
 
 def _best_heads(run: Run, pyramids: Pyramids, path: Path) -> list[Crop]:

@@ -51,6 +51,12 @@ class Track(Struct, kw_only=True):
     lips: Array  # (n,) float32 mouth motion since the frame before, NaN where it was not seen
     speaking: Array  # (n,) float32 log-odds that this face speaks, from lips and sound; 0 is no evidence
     faces: list[Face]
+    tilt_deg: Array | None = None  # (n,) float32, positive looking up. None without a pose model.
+
+    def series(self) -> dict[str, Array]:
+        """The fields that have a value for each frame."""
+        names = ("times_s", "boxes", "yaw_deg", "tilt_deg", "lips", "speaking")
+        return {name: values for name in names if (values := getattr(self, name)) is not None}
 
 
 class Analysis(Struct, kw_only=True):

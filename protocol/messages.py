@@ -85,6 +85,7 @@ class Tracklet(Struct, kw_only=True):
     mouths: Array | None  # (n, h, w) uint8, until the speaker detector has measured them
     crops: list[Crop]  # Until the feature locator has described them.
     feature_confidences: list[float] = []  # One for each detection, from a detector that locates features.
+    tilt_deg: Array | None = None  # (n,) float32
     # From the track linker
     track: int | None = None
     # From the feature locator
@@ -106,6 +107,7 @@ class Tracklet(Struct, kw_only=True):
             times_s=info.times_s[self.frames],
             boxes=self.boxes,
             yaw_deg=self.yaw_deg,
+            tilt_deg=self.tilt_deg,
             lips=self.lips,
             speaking=self.speaking,
             faces=self.faces,

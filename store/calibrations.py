@@ -1,7 +1,5 @@
 """A camera's calibration as a JSON file."""
 
-import os
-import secrets
 from pathlib import Path
 from typing import Any
 
@@ -23,23 +21,6 @@ def calibration_json(calibration: Calibration, **report: Any) -> bytes:
     fields = {"version": VERSION, **msgspec.to_builtins(calibration), **report}
     lines = [b'  "%s": %s' % (name.encode(), msgspec.json.encode(value)) for name, value in fields.items()]
     return b"{\n" + b",\n".join(lines) + b"\n}\n"
-
-
-def save_whole(path: Path, content: bytes) -> None:
-    """An earlier calibration survives a failure to write the new one."""
-    draft = path.with_name(f".onscreen-{secrets.token_hex(8)}")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(path, f"cannot be written ({error.strerror})") from error
-    finally:
-        if draft.exists():
-            draft.unlink()
 
 
 def load_calibration(path: Path) -> Calibration:

@@ -8,9 +8,9 @@ from typing import TypeAlias
 
 from ..protocol.errors import OnscreenError
 from ..protocol.messages import SpanAnalysis
+from ..protocol.whole_file import HIDDEN_PREFIX
 from .record_file import DamagedFileError, read_record, write_record
 from .results import FORMAT
-from .whole_folder import HIDDEN_PREFIX
 
 Bounds: TypeAlias = tuple[float | None, float | None]
 

@@ -14,8 +14,8 @@ import msgspec
 from msgspec import Struct
 
 from ..protocol.errors import InputError
+from ..protocol.whole_file import HIDDEN_PREFIX
 from .results import check_writable, is_result, read_stored
-from .whole_folder import HIDDEN_PREFIX
 
 _CLAIM = f"{HIDDEN_PREFIX}video"
 _STEM_BYTES = 120  # Two of these and a number still make a legal name.

@@ -5,8 +5,6 @@ and then the frames of `protocol.wire`. Numbers are little-endian. Each frame is
 that arrays are aligned views of the file's bytes.
 """
 
-import os
-import secrets
 import struct
 import zlib
 from pathlib import Path
@@ -16,6 +14,7 @@ import msgspec
 
 from ..protocol import wire
 from ..protocol.errors import InputError, ProtocolError
+from ..protocol.whole_file import writing_whole
 
 T = TypeVar("T")
 
@@ -37,16 +36,9 @@ def write_record(path: Path, record: msgspec.Struct, version: int) -> None:
     for part in parts:
         checksum = zlib.crc32(part, checksum)
 
-    draft = path.with_name(f".onscreen-{secrets.token_hex(8)}")
-    try:
-        with draft.open("xb") as file:
-            file.write(_HEADER.pack(_MAGIC, version, checksum))
-            file.writelines(parts)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with writing_whole(path) as file:
+        file.write(_HEADER.pack(_MAGIC, version, checksum))
+        file.writelines(parts)
 
 
 def read_record(path: Path, kind: type[T], version: int) -> T:

@@ -63,8 +63,7 @@ class GrowingTrack:
 
 
 def part_of(track: Track, frames: slice) -> Track:
-    series = ("times_s", "boxes", "yaw_deg", "lips", "speaking")
-    return replace(track, **{name: getattr(track, name)[frames].copy() for name in series})
+    return replace(track, **{name: values[frames].copy() for name, values in track.series().items()})
 
 
 @dataclass(eq=False)

@@ -4,7 +4,6 @@ import base64
 import csv
 import io
 import os
-import secrets
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
@@ -16,8 +15,8 @@ import jinja2
 
 from ...protocol.csv_text import safe_cell
 from ...protocol.errors import OnscreenError
+from ...protocol.whole_file import writing_whole
 from ...store.results import REPORT
-from ...store.whole_folder import HIDDEN_PREFIX
 from ..result import Result, load
 from ..showing import best_thumbnails
 from ..wording import counted, length, plain
@@ -148,9 +147,5 @@ def _is_free(path: Path) -> bool:
 
 
 def _replace(path: Path, text: str) -> None:
-    draft = path.with_name(f"{HIDDEN_PREFIX}{secrets.token_hex(8)}")
-    try:
-        draft.write_bytes(text.encode(errors="replace"))
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with writing_whole(path) as file:
+        file.write(text.encode(errors="replace"))

@@ -8,7 +8,8 @@ from pathlib import Path
 import jinja2
 import numpy as np
 
-from ...store.calibrations import calibration_json, save_whole
+from ...protocol.whole_file import save_whole
+from ...store.calibrations import calibration_json
 from ...viewsphere.rig.calibrating import Fit
 
 log = logging.getLogger(__name__)

@@ -14,8 +14,8 @@ from ...protocol.errors import InputError, OnscreenError
 from ...protocol.events import Pose, Sensor
 from ...protocol.head_tracking import Frame
 from ...protocol.rig import Calibration, HeadModel, RigFrame, RigSetup, RigStatus, Samples, SensorPose
+from ...protocol.whole_file import save_whole
 from ...protocol.wire import Array
-from ...store.calibrations import save_whole
 from ...store.spheres import SphereDatabase
 from ...viewsphere.sensor_check import FEWEST_FRAMES, SensorCheck, Sighting
 from ..wording import counted

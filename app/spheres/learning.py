@@ -26,13 +26,7 @@ _ADVISED_PEOPLE = 8
 
 
 def find_detector(folder: Path | None) -> Models:
-    """For work that uses no embedding, and so has no call to say that one is missing."""
-    finding = logging.getLogger(find_models.__module__)
-    finding.disabled = True
-    try:
-        return find_models(folder, "yunet")
-    finally:
-        finding.disabled = False
+    return find_models(folder, "yunet", embedding=False)
 
 
 class Eyes:

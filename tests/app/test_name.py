@@ -29,6 +29,17 @@ def test_the_demo_scene_is_named_and_its_extra_is_not(demo_scene, demo_result):
     np.testing.assert_allclose(demo_result.analysis.shot_starts_s[1:], cuts_s, atol=0.001)
 
 
+def test_faces_carry_their_yaw_and_tilt(demo_result):
+    with (demo_result.folder / "faces.csv").open() as file:
+        rows = [
+            row for row in csv.DictReader(file) if row["name"] == "Anselm" and float(row["time_s"]) < 11.9
+        ]
+    # He turns from his profile to the front.
+    assert (rows[0]["view"], rows[-1]["view"]) == ("profile", "frontal")
+    assert float(rows[0]["yaw_deg"]) > 55 and abs(float(rows[-1]["yaw_deg"]) + 14) < 12
+    assert all(abs(float(row["tilt_deg"])) < 15 for row in rows)
+
+
 def test_a_listener_is_not_credited_with_the_line_heard_over_him(demo_result):
     lines, tracks = demo_result.dialogue.lines, demo_result.labels.line_tracks
     assert [line.text for line, track in zip(lines, tracks, strict=True) if track is None] == [

@@ -43,7 +43,7 @@ def follow(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1),
 
     shard = DetectorShard.__new__(DetectorShard)
     shard._detector = KnownPlaces()
-    shard._scanned = {}
+    shard._scanned, shard._pose = {}, None
     linker, speaker, assembly = TrackLinker(None), SpeakerDetector(None), SpanAssembly()
     for index in order:
         frames = np.arange(20 * index, 20 * index + 21)

@@ -1,15 +1,13 @@
 """The folder of downloaded and prepared models, which any number of runs may share."""
 
-import contextlib
 import hashlib
 import os
-import uuid
 from pathlib import Path
 
 import msgspec
 import platformdirs
 
-from ...protocol.errors import InputError
+from ...protocol.whole_file import save_whole
 
 # Raised whenever a prepared graph changes. It is part of the path, so versions never meet.
 _VERSION = 1
@@ -31,20 +29,7 @@ def cache_folder() -> Path:
 
 def store(path: Path, content: bytes) -> None:
     """Writes a file of the cache whole or not at all."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("xb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        cause = f"cannot write the model cache ({error.strerror}); set ONSCREEN_CACHE to another folder"
-        raise InputError(path.parent, cause) from error
-    finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
+    save_whole(path, content, "; set ONSCREEN_CACHE to another folder")
 
 
 def recall(source: Path) -> Prepared | None:

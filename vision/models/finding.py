@@ -38,7 +38,9 @@ class Models:
         )
 
 
-def find_models(folder: Path | None = None, detector: DetectorChoice = "auto") -> Models:
+def find_models(
+    folder: Path | None = None, detector: DetectorChoice = "auto", embedding: bool = True
+) -> Models:
     """Files ready to load. A model that `folder` (or else `ONSCREEN_MODELS`) lacks is sought elsewhere.
 
     The detector "auto" is YuNet, or HOG where YuNet cannot be had.
@@ -53,7 +55,7 @@ def find_models(folder: Path | None = None, detector: DetectorChoice = "auto") -
     else:
         detector_path = files.get(FILE_NAMES["detector"], shipped_path("detector")).absolute()
         identities["detector"] = f"hog-{weights_digest('detector', detector_path)}"
-    if embedder := _find_embedder(files):
+    if embedder := _find_embedder(files) if embedding else None:
         identities["embedding"] = embedder.identity
     return Models(
         detector="yunet" if yunet else "hog",

@@ -50,8 +50,7 @@ def write_shots(result: Result, file: TextIO) -> None:
 
 
 def _tilts_deg(track: Track) -> Array:
-    tilt_deg = getattr(track, "tilt_deg", None)
-    return np.full(len(track.times_s), np.nan) if tilt_deg is None or not len(tilt_deg) else tilt_deg
+    return np.full(len(track.times_s), np.nan) if track.tilt_deg is None else track.tilt_deg
 
 
 def _identity(track: NamedTrack) -> str:

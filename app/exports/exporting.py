@@ -2,19 +2,18 @@
 
 import io
 import os
-import secrets
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
 from ...protocol.errors import InputError
+from ...protocol.whole_file import writing_whole
 from ...store.corrections import CORRECTIONS
 from ...store.results import FILES, is_result, keyed_results
-from ...store.whole_folder import HIDDEN_PREFIX
 from ..progress import progress_bar
 from ..result import Result, load
 from . import FORMATS, editing, elan, records, subtitles
@@ -131,18 +130,13 @@ def _opened(path: Path | None) -> Iterator[BinaryIO]:
         with path.open("wb") as file:
             yield file
     else:
-        draft = path.resolve().with_name(f"{HIDDEN_PREFIX}{secrets.token_hex(8)}")
-        try:
-            draft.parent.mkdir(parents=True, exist_ok=True)
-            draft.touch()
-        except OSError as error:
-            raise InputError(path, f"cannot be written ({error.strerror})") from error
-        try:
-            with draft.open("wb") as file:
-                yield file
-            draft.replace(path.resolve())
-        finally:
-            draft.unlink(missing_ok=True)
+        with ExitStack() as stack:
+            try:
+                path.resolve().parent.mkdir(parents=True, exist_ok=True)
+                file = stack.enter_context(writing_whole(path.resolve()))
+            except OSError as error:
+                raise InputError(path, f"cannot be written ({error.strerror})") from error
+            yield file
 
 
 @contextmanager

@@ -26,6 +26,12 @@ const focused = () => Number((document.activeElement.closest(".pick") ?? picks()
 /** With nothing ticked, an answer about an unnamed person is about all of them. */
 const chosen = () => (ticked.size || !view.person || view.name ? [...ticked] : view.tracks);
 
+/** Whichever has the most to gain from one answer. */
+function bestOtherVideo() {
+  const gains = state.videos.map(({ gain }, index) => (index === state.video ? -1 : gain));
+  return gains.indexOf(Math.max(...gains));
+}
+
 // Drawing
 
 function places() {
@@ -58,6 +64,11 @@ function drawFrame() {
   Object.assign(byId("undo"), { disabled: !state.lastDone, title: state.lastDone ?? "" });
   byId("videos").replaceChildren(...state.videos.map(({ title }, index) => new Option(title, index)));
   Object.assign(byId("videos"), { hidden: state.videos.length < 2, value: state.video });
+
+  const other = state.videos[bestOtherVideo()];
+  const better = other !== state.videos[state.video] && other.gain > (view.question?.gain_s ?? 0);
+  byId("better").hidden = viewed !== QUESTIONS || !better;
+  byId("better").firstChild.textContent = `More to gain in ${other.title}`;
 
   const names = state.people.map((person) => person.who).filter(isName);
   const fresh = names.filter((name) => !numbered.includes(name));
@@ -243,11 +254,7 @@ const KEYS = {
   q: () => (viewed === QUESTIONS && skipped.clear(), show(QUESTIONS)),
   j: () => step(1),
   k: () => step(-1),
-  v: () => {
-    // To whichever other video has the most to gain.
-    const gains = state.videos.map(({ gain }, index) => (index === state.video ? -1 : gain));
-    openVideo(gains.indexOf(Math.max(...gains)));
-  },
+  v: () => openVideo(bestOtherVideo()),
   escape: () => player.close(),
   arrowleft: () => moveFocus(-1, 0),
   arrowright: () => moveFocus(1, 0),
@@ -271,6 +278,7 @@ addEventListener("keydown", (event) => {
   else if (!button.hidden) button.click();
 });
 byId("undo").onclick = KEYS.u;
+byId("better").onclick = KEYS.v;
 byId("close").onclick = KEYS.escape;
 byId("videos").onchange = ({ target }) => openVideo(target.value);
 openVideo(0);

@@ -12,9 +12,10 @@ from ...naming.questions import Question
 from ...protocol.errors import InputError
 from ...store.corrections import Correction, Kind
 from ...store.results import check_writable, keyed_results
+from ..batch.season import SeasonReport
 from ..cast import Person
 from ..corrections import anchor
-from ..result import Result
+from ..result import Result, load
 from ..wording import counted, plain
 from .carrying import Carrier
 from .likenesses import pass_on_likenesses
@@ -154,6 +155,14 @@ class Review:
             self.save()
             if self._carrier:
                 self._carrier.carry_names(self._history(), merging=True)
+            if (
+                any(sheet.rewritten for sheet in self.sheets.values())
+                and (self.folder / "season.html").exists()
+            ):
+                season = SeasonReport()
+                for sheet in self.sheets.values():
+                    season.add(load(sheet.folder))
+                season.write(self.folder, {})
 
     def catch_up(self) -> bool:
         """Does for one video what `save` does for all. False if there was nothing to do."""

@@ -51,6 +51,7 @@ class Sheet:
         self.folder = folder
         self.history = read_corrections(folder)
         self.behind = True  # Whether the tables, the report or `gain_s` may lag behind the corrections.
+        self.rewritten = False
         self.gain_s = 0.0  # That of its best question.
         self._state: State | None = None
         self._lock, self._saving = threading.Lock(), threading.Lock()
@@ -96,7 +97,7 @@ class Sheet:
             state = self.state()
             if state.steps != state.source.saved_steps:
                 state.source.stamp = save_names(state.result, state.names, state.source.stamp)
-                state.source.saved_steps = state.steps
+                state.source.saved_steps, self.rewritten = state.steps, True
 
     def unload(self) -> None:
         self._state = None

@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 import onscreen
+from onscreen.app.batch.season import SeasonReport
 from onscreen.app.corrections import stored_corrections
 from onscreen.app.review.reviewing import Review
 from onscreen.app.saving import save_result
@@ -122,6 +123,7 @@ def test_a_review_keeps_up_with_a_rerun_and_with_another_review(folder):
 
 def test_a_season_shares_renames_and_new_names(folder):
     other = name(folder.with_name("two"), *made_up.crowd(1)).folder
+    SeasonReport().write(folder.parent, {})
     with Review(folder.parent) as review:
         review.rename("Ines", "Agnes")
         review.rename("Tobias", "Tobi", "two")
@@ -129,6 +131,7 @@ def test_a_season_shares_renames_and_new_names(folder):
         assert who(review.result("two"), PORTER) == {"Pavel"}
         review.name(PORTER, "Piet", "one")
     assert set(column(other)) == {"Agnes", "Tobi", "Piet", ""} and "Tobias" in column(folder)
+    assert "Piet,two" in (folder.parent / "season.csv").read_text()
     with Review(folder.parent) as review:
         review.undo(), review.undo()
     assert set(column(other)) == {"Agnes", "Tobi", ""}

@@ -23,11 +23,14 @@ def test_a_safe_cell_is_no_formula_and_reads_back(text):
 
 
 def test_the_tables(tmp_path):
-    save_result(tmp_path, *made_up.scene(second='=1+1, "Zoë"\n%s'), "")
+    analysis, dialogue, labels = made_up.scene(second='=1+1, "Zoë"\n%s')
+    analysis.tracks[1].tilt_deg = analysis.tracks[1].yaw_deg / -4
+    save_result(tmp_path, analysis, dialogue, labels, "")
     header, *faces = rows(tmp_path / "faces.csv")
     assert ",".join(header) == "time_s,track,person,name,confidence,view,x,y,w,h,yaw_deg,tilt_deg"
     assert len(faces) == 250 and faces == sorted(faces, key=lambda row: float(row[0]))
     assert faces[51][:6] == ["2.000", "1", "2", '\'=1+1, "Zoë"\n%s', "0.9000", "profile"]
+    assert faces[51][-2:] == ["-70.0", "17.5"]
     assert ",".join(faces[-1]) == "9.960,3,3,,0.0000,frontal,0.6000,0.2000,0.2000,0.3000,0.0,"
     assert rows(tmp_path / "tracks.csv")[:2] == [
         ["track", "start_s", "end_s", "person", "name", "confidence"],

@@ -26,6 +26,7 @@ _NEAR_S = 16.0
 _LISTED = 0.3  # plus this in a scene where the script has them speak,
 _SILENT = 0.06  # plus this anywhere.
 _PRESENCE = 0.6  # Its weight beside the lips.
+_BIT_PART_LINES = 4
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,9 @@ def presence_evidence(
     listed = np.array([[name in cast for name in names] for cast in casts])[gaps_s.argmin(axis=1)]
     present = heard + _LISTED * listed + _SILENT
     ratios = np.log(present / present.mean(axis=0))
+    # A bit part is seen in one scene only, but so is every extra there.
+    part = np.minimum(1, np.array([(speakers == name).sum() for name in names]) / _BIT_PART_LINES)
+    ratios = np.minimum(ratios, ratios * part)
     scenes = (starts_s // _SCENE_S).astype(int) * len(evidence) + owners
     _, scene_of, repeats = np.unique(scenes, return_inverse=True, return_counts=True)
     np.add.at(evidence, owners, _PRESENCE * ratios / repeats[scene_of, None])

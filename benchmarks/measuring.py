@@ -2,11 +2,14 @@
 
 import contextlib
 import subprocess
+import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import psutil
+
+ONSCREEN = (sys.executable, "-m", "onscreen")
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ TRACKS = 2000
 
 def cast(folder: Path, split: bool, args: argparse.Namespace) -> Episode:
     episode = read_episode(folder)
-    casting = Casting(half=int(folder.name not in args.tuning), split=split)
+    casting = Casting(half=int(folder.name not in args.tuning), split=split, draw=args.draw)
     cast_episode(episode, args.data / "faces", find_models(args.models), casting, args.cache)
     return episode
 
@@ -188,6 +188,7 @@ def main() -> None:
     )
     parser.add_argument("--models", type=Path)
     parser.add_argument("--split-only", action="store_true", help="halves the time")
+    parser.add_argument("--draw", type=int, default=0, help="another number casts other stand-ins")
     parser.add_argument("--season", type=int, default=SEASON)
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "onscreen-benchmarks")
     parser.add_argument("--curves", type=Path, default=Path("naming-curves.png"))

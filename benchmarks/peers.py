@@ -1,6 +1,6 @@
 """What a user would otherwise run. Each takes a share of the video, so that several can use the cores.
 
-python benchmarks/peers.py PEER VIDEO YUNET EMBEDDER [WORKERS]
+python benchmarks/peers.py PEER VIDEO YUNET EMBEDDER WORKERS SHARES
 """
 
 import sys
@@ -49,10 +49,19 @@ def opencv(pictures: Iterator[av.VideoFrame], yunet: str, embedder: str, every: 
                 embed([picture] * len(faces), list(faces[:, 4:14].reshape(-1, 5, 2)))
 
 
+def dlib(pictures: Iterator[av.VideoFrame], yunet: str, embedder: str) -> None:
+    """`face_recognition` at the same size, with its default upsampling, which it needs for small faces."""
+    import face_recognition
+
+    for frame in pictures:
+        face_recognition.face_encodings(frame.to_ndarray(format="rgb24", width=640, height=360))
+
+
 PEERS: dict[str, Callable[..., None]] = {
     "decode": decode,
     "opencv": opencv,
     "opencv6": partial(opencv, every=6),
+    "dlib": dlib,
 }
 
 
@@ -61,6 +70,8 @@ def work(peer: str, video: str, yunet: str, embedder: str, shares: int, share: i
 
 
 if __name__ == "__main__":
-    workers = int(sys.argv[5]) if sys.argv[5:] else 1
+    workers, shares = map(int, sys.argv[5:7])
     with ProcessPoolExecutor(workers) as pool:
-        list(pool.map(partial(work, *sys.argv[1:5], workers), range(workers)))
+        # With more shares than workers, those that are done lie evenly through the video.
+        chosen = [(2 * worker + 1) * shares // (2 * workers) for worker in range(workers)]
+        list(pool.map(partial(work, *sys.argv[1:5], shares), chosen))

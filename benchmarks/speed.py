@@ -1,0 +1,186 @@
+"""Times onscreen beside its peers, and each feature through each interface. It prints Markdown tables.
+
+    python benchmarks/speed.py [PART...] --models DIR [--data FOLDER] [--work FOLDER]
+
+With no part it runs them all. DIR holds an embedding model. Install the `benchmark` extra for the peers.
+"""
+
+import argparse
+import csv
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from features import feature_rows
+from measuring import ONSCREEN, Cost, measure
+from videos import looped, medley
+
+import onscreen
+from onscreen.drivers.video import probe
+from onscreen.vision.models.finding import find_models
+
+HERE = Path(__file__).parent
+# Rates at which broadcasters send these sizes.
+BITS_PER_S = {720: 4_000_000, 1080: 8_000_000}
+# dlib takes hours over a long video, so it gets this much, and its time is scaled.
+DLIB_SHARES = 25
+
+
+@dataclass
+class Bench:
+    data: Path
+    models: Path
+    work: Path
+
+    def name(self, video: Path, engine: str) -> tuple[Cost, Path]:
+        out = self.work / "out"
+        shutil.rmtree(out, ignore_errors=True)
+        line = [*ONSCREEN, "name", video, "--models", self.models, "--engine", engine, "--out", out]
+        return measure(line), out
+
+    def peer(self, peer: str, video: Path, workers: int, shares: int = 0) -> Cost:
+        models = (
+            self.data / "models/face_detection_yunet_2023mar.onnx",
+            find_models(self.models).embedder_path,
+        )
+        return measure([sys.executable, HERE / "peers.py", peer, video, *models, workers, shares or workers])
+
+    def medley(self, height_px: int) -> Path:
+        folder = self.work / f"medley{height_px}"
+        if not (folder / "faces.csv").exists():
+            medley(self.data / "scenes", folder, height_px, BITS_PER_S[height_px])
+        return folder / "video.mp4"
+
+    def loop(self, seconds: int) -> Path:
+        video = self.work / f"loop{seconds}.mkv"
+        return video if video.exists() else looped(self.data / "scenes/office/video.mkv", video, seconds)
+
+
+def against_peers(bench: Bench, video: Path, peers: Iterable[str]) -> Iterator[list[object]]:
+    duration_s, cores = probe(video).duration_s, len(os.sched_getaffinity(0))
+    yield [
+        f"{video.parent.name}/{video.name}, {duration_s:.0f} s",
+        "Wall s",
+        "CPU s",
+        "CPU over decoding",
+        "x real time",
+        "Wall over our best",
+        "Peak MB",
+        "Found",
+        "Named rightly, wrongly",
+    ]
+    costs, scores = {"decoding, one thread": bench.peer("decode", video, 1)}, {}
+    for engine in ("inline", "ray"):
+        costs[f"onscreen, {engine}"], out = bench.name(video, engine)
+        if (truth := video.with_name("faces.csv")).exists():
+            score = onscreen.score(out, truth)
+            scores[f"onscreen, {engine}"] = (
+                f"{score.coverage:.1%}",
+                f"{score.named_rightly:.1%}, {score.named_wrongly:.1%}",
+            )
+    for peer in peers:
+        if peer != "dlib":
+            costs[peer] = bench.peer(peer, video, cores)
+        elif find_spec("face_recognition"):
+            part = bench.peer(peer, video, cores, DLIB_SHARES * cores)
+            costs["dlib, scaled"] = Cost(part.wall_s * DLIB_SHARES, part.cpu_s * DLIB_SHARES, part.memory_mb)
+    decode_s = costs["decoding, one thread"].cpu_s
+    best_s = min(cost.wall_s for title, cost in costs.items() if title.startswith("onscreen"))
+    for title, cost in costs.items():
+        ratios = f"{cost.cpu_s / decode_s:.2f}", duration_s / cost.wall_s, cost.wall_s / best_s
+        yield [title, cost.wall_s, cost.cpu_s, *ratios, round(cost.memory_mb), *scores.get(title, ("", ""))]
+
+
+def memory(bench: Bench) -> Iterator[list[object]]:
+    yield ["Peak MB", "1 minute", "10 minutes"]
+    for engine in ("inline", "ray"):
+        yield [
+            engine,
+            *(round(bench.name(bench.loop(seconds), engine)[0].memory_mb) for seconds in (60, 600)),
+        ]
+
+
+def cuts(bench: Bench) -> Iterator[list[object]]:
+    import scenedetect
+
+    def theirs(video: Path, detector: type) -> list[float]:
+        shots = scenedetect.detect(str(video), detector())
+        return [start.seconds - shots[0][0].seconds for start, _ in shots[1:]]
+
+    finders = {
+        "onscreen": lambda video: onscreen.name(video, out=bench.work / "cuts").analysis.shot_starts_s[1:],
+        "PySceneDetect, content": lambda video: theirs(video, scenedetect.ContentDetector),
+        "PySceneDetect, adaptive": lambda video: theirs(video, scenedetect.AdaptiveDetector),
+    }
+    yield ["Cuts, within 0.1 s", "Found", "Missed", "False", "F1"]
+    for title, find in finders.items():
+        hits = missed = false = 0
+        for labels in sorted((bench.data / "scenes").glob("*/cuts.csv")):
+            with labels.open() as file:
+                rows = list(csv.DictReader(file))
+            video = next(labels.parent.glob("video.*"))
+            lead_s = (
+                0
+                if title == "onscreen"
+                else onscreen.name(video, out=bench.work / "cuts").analysis.frame_times_s[0]
+            )
+            near = (
+                np.abs(np.subtract.outer([float(row["time_s"]) - lead_s for row in rows], find(video))) < 0.1
+            )
+            found = near.any(axis=1)[[row["kind"] == "cut" for row in rows]]
+            hits, missed, false = (
+                hits + found.sum(),
+                missed + (~found).sum(),
+                false + (~near.any(axis=0)).sum(),
+            )
+        yield [title, hits, missed, false, f"{2 * hits / (2 * hits + missed + false):.3f}"]
+
+
+def show(rows: Iterable[list[object]]) -> None:
+    for number, row in enumerate(rows):
+        print("|", " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row), "|")
+        print("|---" * len(row) + "|\n" if number == 0 else "", end="", flush=True)
+    print()
+
+
+def main() -> None:
+    def script(*line: object) -> None:
+        subprocess.run([sys.executable, *map(str, line)], cwd=HERE, check=True)
+
+    every_peer = ("opencv", "opencv6", "dlib")
+    parts = {
+        "loop": lambda: show(against_peers(bench, bench.loop(600), ["opencv"])),
+        "720p": lambda: show(against_peers(bench, bench.medley(720), every_peer)),
+        "1080p": lambda: show(against_peers(bench, bench.medley(1080), every_peer)),
+        "memory": lambda: show(memory(bench)),
+        "cuts": lambda: show(cuts(bench)),
+        "features": lambda: show(feature_rows(bench.data, bench.models, bench.work)),
+        "events": lambda: script("events.py"),
+        "live": lambda: script("live.py", "--models", bench.models),
+        "review": lambda: script("review.py", bench.data, "--models", bench.models),
+        "pose": lambda: script("pose.py", "speed", "--data", bench.data),
+    }
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(parts))
+    parser.add_argument("--models", type=Path, required=True)
+    parser.add_argument("--data", type=Path, default=HERE.parents[1] / "shared/data")
+    parser.add_argument("--work", type=Path, help="keeps the videos that are made, for the next run")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(args.data.resolve(), args.models.resolve(), (args.work or Path(scratch)).resolve())
+        bench.work.mkdir(parents=True, exist_ok=True)
+        for part in args.parts or parts:
+            parts[part]()
+
+
+if __name__ == "__main__":
+    main()

@@ -2,8 +2,9 @@
 
     python benchmarks/live.py streams VIDEO [--models DIR] [--streams 1 4 6 12] [--seconds 20]
     python benchmarks/live.py names VIDEO --subtitles F --script F [--models DIR]
-    python benchmarks/live.py endurance [--hours 1]
+    python benchmarks/live.py endurance [--hours 10]
 
+Other options go to the command. On a busy machine, `--speed inf` still gives the CPU and the agreement.
 `streams` wants 720p video at 25 fps. Each stream plays its own stretch of it, where it is long enough.
 """
 
@@ -36,11 +37,12 @@ from onscreen.store.gallery import Gallery
 from onscreen.vision.geometry import box_overlaps
 
 _WARM_S = 3.0
+_FRAMES_PER_S = 25
 
 
 @dataclass
 class Sample:
-    steady_s: float
+    wall_s: float
     time_s: float
     cpu_s: dict[int, float]
     memory_mb: float
@@ -93,7 +95,7 @@ def watch(
                         watched.on_air_s = now_s - began_s if isinstance(event, Faces | Label) else math.nan
                     elif now_s - began_s > watched.on_air_s + seconds:
                         break
-                    elif not watched.samples or now_s > watched.samples[-1].steady_s + sample_s:
+                    elif not watched.samples or time.time() > watched.samples[-1].wall_s + sample_s:
                         watched.samples.append(_sample(live, time_s, gallery))
         finally:
             watched.load = os.getloadavg()[0]
@@ -112,9 +114,7 @@ def _sample(live: psutil.Process, time_s: float, gallery: Path | None) -> Sample
         with contextlib.suppress(psutil.Error):
             cpu_s[process.pid] = sum(process.cpu_times()[:2])
             memory += process.memory_full_info().pss
-    return Sample(
-        time.monotonic(), time_s, cpu_s, memory / 1e6, gallery.stat().st_size / 1e6 if gallery else 0
-    )
+    return Sample(time.time(), time_s, cpu_s, memory / 1e6, gallery.stat().st_size / 1e6 if gallery else 0)
 
 
 def heading(*titles: str) -> None:
@@ -154,13 +154,14 @@ def streams(args: argparse.Namespace, folder: Path) -> None:
         "Load",
     )
     for count in args.streams:
-        watched = watch([*clips[:count], *args.options], args.seconds, folder / f"{count}.db", sample_s=5.0)
+        watched = watch([*clips[:count], *args.options], args.seconds, folder / f"{count}.db", sample_s=3.0)
         labels, faces = watched.delays_ms(Label), watched.delays_ms(Faces)
         shed = sum({e.source: e.frames_shed for _, e in watched.events if isinstance(e, Status)}.values())
         frames = sum(isinstance(event, Faces) for _, event in watched.events)
-        first, last = watched.samples[1], watched.samples[-1]
+        first, last = watched.samples[1], watched.samples[-2]
         cores = sum(cpu_s - first.cpu_s.get(pid, 0) for pid, cpu_s in last.cpu_s.items())
-        cores /= (last.steady_s - first.steady_s) * count
+        done = sum(isinstance(e, Faces) and first.wall_s <= at_s < last.wall_s for at_s, e in watched.events)
+        cores /= done / _FRAMES_PER_S
         print(
             f"| {count} | {watched.on_air_s:.1f} | {np.median(labels):.0f} / {np.percentile(labels, 95):.0f} "
             f"| {np.percentile(faces, 95):.0f} / {faces.max():.0f} | {shed} of {shed + frames} | {cores:.3f} "
@@ -213,8 +214,8 @@ def names(args: argparse.Namespace, folder: Path) -> None:
         )
 
 
-def strangers(folder: Path, hours: float, people: int = 150, shot_s: int = 12) -> Path:
-    """A picture a second, of rendered heads in ever new colours, so that nobody is seen twice."""
+def strangers(folder: Path, hours: float, people: int = 150, shot_s: int = 32) -> Path:
+    """A picture every 4 s, of rendered heads in ever new colours, so that nobody is seen twice."""
     cast = tuple(Character(f"P{number}", looks=number) for number in range(people))
     shots = tuple(Shot(1.0, (Placement(each.name, height=0.6),), backdrop=each.looks) for each in cast)
     scene = render_scene(Scene(cast=cast, shots=shots, size=(192, 108), frames_per_s=1), folder / "heads")
@@ -227,7 +228,7 @@ def strangers(folder: Path, hours: float, people: int = 150, shot_s: int = 12) -
         for shot in range(round(hours * 3600 / shot_s)):
             tint = np.eye(3) * random.uniform(0.7, 1.1, 3) + random.normal(0, 0.08, (3, 3))
             picture = cv2.transform(heads[shot % len(heads)], tint)
-            for second in range(shot * shot_s, (shot + 1) * shot_s):
+            for second in range(shot * shot_s, (shot + 1) * shot_s, 4):
                 frame = av.VideoFrame.from_ndarray(picture, "bgr24")
                 frame.pts = second
                 output.mux(video.encode(frame))
@@ -262,7 +263,7 @@ def main() -> None:
     parser.add_argument("--script", type=Path)
     parser.add_argument("--streams", type=int, nargs="+", default=[1, 4, 6, 12])
     parser.add_argument("--seconds", type=float, default=20.0)
-    parser.add_argument("--hours", type=float, default=1.0)
+    parser.add_argument("--hours", type=float, default=10.0)
     args, options = parser.parse_known_args()
     args.options = options  # Such as --models and --engine: they go to the command.
     with tempfile.TemporaryDirectory() as folder:

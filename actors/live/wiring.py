@@ -17,6 +17,7 @@ from ..engines.engine import error_of
 from ..engines.pipeline import Pipeline, Restart
 
 _ATTEMPTS = 3  # For what cannot come back by itself: a file, a pipe, or a source that never worked.
+_LEAST_SCOUTS = 4
 _HEALED_S = 60.0
 _LONGEST_PAUSE_S = 5.0
 
@@ -66,13 +67,16 @@ class Wiring:
 
     def __init__(self, pipeline: Pipeline, jobs: Sequence[StreamJob], recall: Callable[[], Recall]) -> None:
         self.errors: list[OnscreenError] = []  # Of the sources that were given up.
-        self.restarts = 0
         self._pipeline, self._recall = pipeline, recall
         self._channels = [_Channel(replace(job, opening=replace(job.opening))) for job in jobs]
         self._attempts = count()
         self._first_person = 1
         self._stopping = False
         self._teach()
+        # A message that has passed through every stage shows that all have loaded their models.
+        self._scouts = {f"scout {number}" for number in range(max(len(jobs), _LEAST_SCOUTS))}
+        for span in self._scouts:
+            pipeline.submit(Bulletin(span=span))
 
     @property
     def ended(self) -> bool:
@@ -96,7 +100,7 @@ class Wiring:
                 if self._stopping:
                     channel.ended = True
                     yield _report(channel, "ended")
-                elif self._taught and time.monotonic() >= channel.due_s:
+                elif self._taught and not self._scouts and time.monotonic() >= channel.due_s:
                     self._submit(channel)
         message = self._pipeline.receive(timeout_s)
         if isinstance(message, Restart):
@@ -106,8 +110,11 @@ class Wiring:
         elif isinstance(message, Lesson):
             if self._taught:  # Or else it is from a dead classifier, and the new one will not know of it.
                 yield message
-        elif isinstance(message, Failure) and message.span is None:
+        elif isinstance(message, Failure) and (message.span is None or message.span in self._scouts):
             raise error_of(message)
+        elif message and message.span in self._scouts:
+            self._scouts.remove(message.span)
+            self._pipeline.finish(message.span)
         elif message and (found := [each for each in self._channels if each.span == message.span]):
             yield self._hear(found[0], message)
 
@@ -149,7 +156,7 @@ class Wiring:
         return _report(channel, "failed", str(error))
 
     def _restart(self, restart: Restart) -> Iterator[Report]:
-        self.restarts += 1
+        self._scouts.difference_update(restart.lost)
         for channel in self._channels:
             if channel.span in restart.lost:
                 channel.span = None

@@ -1,6 +1,7 @@
 """The as-run log: ordinary result folders, one for every ten minutes of each source."""
 
 import threading
+import time
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -18,8 +19,8 @@ from ...protocol.labels import Labels, TrackLabel
 from ...protocol.live import LiveInfo, Seen, StreamJob
 from ..saving import check_writable, save_result
 
-ROLL_S = 600.0
-SAVE_EVERY_S = 5.0
+SAVE_EVERY_S = 2.0
+_LENGTH_OVER_PAUSE = 50  # A folder is rewritten whole, so a long one is saved less often.
 _GAP_S = 1.5
 _UNSAVED_S = 6 * 3600.0
 
@@ -39,6 +40,7 @@ class _Stretch:
     lines: list[tuple[Line, int | None]] = field(default_factory=list)
     changes: int = 0
     saved_changes: int = 0
+    due_steady_s: float = 0.0
 
     def add_frames(self, seen: Seen) -> None:
         times_s = [faces.time_s for faces in seen.faces]
@@ -106,13 +108,13 @@ def _ratio(frames_in_1000_s: int) -> tuple[int, int]:
 class AsRunLog:
     """One source's log. One thread may `save` while another adds to it."""
 
-    def __init__(self, out: Path, job: StreamJob, models: dict[str, str], roll_s: float = ROLL_S) -> None:
+    def __init__(self, out: Path, job: StreamJob, models: dict[str, str], roll_s: float) -> None:
         check_writable(out / f"{job.opening.source}-log")
         self.folders: list[Path] = []  # The latest few.
         self._out, self._job, self._models, self._roll_s = out, job, models, roll_s
         self._stretches: list[_Stretch] = []  # The last is open, and the rest may still be corrected.
         self._showing: dict[int, TrackLabel] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def add(self, seen: Seen) -> None:
         with self._lock:
@@ -143,9 +145,12 @@ class AsRunLog:
                     stretch.lines.append((line, speech.track))
                     stretch.changes += 1
 
-    def save(self) -> None:
+    def save(self, everything: bool = False) -> None:
         try:
             for stretch in list(self._stretches):
+                # Flat out, a folder may be final before its pause is over.
+                if not (everything or self._is_final(stretch) or time.monotonic() >= stretch.due_steady_s):
+                    continue
                 with self._lock:
                     changes = stretch.changes
                     contents = stretch.contents() if changes != stretch.saved_changes else None
@@ -155,18 +160,23 @@ class AsRunLog:
                         stretch.folder, replace(analysis, models=self._models), dialogue, labels, "live"
                     )
                     stretch.saved_changes = changes
+                    length_s = min(stretch.times_s[-1] - stretch.times_s[0], 600)
+                    stretch.due_steady_s = time.monotonic() + length_s / _LENGTH_OVER_PAUSE
         finally:
             self._let_go()
+
+    def _is_final(self, stretch: _Stretch, after_s: float = WIDE_WINDOW.seconds) -> bool:
+        with self._lock:
+            return self._stretches[-1].times_s[-1] - stretch.times_s[-1] >= after_s
 
     def _let_go(self) -> None:
         """Of what is saved and final; and, while the disk is full, of all but the last six hours."""
         with self._lock:
-            now_s = self._stretches[-1].times_s[-1] if self._stretches else 0.0
             self._stretches = [
                 each
                 for each in self._stretches
-                if now_s - each.times_s[-1]
-                < (WIDE_WINDOW.seconds if each.changes == each.saved_changes else _UNSAVED_S)
+                if not self._is_final(each, _UNSAVED_S)
+                and not (self._is_final(each) and each.changes == each.saved_changes)
             ]
 
     def _stretch_for(self, seen: Seen, info: LiveInfo) -> _Stretch:

@@ -11,7 +11,7 @@ from ...protocol.errors import OnscreenError
 def repeating(
     work: Callable[[], object], every_s: float, complain: Callable[[str], object]
 ) -> Iterator[None]:
-    """Does the work now and then, and once more at the end, when a failure is raised."""
+    """Does the work now and then, until the block ends. Each new cause of failure is complained of once."""
     stopping = threading.Event()
 
     def repeat() -> None:
@@ -34,4 +34,3 @@ def repeating(
     finally:
         stopping.set()
         thread.join()
-        work()

@@ -124,6 +124,7 @@ class Live:
                 self._open_page(stack, self._web)
             if self.endpoint:
                 log.info("Publishing on %s", self.endpoint)
+            stack.callback(self.health.beat)
             stack.enter_context(repeating(self.health.beat, BEAT_S, log.error))
             layout = live_layout(len(self._jobs))
             pipeline = stack.enter_context(open_pipeline(self._engine, layout, self._models.settings()))
@@ -135,8 +136,9 @@ class Live:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         with self._stack:
             self._stack.callback(self._end_labels, *self.health.sources)
+            impatient = kind is KeyboardInterrupt and self._stopped_s < math.inf
             self.stop()
-            if kind is None or not issubclass(kind, OnscreenError):
+            if not (impatient or (kind and issubclass(kind, OnscreenError))):
                 while self._goes_on():
                     self._turn()
 
@@ -170,9 +172,11 @@ class Live:
             for job in self._jobs:
                 as_run = AsRunLog(Path(self._out), replace(job), self._models.identities, self._roll_s)
                 self._logs[job.opening.source] = as_run
+                stack.callback(as_run.save, everything=True)
                 stack.enter_context(repeating(as_run.save, SAVE_EVERY_S, complain))
         gallery = stack.enter_context(Gallery(self._gallery, create=True)) if self._gallery else None
         self._keeper = Keeper(gallery, self._models.identities)
+        stack.callback(self._keeper.save)
         stack.enter_context(repeating(self._keeper.save, _GALLERY_EVERY_S, complain))
 
     def _open_page(self, stack: ExitStack, where: int | str) -> None:

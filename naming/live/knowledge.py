@@ -67,24 +67,26 @@ class Knowledge:
         memory = Memory(people=list(cast.people.values()), scales=scales)
         return Lesson(memory=memory, withdrawn=withdrawn) if taught else None
 
-    def shortlist(self, tracks: Sequence[Track], held: Collection[int], names: Collection[str]) -> Memory:
-        """Those whom the tracks are taken for, or are nearest to, and the owners of the names heard."""
+    def shortlist(self, tracks: Sequence[Track], held: Sequence[int], names: Collection[str]) -> Memory:
+        """Those whom the tracks are `held` to be, the owners of the names heard, and the nearest others."""
         numbers = list(self.cast.people)
         if self._index is None:
             means = [self.cast.whole(number).descriptors for number in numbers]
             self._index = pooled_scales(self.scales.values()), stacked(means, KINDS)
         scales, described = self._index
         if len(numbers) > _SHORTLIST:
-            faces = [
-                max(track.faces, key=lambda face: face.quality).descriptors for track in tracks if track.faces
-            ][::-1]
-            shape = len(faces), len(numbers)
-            near = closeness(stacked(faces, KINDS), described, settle_scales([scales]), shape)
-            ranked = np.argsort(-near, axis=1)
-            likely = [*ranked[:_NEAREST, :_NEAREST].ravel(), *ranked[:, :_NEAREST].T.ravel()]
-            needed = [n for n in numbers if n in held or likeliest_name(self.cast.whole(n)) in names]
-            wanted = list(dict.fromkeys([*needed, *(numbers[index] for index in likely)]))
-            numbers = sorted(wanted[: max(_SHORTLIST, len(needed) + _NEAREST**2)])
+            # Those who are not known yet choose first, and of them the newest.
+            order = sorted(range(len(tracks)), key=lambda index: (held[index] in self.cast.people, -index))
+            choosers = [tracks[index].faces for index in order if tracks[index].faces][:_SHORTLIST]
+            faces = [max(each, key=lambda face: face.quality).descriptors for each in choosers]
+            near = closeness(
+                stacked(faces, KINDS), described, settle_scales([scales]), (len(faces), len(numbers))
+            )
+            ranked = np.argsort(-near, axis=1)[:, :_NEAREST]
+            likely = [numbers[index] for index in (*ranked[:2].ravel(), *ranked.T.ravel())]
+            needed = {n for n in numbers if n in held or likeliest_name(self.cast.whole(n)) in names}
+            others = [number for number in dict.fromkeys(likely) if number not in needed]
+            numbers = sorted([*needed, *others[:_SHORTLIST]])
         people = [
             Known(id=number, portraits={_KNOWN: self.cast.whole(number)}, name=self.cast.people[number].name)
             for number in numbers

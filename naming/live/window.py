@@ -31,7 +31,7 @@ def name_window(
     if not tracks:
         return Outcome([], {}, Scales())
     names = {line.speaker for line in dialogue.lines if line.speaker}
-    known = knowledge.shortlist(tracks, {label.person for label in told}, names)
+    known = knowledge.shortlist(tracks, [label.person for label in told], names)
     numbered = [replace(track, id=index) for index, track in enumerate(tracks)]
     (named,), after = name_jointly([Programme(_WINDOW, numbered, dialogue)], known)
 

@@ -39,9 +39,11 @@ def test_it_outlives_its_actors_and_keeps_what_it_learnt(demo_scene, tmp_path):
     text = ["--subtitles", demo_scene.subtitles, "--script", demo_scene.script]
     command, events = [*LIVE, demo_scene.video, *text, "--speed", "inf", "--out", tmp_path], []
     with started(command) as family, subscriber_of(family) as subscriber:
-        read_until(subscriber, events, lambda event: event.kind == "faces")
         stages = ("DetectorShard", "LiveClassifier", "LiveSource")
-        victims = [actors_called(stage, family.living())[0] for stage in stages]
+        victims = [
+            wait_until(lambda s=stage: actors_called(s, family.living()), stage)[0] for stage in stages
+        ]
+        read_until(subscriber, events, lambda event: event.kind == "faces")
         for victim in victims:
             victim.kill()
             read_until(subscriber, events, lambda event: getattr(event, "state", "") == "restarting")

@@ -18,11 +18,16 @@ if TYPE_CHECKING:
     from .app.api import name_all as name_all
     from .app.api import pair as pair
     from .app.batch.season import Season as Season
+    from .app.exports.exporting import export as export
     from .app.result import Result as Result
     from .app.result import load as load
+    from .app.result import load_all as load_all
+    from .app.review.reviewing import Review as Review
     from .app.scoring import Score as Score
     from .app.scoring import score as score
     from .protocol.errors import InputError as InputError
+    from .protocol.subscriber import AsyncSubscriber as AsyncSubscriber
+    from .protocol.subscriber import Subscriber as Subscriber
 
 _HOMES = {
     "name": ".app.api",
@@ -30,6 +35,11 @@ _HOMES = {
     "pair": ".app.api",
     "Season": ".app.batch.season",
     "load": ".app.result",
+    "load_all": ".app.result",
+    "export": ".app.exports.exporting",
+    "Review": ".app.review.reviewing",
+    "Subscriber": ".protocol.subscriber",
+    "AsyncSubscriber": ".protocol.subscriber",
     "Result": ".app.result",
     "score": ".app.scoring",
     "Score": ".app.scoring",

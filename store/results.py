@@ -13,9 +13,10 @@ from ..protocol.analysis import Analysis
 from ..protocol.dialogue import Dialogue
 from ..protocol.errors import InputError
 from ..protocol.labels import Labels
+from ..protocol.whole_file import HIDDEN_PREFIX
 from .corrections import read_corrections
 from .record_file import DamagedFileError, check_record, read_record, write_record
-from .whole_folder import HIDDEN_PREFIX, recover, replacing
+from .whole_folder import recover, replacing
 
 log = logging.getLogger(__name__)
 

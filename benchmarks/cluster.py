@@ -1,11 +1,12 @@
 """`onscreen name` on a real Ray cluster, whose nodes share nothing but a bridge. It needs root.
 
-    python benchmarks/cluster.py faults|scaling|overhead|load [--data FOLDER] [--models DIR] [--minutes M]
+    python benchmarks/cluster.py PART [--data FOLDER] [--models DIR] [--minutes M]
 
 faults    a head and two workers against the inline engine, at peace and through each fault
 scaling   two workers against one, each pinned to a core; wall times need a quiet machine
 overhead  the CPU of the local Ray engine over the inline one
 load      bytes between nodes, and the coordinator's CPU and memory, at 10 and 100 short episodes
+replay    the coordinator's CPU when reports pour in, and from it the projected saturation
 """
 
 import argparse
@@ -47,7 +48,7 @@ def name_command(args: argparse.Namespace, *words: object) -> list[object]:
 
 def on_cluster(args: argparse.Namespace, cluster: Cluster, videos: str, out: str) -> Any:
     words = (videos, "--cluster", cluster.address, "--out", out)
-    return started([*cluster.head.prefix, *name_command(args, *words)])
+    return started([*cluster.head.prefix, "ONSCREEN_CACHE=shared/cache", *name_command(args, *words)])
 
 
 def finished(family: Family) -> str:
@@ -149,31 +150,20 @@ class Usage:
     """Of one run. The coordinator is the command, its keeper and Ray's driver."""
 
     wall_s: float = 0.0
-    cpu_s: dict[object, dict[int, float]] = field(
-        default_factory=dict
-    )  # By node or "coordinator", and process.
+    # By node or "coordinator", then by process.
+    cpu_s: dict[object, dict[int, float]] = field(default_factory=dict)
     memory_mb: float = 0.0
-    marks: dict[int, tuple[float, float]] = field(default_factory=dict)  # See `sample`.
 
     def of(self, who: object) -> float:
         return sum(self.cpu_s[who].values())
 
-    def sample(self, family: Family, workers: list[Node], out: Path) -> None:
+    def sample(self, family: Family, workers: list[Node]) -> None:
         with suppress(psutil.Error):
             own = psutil.Process(family.command.pid).children(recursive=True)
             for who, members in (("coordinator", own), *((node, node.actors(*STAGES)) for node in workers)):
                 used = {each.pid: sum(each.cpu_times()[:2]) for each in members}
                 self.cpu_s.setdefault(who, {}).update(used)
             self.memory_mb = max(self.memory_mb, sum(each.memory_full_info().pss for each in own) / 1e6)
-            # The CPU of the coordinator and of the workers, when so many spans were first seen saved.
-            if (spans := saved_spans(out)) > max(self.marks, default=0):
-                self.marks[spans] = self.of("coordinator"), sum(map(self.of, workers))
-
-    @property
-    def cores_fed(self) -> float:
-        """How many busy worker cores one core of the coordinator keeps up with, while spans are analysed."""
-        first, last = self.marks[min(self.marks)], self.marks[max(self.marks)]
-        return (last[1] - first[1]) / max(last[0] - first[0], 0.01)
 
 
 def watched_run(
@@ -184,7 +174,7 @@ def watched_run(
 
         def watch() -> None:
             while not over.wait(1.0):
-                usage.sample(family, workers, cluster.head.folder / out)
+                usage.sample(family, workers)
 
         threading.Thread(target=watch, daemon=True).start()
         finished(family)
@@ -207,7 +197,7 @@ def scaling(args: argparse.Namespace) -> Iterator[list[object]]:
                 len(workers),
                 *(f"{wall_s:.1f}", f"{one_wall_s / wall_s:.2f}"),
                 *(f"{busiest_s:.1f}", f"{one_busiest_s / busiest_s:.2f}"),
-                *(f"{usage.of('coordinator'):.1f}", f"{usage.cores_fed / CORES_PER_NODE:.0f}"),
+                f"{usage.of('coordinator'):.1f}",
             ]
 
 
@@ -248,26 +238,45 @@ def load(args: argparse.Namespace) -> Iterator[list[object]]:
             yield [
                 *(count, "yes" if shares else "no", f"{sent_mb / hours:.0f}"),
                 *(f"{sum(map(usage.of, workers)) / hours:.0f}", f"{usage.of('coordinator') / hours:.0f}"),
-                *(f"{usage.memory_mb:.0f}", f"{usage.cores_fed / CORES_PER_NODE:.0f}"),
+                f"{usage.memory_mb:.0f}",
             ]
 
 
-SATURATION = f"Projected saturation, in nodes of {CORES_PER_NODE} cores"
+def replay(args: argparse.Namespace) -> Iterator[list[object]]:
+    with open_cluster() as cluster:
+        for _ in range(2):
+            cluster.add_worker()
+        episode(args, cluster.head.folder / "span.mkv", 60, "office")
+        words = [cluster.address, "span.mkv", *([args.models.absolute()] if args.models else [])]
+        script = Path(__file__).absolute().with_name("replay.py")
+        with started([*cluster.head.prefix, sys.executable, script, *words]) as family:
+            code, lines, messages = family.finish()
+        assert code == 0, messages
+        for episodes, own_s, work_s in (map(float, line.split()) for line in lines.splitlines()):
+            cores = work_s / own_s
+            yield [
+                f"{figure:.{digits}f}"
+                for figure, digits in (
+                    (episodes, 0),
+                    (own_s, 2),
+                    (work_s, 0),
+                    (cores, 0),
+                    (cores / CORES_PER_NODE, 0),
+                )
+            ]
+
+
 TABLES = {
     faults: ["Fault", "Equal to inline", "The command said"],
-    scaling: [
-        "Workers",
-        "Wall s",
-        "Speed-up",
-        "Busiest worker, CPU s",
-        "Speed-up",
-        "Coordinator, CPU s",
-        SATURATION,
+    scaling: ["Workers", "Wall s", "Speed-up", "Busiest worker, CPU s", "Speed-up", "Coordinator, CPU s"],
+    replay: [
+        *("Episodes", "Coordinator, CPU s per hour", "Real analysis, CPU s per hour"),
+        *("Projected saturation, in cores", f"In nodes of {CORES_PER_NODE} cores"),
     ],
     overhead: ["Engine", "CPU s", "Over inline", "Wall s"],
     load: [
         *("Episodes", "Shared files", "MB between nodes per hour of video", "Workers, CPU s per hour"),
-        *("Coordinator, CPU s per hour", "Coordinator, peak MB", SATURATION),
+        *("Coordinator, CPU s per hour", "Coordinator, peak MB"),
     ],
 }
 

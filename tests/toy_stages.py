@@ -6,6 +6,8 @@ import time
 from pathlib import Path
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
 
 from onscreen.actors.engines.chain import Layout, Link
 from onscreen.protocol.analysis import Sound, VideoInfo
@@ -27,6 +29,7 @@ from onscreen.protocol.messages import (
 )
 from onscreen.protocol.people import Memory
 from onscreen.protocol.programme import Programme
+from onscreen.store.record_file import read_record
 
 CHAIN = (
     Link("toy_stages:Source", several=True),
@@ -200,3 +203,21 @@ class Listener:
         elif isinstance(message, Failure):
             self.spans.discard(message.span)
         yield Ask(spans=sorted(self.spans)) if isinstance(message, Ask) else message
+
+
+class Recording(Struct):
+    progress: list[Progress]
+    analysis: SpanAnalysis
+
+
+class Replayer(Toy):
+    """Answers every job at once, with the recording that stands in for its detector."""
+
+    takes = SpanJob
+
+    def __init__(self, settings):
+        self.recording = read_record(Path(settings.detector_path), Recording, 1)
+
+    def work(self, job):
+        for report in (*self.recording.progress, self.recording.analysis):
+            yield replace(report, span=job.span)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .app.api import pair as pair
     from .app.batch.season import Season as Season
     from .app.exports.exporting import export as export
+    from .app.live.session import Live as Live
     from .app.result import Result as Result
     from .app.result import load as load
     from .app.result import load_all as load_all
@@ -38,6 +39,7 @@ _HOMES = {
     "load_all": ".app.result",
     "export": ".app.exports.exporting",
     "Review": ".app.review.reviewing",
+    "Live": ".app.live.session",
     "Subscriber": ".protocol.subscriber",
     "AsyncSubscriber": ".protocol.subscriber",
     "Result": ".app.result",

@@ -9,6 +9,9 @@ from pathlib import Path
 
 import pytest
 
+import onscreen
+from onscreen.app.cli import main
+
 ROOT = Path(__file__).parents[1]
 MAY_IMPORT = {
     "app": {"actors", "naming", "viewsphere", "vision", "dialogue", "drivers", "store", "protocol"},
@@ -58,3 +61,14 @@ def test_importing_and_asking_for_help_load_nothing_heavy():
         "print(*{'ray', 'cv2', 'numpy', 'av', 'zmq'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == ""
+
+
+def test_the_public_names_all_load():
+    assert all(callable(getattr(onscreen, name)) for name in dir(onscreen))
+
+
+def test_every_command_shows_an_example(capsys):
+    for path in (ROOT / "app/commands").glob("[a-z]*.py"):
+        with pytest.raises(SystemExit, match="0"):
+            main([path.stem, "--help"])
+        assert f"  onscreen {path.stem}" in capsys.readouterr().out.partition("\n\n")[2]

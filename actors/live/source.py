@@ -60,7 +60,8 @@ class _Playing:
         self._now_s = job.opening.start_s
         self._size_px = (0, 0)
         self._dropping, self._dropped = False, 0
-        self._explained_shed, self._told_s = 0, 0.0
+        self._explained_shed, self._sent_s = 0, 0.0
+        self._told_shed = 0
 
     def play(self) -> Iterator[Message]:
         yield from self._send(self._runs.pause())  # So that the first frame goes out alone, as after a cut.
@@ -68,7 +69,7 @@ class _Playing:
             while not stream.ended:
                 for item in stream.read(_BULLETIN_S):
                     yield from self._take(item)
-                if time.monotonic() - self._told_s > _BULLETIN_S:
+                if time.monotonic() - self._sent_s > _BULLETIN_S:
                     yield self._bulletin()
         self._text = self._text or self._transcript.take(self._now_s)
         yield self._bulletin()
@@ -108,6 +109,8 @@ class _Playing:
         if self._dropping:
             self._dropped += 1
             return
+        if self._shed != self._told_shed:
+            yield self._bulletin()
         self._stamps[picture.time_s] = pts_s, wall_s
         self._picture = picture
         self._runs.run_s = KEY_EVERY_S if delay_s > _HURRY_S and self._job.speed != math.inf else RUN_S
@@ -138,13 +141,17 @@ class _Playing:
                 text=self._text,
                 preview=_preview(run.colour[-1]) if self._job.previews and run.colour else b"",
             )
+            self._sent_s = time.monotonic()
             yield LiveRun(info=info, grey=run.grey, keys=run.keys, colour=run.colour)
             self._text = self._transcript.take(self._now_s)  # Aligned while the run is on its way.
 
+    @property
+    def _shed(self) -> int:
+        return self._dropped + self._stream.frames_shed
+
     def _bulletin(self, state: str = "", detail: str = "") -> Bulletin:
-        self._told_s = time.monotonic()
-        shed = self._dropped + self._stream.frames_shed
-        return Bulletin(span=self._job.span, state=state, detail=detail, frames_shed=shed)
+        self._sent_s, self._told_shed = time.monotonic(), self._shed
+        return Bulletin(span=self._job.span, state=state, detail=detail, frames_shed=self._shed)
 
 
 def _preview(picture: Array) -> bytes:

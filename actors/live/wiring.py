@@ -17,16 +17,19 @@ from ..engines.engine import error_of
 from ..engines.pipeline import Pipeline, Restart
 
 _ATTEMPTS = 3  # For what cannot come back by itself: a file, a pipe, or a source that never worked.
+_SOURCES_FOR_A_SHARD = 6
 _LEAST_SCOUTS = 4
 _HEALED_S = 60.0
 _LONGEST_PAUSE_S = 5.0
 
 
-def live_layout(sources: int) -> Layout:
+def live_layout(sources: int, detector: str) -> Layout:
+    # One shard detects once on the frame that two runs share. Several would each detect on it.
+    shard = CHAIN[1]._replace(several=sources > _SOURCES_FOR_A_SHARD or detector != "yunet")
     first = Link("onscreen.actors.live.source:LiveSource", several=True)
     last = Link("onscreen.actors.live.classifier:LiveClassifier")
     return Layout(
-        chain=(first, *CHAIN[1:-1], last), messages="onscreen.protocol.live:Message", sources=sources
+        chain=(first, shard, *CHAIN[2:-1], last), messages="onscreen.protocol.live:Message", sources=sources
     )
 
 

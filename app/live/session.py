@@ -126,7 +126,7 @@ class Live:
                 log.info("Publishing on %s", self.endpoint)
             stack.callback(self.health.beat)
             stack.enter_context(repeating(self.health.beat, BEAT_S, log.error))
-            layout = live_layout(len(self._jobs))
+            layout = live_layout(len(self._jobs), self._models.detector)
             pipeline = stack.enter_context(open_pipeline(self._engine, layout, self._models.settings()))
             placed = self._jobs if self._engine == "inline" else list(map(jobs.for_actors, self._jobs))
             self._wiring = Wiring(pipeline, placed, self._keeper.recall)

@@ -1,6 +1,7 @@
 """Say who speaks each subtitle, as CSV.
 
-onscreen align episode.srt script.pdf > speakers.csv
+Example:
+  onscreen align episode.srt script.pdf > speakers.csv
 """
 
 import argparse

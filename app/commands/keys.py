@@ -1,6 +1,7 @@
 """Make the keys that let other machines subscribe.
 
-onscreen keys keys/ graphics archive
+Example:
+  onscreen keys keys/ graphics archive
 
 This prints a folder for the server, then one for each client. Copy each to its machine, and give it
 to --keys. Run it again to add a client; delete DIR/server/allowed/NAME.key to shut one out.

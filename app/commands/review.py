@@ -1,7 +1,7 @@
 """Check and correct the names on a local page.
 
 Example:
-  onscreen review onscreen-out --gallery cast.gallery
+  onscreen review onscreen-out --gallery cast.db
 """
 
 import argparse

@@ -1,6 +1,7 @@
 """Measure a result against labelled faces, as JSON.
 
-onscreen score onscreen-out/episode labels.csv
+Example:
+  onscreen score onscreen-out/episode labels.csv
 """
 
 import argparse

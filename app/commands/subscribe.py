@@ -1,6 +1,7 @@
 """Print a publisher's events as JSON lines.
 
-onscreen subscribe tcp://127.0.0.1:5570 --topic label.
+Example:
+  onscreen subscribe tcp://127.0.0.1:5570 --topic label.
 """
 
 import argparse

@@ -1,8 +1,9 @@
 """Fit the HOG face detectors or the facial feature locator to labelled pictures.
 
-onscreen train locator marked-faces --out my-models
-onscreen train detector marked-faces boxed-faces --backgrounds scenery --out my-models
-onscreen name episode.mkv --detector hog --models my-models
+Example:
+  onscreen train locator marked-faces --out my-models
+  onscreen train detector marked-faces boxed-faces --backgrounds scenery --out my-models
+  onscreen name episode.mkv --detector hog --models my-models
 """
 
 import argparse

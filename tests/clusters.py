@@ -18,6 +18,15 @@ from processes import actors_called, wait_until
 
 _PORT = 6379
 _HOLD = "echo ready; read line"  # Until our end of the pipe closes.
+# Even when given its address, Ray looks up its route to a public one. The variable that stops this
+# in its child processes also makes `ray start` refuse to join, so there it is undone.
+_RAY = """if True:
+    from ray._private import ray_constants, services
+    from ray.scripts.scripts import main
+    ray_constants.ENABLE_RAY_CLUSTER = True
+    services.get_node_ip_address = lambda *_: "{ip}"
+    main()
+"""
 
 
 def why_not():
@@ -73,6 +82,7 @@ class Node(_Host):
             "RAY_TMPDIR": cluster.root / "tmp",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": cluster.token,
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
             # For a busy machine.
@@ -89,7 +99,7 @@ class Node(_Host):
 
     def start_ray(self, *options):
         command = [
-            *(sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--disable-usage-stats"),
+            *(sys.executable, "-c", _RAY.format(ip=self.ip), "start", "--block", "--disable-usage-stats"),
             *(f"--node-ip-address={self.ip}", "--num-gpus=0", "--object-store-memory=80000000", *options),
         ]
         self._options = options

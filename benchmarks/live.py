@@ -113,7 +113,9 @@ def _sample(live: psutil.Process, time_s: float, gallery: Path | None) -> Sample
     for process in [live, *live.children(recursive=True)]:
         with contextlib.suppress(psutil.Error):
             cpu_s[process.pid] = sum(process.cpu_times()[:2])
-            memory += process.memory_full_info().pss
+            # Without mapped files, whose share changes with what else runs. Forks count common pages twice.
+            info = process.memory_info()
+            memory += info.rss - info.shared
     return Sample(time.time(), time_s, cpu_s, memory / 1e6, gallery.stat().st_size / 1e6 if gallery else 0)
 
 

@@ -23,6 +23,7 @@ class Opening(Struct, kw_only=True):
     key: str  # What it teaches is kept under this: a file's content, or a stream's address.
     is_file: bool
     is_copy: bool = False  # Another source plays the same thing, and only that one is saved.
+    paced: bool = True  # False when it plays flat out, where nothing is late and nothing is shed.
     start_s: float = 0.0
     first_track: int = 0
     first_shot: int = 0

@@ -62,9 +62,11 @@ def runs_of(tracks, dialogue, *, cuts_s=(), run_s=0.4, origin="file", opening=No
             ends_span=stop == count,
             sound=Sound(first=0, level_db=np.empty(0, np.float32)),
             pts_s=times_s.tolist(),
-            wall_s=[time.time() + 3600] * len(times_s),  # Never late, however busy the machine is.
+            wall_s=[time.time()] * len(times_s),
             size_px=(640, 360),
-            opening=None if index else opening or Opening(source="studio", key="feed", is_file=False),
+            opening=None
+            if index
+            else opening or Opening(source="studio", key="feed", is_file=False, paced=False),
             text=Text(from_s=fresh.lines[0].start_s, dialogue=fresh, origin=origin) if fresh.lines else None,
         )
         yield LiveFindings(info=info, tracklets=tracklets)

@@ -101,7 +101,7 @@ class _Playing:
             wall_s = self._await_turn(picture.time_s)
         delay_s = time.time() - wall_s
         self._now_s = picture.time_s
-        if delay_s > _DROP_S and not self._dropping and self._job.speed != math.inf:
+        if delay_s > _DROP_S and not self._dropping and self._job.opening.paced:
             self._dropping = True
             yield from self._send(self._runs.pause())
             yield self._bulletin("shed", f"Naming is {delay_s:.1f} s behind; dropping pictures.")
@@ -113,11 +113,11 @@ class _Playing:
             yield self._bulletin()
         self._stamps[picture.time_s] = pts_s, wall_s
         self._picture = picture
-        self._runs.run_s = KEY_EVERY_S if delay_s > _HURRY_S and self._job.speed != math.inf else RUN_S
+        self._runs.run_s = KEY_EVERY_S if delay_s > _HURRY_S and self._job.opening.paced else RUN_S
         yield from self._send(self._runs.feed(picture))
 
     def _await_turn(self, time_s: float) -> float:
-        if self._job.speed == math.inf:
+        if not self._job.opening.paced:
             return time.time()
         self._resumed_wall_s = self._resumed_wall_s or time.time()
         due_s = self._resumed_wall_s + (time_s - self._job.opening.start_s) / self._job.speed

@@ -26,8 +26,8 @@ WINDOW = Window(150.0, 64)
 WIDE_WINDOW = Window(300.0, 128)  # Without an embedding, it takes longer to be sure who is who.
 _KEPT_SHARE = 0.45
 _YOUNG_S = 1.0  # Each face of a track this young may be the one that it is recognised by.
-_NAME_EVERY_S = 1.0
-_LATE_S, _LATE_EVERY_S = 0.4, 4.0
+_PAUSES_S = 0.0, 1.0  # Between namings: for such a face, and otherwise.
+_LATE_S, _LATE_PAUSES_S = 0.4, (0.4, 4.0)
 _WEIGH_EVERY_S = 3.0
 _NOTE_EVERY_S = 5.0
 _GONE_S = 2.0
@@ -43,7 +43,8 @@ class Watch:
         self._named_s = self._weighed_s = -math.inf
         self._noted_s = opening.start_s
         self._seen_steady_s = math.inf
-        self._stale = False
+        self._paced = opening.paced
+        self._stale = self._urgent = False
         self._unsaved: Outcome | None = None
 
     def see(self, findings: LiveFindings) -> Iterator[Seen]:
@@ -95,12 +96,13 @@ class Watch:
         described = {piece.id for piece in seen.pieces if piece.faces}
         speaking = bool(lines.captioned) and lines.captioned[-1].end_s > self._named_s
         self._stale |= bool(described) or speaking
-        urgent = any(
+        self._urgent |= any(
             track.number in described and not track.label.name and track.frames.start_s > now_s - _YOUNG_S
             for track in self._tracker.recent
         )
-        late = time.time() - self._tracker.stamp.wall_s > _LATE_S
-        if urgent or (self._stale and now_s >= self._named_s + (_LATE_EVERY_S if late else _NAME_EVERY_S)):
+        late = self._paced and time.time() - self._tracker.stamp.wall_s > _LATE_S
+        urgent_s, usual_s = _LATE_PAUSES_S if late else _PAUSES_S
+        if self._stale and now_s >= self._named_s + (urgent_s if self._urgent else usual_s):
             self._unsaved = self._name(news)
         self._tell_speech(news, now_s)
         self._move_on(news)
@@ -112,7 +114,7 @@ class Watch:
         outcome = name_window(tracks, told, self._lines.dialogue(self._course.counted_s), self._knowledge)
         changed = [track for track, label in zip(recent, outcome.labels, strict=True) if track.relabel(label)]
         news.labels += [track.event("update", self._tracker.stamp) for track in changed]
-        self._named_s, self._stale = self._now_s, False
+        self._named_s, self._stale, self._urgent = self._now_s, False, False
         return outcome
 
     def _tell_speech(self, news: Seen, until_s: float) -> None:

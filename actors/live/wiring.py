@@ -1,6 +1,5 @@
 """Keeps sources on air through a live pipeline, and takes each up again after a death or a failure."""
 
-import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -127,7 +126,7 @@ class Wiring:
 
     def _submit(self, channel: _Channel) -> None:
         opening, now_s = channel.job.opening, time.monotonic()
-        if channel.seen_s and not opening.is_file and math.isfinite(channel.job.speed):
+        if channel.seen_s and not opening.is_file and opening.paced:
             opening.start_s += now_s - channel.seen_s  # Time runs on while a stream is away.
             channel.seen_s = now_s
         channel.span, channel.began_s = f"{channel.source}.{next(self._attempts)}", now_s

@@ -13,11 +13,13 @@ from ...protocol.live import Opening, StreamJob
 from ...store.video_keys import video_key
 
 
-def openings(sources: Sequence[Source]) -> Iterator[Opening]:
+def openings(sources: Sequence[Source], paced: bool) -> Iterator[Opening]:
     keys: set[str] = set()
     for source in sources:
         key = _key(source)
-        yield Opening(source=source.name, key=key, is_file=source.kind == "file", is_copy=key in keys)
+        yield Opening(
+            source=source.name, key=key, is_file=source.kind == "file", is_copy=key in keys, paced=paced
+        )
         keys.add(key)
 
 

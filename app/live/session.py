@@ -97,7 +97,7 @@ class Live:
                 caption_channel=caption_channel,
                 previews=web is not None,
             )
-            for source, opening in zip(parsed, jobs.openings(parsed), strict=True)
+            for source, opening in zip(parsed, jobs.openings(parsed, math.isfinite(speed)), strict=True)
         ]
         if engine == "auto":
             needs_stdin = any(job.location == "-" for job in self._jobs) and not jobs.shared_stdin()

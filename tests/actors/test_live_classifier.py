@@ -18,7 +18,7 @@ from onscreen.protocol.programme import Programme
 
 TALK = ("Ann:Ann", "Bo:Bo", "Ann Bo:Ann", "Ann Bo:Bo") * 2
 TALKERS = ["Ann", "Bo", "Ann", "Bo", "Ann", "Bo"] * 2
-FILE = Opening(source="pilot", key="pilot", is_file=True)
+FILE = Opening(source="pilot", key="pilot", is_file=True, paced=False)
 
 
 def play(*shots, memory=None, text=True, **options):

@@ -4,6 +4,8 @@ import argparse
 from pathlib import Path
 from typing import TypeAlias
 
+from ..protocol.addresses import DEFAULT_ENDPOINT
+
 Parser: TypeAlias = argparse._ActionsContainer  # A parser, or one of its groups.
 
 
@@ -44,3 +46,10 @@ def add_gallery(parser: Parser) -> None:
         metavar="FILE",
         help="people learnt before; it is made if need be, and extended",
     )
+
+
+def add_publish(parser: Parser) -> None:
+    parser.add_argument(
+        "--publish", default=DEFAULT_ENDPOINT, metavar="ENDPOINT", help="or `off`; default: %(default)s"
+    )
+    parser.add_argument("--keys", type=Path, metavar="DIR", help="the server's folder from `onscreen keys`")

@@ -17,10 +17,10 @@ from .point_tracks import best_joins, overlap_score
 _MAX_GAP_S = 1.0
 _GAP_OVERLAP = 0.5
 # One clear detection makes a track. Without one it takes several fair ones.
-_CLEAR_SCORE = 0.8
+CLEAR_SCORE = 0.8
 _FAIR_COUNT = 2
 # A false alarm can fool the detector again and again, but its features never fit well for long.
-_LEAST_FEATURE_CONFIDENCE = 0.75
+LEAST_FEATURE_CONFIDENCE = 0.75
 
 
 @dataclass
@@ -37,9 +37,9 @@ class _Track:
 
     @property
     def is_face(self) -> bool:
-        if self.confidence_sum < _LEAST_FEATURE_CONFIDENCE * self.confidence_count:
+        if self.confidence_sum < LEAST_FEATURE_CONFIDENCE * self.confidence_count:
             return False
-        return self.scores[-1] >= _CLEAR_SCORE or sum(s >= FAIR_SCORE for s in self.scores) >= _FAIR_COUNT
+        return self.scores[-1] >= CLEAR_SCORE or sum(s >= FAIR_SCORE for s in self.scores) >= _FAIR_COUNT
 
 
 class Linker:

@@ -14,13 +14,12 @@ from ...protocol.messages import Tracklet
 from ...protocol.wire import Array
 from ...vision.detection import FAIR_SCORE
 from ...vision.geometry import box_overlaps
+from ...vision.linking import CLEAR_SCORE, LEAST_FEATURE_CONFIDENCE
 from ..assembly import join_pieces
 
 # The linker judges a track when it is over. A label cannot wait for that, and takes one clear
 # detection, or more fair ones than the linker does, since live detections lie closer together.
-_CLEAR_SCORE = 0.8
 _FAIR_COUNT = 3
-_LEAST_FEATURE_CONFIDENCE = 0.75
 _LOST_S = 0.5  # A face that is found in the same place sooner keeps its track.
 _SAME_PLACE_OVERLAP = 0.5
 _MOST_PIECES = 32
@@ -79,9 +78,9 @@ class LiveTrack:
         self.fair_scores += [score for score in tracklet.scores[first:].tolist() if score >= FAIR_SCORE]
         self.feature_confidences += tracklet.feature_confidences
         del self.fair_scores[:-_FAIR_COUNT], self.feature_confidences[:-_MOST_PIECES]
-        if sum(self.feature_confidences) < _LEAST_FEATURE_CONFIDENCE * len(self.feature_confidences):
+        if sum(self.feature_confidences) < LEAST_FEATURE_CONFIDENCE * len(self.feature_confidences):
             return False
-        return len(self.fair_scores) == _FAIR_COUNT or max(self.fair_scores, default=0) >= _CLEAR_SCORE
+        return len(self.fair_scores) == _FAIR_COUNT or max(self.fair_scores, default=0) >= CLEAR_SCORE
 
     def event(self, state: Literal["new", "update", "end"], stamp: Stamp, box: Array | None = None) -> Label:
         assert self.number is not None

@@ -10,7 +10,6 @@ import signal
 import sys
 from pathlib import Path
 
-from ...protocol.addresses import DEFAULT_ENDPOINT
 from .. import options
 
 
@@ -38,13 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
     outputs = parser.add_argument_group("outputs")
-    outputs.add_argument(
-        "--publish",
-        default=DEFAULT_ENDPOINT,
-        metavar="ENDPOINT",
-        help=f"or `off`; default: {DEFAULT_ENDPOINT}",
-    )
-    outputs.add_argument("--keys", type=Path, metavar="DIR", help="the server's folder from `onscreen keys`")
+    options.add_publish(outputs)
     outputs.add_argument("--web", metavar="PORT", help="serve a page, events, metrics and a health check")
     outputs.add_argument("--out", type=Path, metavar="DIR", help="keep an as-run log here")
     outputs.add_argument(

@@ -10,7 +10,6 @@ import argparse
 import math
 from pathlib import Path
 
-from ...protocol.addresses import DEFAULT_ENDPOINT
 from .. import options
 from ..rig.options import add_rig, positive
 
@@ -40,13 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_engine(parser)
 
     outputs = parser.add_argument_group("outputs")
-    outputs.add_argument(
-        "--publish",
-        default=DEFAULT_ENDPOINT,
-        metavar="ENDPOINT",
-        help=f"or `off`; default: {DEFAULT_ENDPOINT}",
-    )
-    outputs.add_argument("--keys", type=Path, metavar="DIR", help="the server's folder from `onscreen keys`")
+    options.add_publish(outputs)
     outputs.add_argument(
         "--web", metavar="PORT", help="serve a page with the pin diagram and identity traces"
     )

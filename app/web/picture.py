@@ -25,7 +25,7 @@ class LatestPicture:
         self._changed = threading.Condition()
         self._encoding = threading.Lock()
         self._latest: tuple[int, Picture] | None = None
-        self._jpeg = (0, b"")
+        self._jpeg = (0, cv2.imencode(".jpg", np.zeros((9, 16), np.uint8))[1].tobytes())
 
     def show(self, picture: Picture) -> None:
         """Takes a BGR or grey array, or a function that makes one. Do not change the array afterwards."""
@@ -61,22 +61,22 @@ class LatestPicture:
     def _parts(self) -> Generator[bytes, None, None]:
         # A browser draws a part when the next one opens, so each ends with the next one's start.
         opening = b"--picture\r\nContent-Type: image/jpeg\r\n\r\n"
-        sent, sent_s = 0, time.monotonic()
+        sent, sent_s, start = 0, time.monotonic(), opening
         with self._changed:
             self.watchers += 1
         try:
             while True:
                 with self._changed:
                     fresh = self._number() != sent or (self._changed.wait(WAKE_S) and self._number() != sent)
-                if fresh or (sent and time.monotonic() - sent_s > KEEP_ALIVE_S):
+                # Only writing shows that a viewer has left. Chromium takes nothing but pictures.
+                if fresh or time.monotonic() - sent_s > KEEP_ALIVE_S:
                     sent_s = time.monotonic()
-                    start = b"" if sent else opening
                     sent, jpeg = self._encode()
                     yield start + jpeg + b"\r\n" + opening
+                    start = b""
                     time.sleep(max(sent_s + self._interval_s - time.monotonic(), 0))
                 else:
-                    # Only writing shows that a viewer has left, and a preamble is ignored.
-                    yield b"" if sent else b"\r\n"
+                    yield b""
         finally:
             with self._changed:
                 self.watchers -= 1

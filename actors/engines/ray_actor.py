@@ -78,7 +78,8 @@ class StageActor:
             self._identity.admit([key_of(plan.reports)])
             outer = self._inbox.listen(host)
         self._card = Card(inner, outer, self._identity.public if self._identity else "")
-        window = _SHARED_WINDOW if depth + 1 < len(chain) and chain[depth + 1].several else _WINDOW
+        shared = depth + 1 < len(chain) and chain[depth + 1].several
+        window = _SHARED_WINDOW if shared or depth == 0 else _WINDOW  # Whole frames must not queue.
         self._outbox = Sender([], window, identity=self._identity, name=outer)
         self._orders = _Orders()
         self._prepared = threading.Event()

@@ -1,10 +1,12 @@
 """The progress bar."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
 
 _FORMAT = "{desc} {percentage:3.0f}% |{bar}| {rate_noinv_fmt}, {remaining} left"
 _LOG_EVERY_S = 30  # A log file keeps every redrawing.
@@ -26,13 +28,16 @@ def progress_bar(
     total_s = max(total_s, 1e-3)
     interval_s = 0.2 if sys.stderr.isatty() else _LOG_EVERY_S
     title = "".join(filter(str.isprintable, title))
-    with (_Bar if timed else tqdm)(
+    bar = (_Bar if timed else tqdm)(
         desc=title,
         total=total_s,
         disable=not shown,
         mininterval=interval_s,
         smoothing=0,
         bar_format=_FORMAT.replace("{rate_noinv_fmt}, ", ""),
-    ) as bar:
+    )
+    # A message then gets a line of its own, above the bar.
+    log = logging.getLogger("onscreen")
+    with bar, logging_redirect_tqdm([log] if shown and log.handlers else []):
         yield lambda seconds: bar.update(min(seconds, total_s - bar.n))
         bar.update(total_s - bar.n)

@@ -11,11 +11,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from sklearn.metrics import pairwise_distances, roc_curve
+
 from onscreen.vision.embedding import Embedder
 from onscreen.vision.inference import open_session
 from onscreen.vision.models.finding import find_models
 from onscreen.vision.yunet import YuNet
-from sklearn.metrics import pairwise_distances, roc_curve
 
 
 def cpu_ms(call: Callable[[], object]) -> float:

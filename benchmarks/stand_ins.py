@@ -30,7 +30,7 @@ class StandIns:
     def film(
         self, photo: Path, height_px: float, time_s: float, seed: list[int], frame_number: int
     ) -> list[Crop]:
-        """The photo in one frame of a track, if it is found there. A track keeps its light; the rest varies."""
+        """The photo in one frame of a track, if it is found there. Only its light holds for the track."""
         random = np.random.default_rng(seed)
         picture = cv2.imread(str(photo))
         scale = min(height_px, 160) / len(picture)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from onnx import TensorProto, helper
+
 from onscreen.vision.models.finding import DLIB_NAME
 from onscreen.vision.models.graph import Graph
 

@@ -31,4 +31,5 @@ def box_overlaps(first: Array, second: Array) -> Array:
 
 def points_inside(points: Array, box: Array) -> Array:
     """Which of (n, 2) points lie in the box."""
-    return ((points >= box[:2]) & (points <= box[:2] + box[2:])).all(axis=1)
+    within = (points >= box[:2]) & (points <= box[:2] + box[2:])
+    return within[:, 0] & within[:, 1]

@@ -1,5 +1,6 @@
 import made_up
 import pytest
+
 from onscreen.app.result import Result, load
 from onscreen.app.saving import save_result
 from onscreen.protocol.errors import InputError

@@ -4,6 +4,7 @@ import sys
 
 import made_up
 import pytest
+
 from onscreen.app.saving import save_result
 from onscreen.app.scoring import score
 from onscreen.app.truth import read_truth

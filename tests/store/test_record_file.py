@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
 from onscreen.protocol.analysis import Analysis
 from onscreen.protocol.dialogue import Dialogue
 from onscreen.protocol.errors import InputError

@@ -4,6 +4,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from onscreen.store import whole_folder
 from onscreen.store.whole_folder import recover, replacing
 

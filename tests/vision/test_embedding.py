@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 from model_files import dlib_folder, needs_makers_package, stand_in_sface
+
 from onscreen.protocol.errors import InputError
 from onscreen.vision.embedding import Embedder
 from onscreen.vision.geometry import transform_points

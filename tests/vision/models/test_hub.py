@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 from model_files import needs_makers_package, stand_in_sface
+
 from onscreen.vision.models import finding, hub
 from onscreen.vision.models.cache import cache_folder
 from onscreen.vision.models.finding import find_models

@@ -20,6 +20,8 @@ _CAST_ODDS = 4.0  # That a person is one of the speakers, before any evidence.
 _SCENE_S = 25.0
 _COSTUME_S = 90.0
 _ESTABLISHED = 15.0  # Evidence for a name: about ten lines spoken in view.
+_HAS_NAME = 3.0
+_OTHER_NAME_ODDS = 1e-3  # That a new face owns a name which is not heard here.
 _CANDIDATES = 100
 _KEPT_LOOKS = 8
 _RECALL_FROM = 0.48  # The closeness at which a look begins to recall a known one,
@@ -115,14 +117,15 @@ class Section:
             # Distances do not depend on the origin, and rounding hurts least near the middle.
             weighted = (means - means[weights[index].argmax()]) * weights[index, :, None]
             grams[index] = weighted @ weighted.T
-        # The last column is any name that is not heard here. A bit part's name says nothing of who is
-        # who, since the next episode may give it to someone else.
+        # The last column is any name that is not heard here. A bit part has no claim on its name, which
+        # the next episode may give to someone else, but is unlikely to return under another.
         evidence = np.zeros((total, len(self.names) + 1))
         evidence[: self.count] = np.pad(self.evidence, ((0, 0), (0, 1)))
         for row, person in zip(evidence[self.count :], known, strict=True):
             if is_established(person):
                 row[:-1] = [person.evidence.get(name, 0) for name in self.names]
-                row[-1] = max((e for name, e in person.evidence.items() if name not in self.names), default=0)
+            elsewhere = max((e for name, e in person.evidence.items() if name not in self.names), default=0)
+            row[-1] = max(elsewhere, 0) - np.log(_OTHER_NAME_ODDS) * (elsewhere > _HAS_NAME)
         pairs = np.zeros((5, total, total), np.float32)
         pairs[:4, : self.count, : self.count] = self._together, self._in_one_scene, *self._clothes(scales)
         pairs[4, : self.count, self.count :] = self._recalled(known, scales)
@@ -132,7 +135,7 @@ class Section:
             support=support,
             scales=[scales[kind] for kind in kinds],
             evidence=evidence,
-            name_odds=np.append(self._name_odds, 1e-3 if self.names else 1),
+            name_odds=np.append(self._name_odds, _OTHER_NAME_ODDS if self.names else 1),
             looks=(np.arange(total) < self.count).astype(np.float32),
             pairs=pairs,
             known=np.arange(total) >= self.count,

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from onscreen.naming import joint
+from onscreen.naming import section
 from onscreen.naming.joint import name_jointly
 from onscreen.protocol.analysis import Face, Track
 from onscreen.protocol.dialogue import Dialogue, Line
@@ -128,7 +128,7 @@ def test_seeing_a_video_again_neither_doubles_nor_loses_its_evidence():
 
 
 def test_a_long_video_keeps_its_people_from_section_to_section(monkeypatch):
-    monkeypatch.setattr(joint, "_SECTION_TRACKS", 18)
+    monkeypatch.setattr(section, "_SECTION_TRACKS", 18)
     (labels,), _ = name_jointly([programme(*TALK * 3)])
     assert names(labels) == TALKERS * 3
     assert {label.person for label in labels.tracks} == {1, 2}

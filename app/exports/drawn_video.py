@@ -76,7 +76,8 @@ class _Pictures:
         self._size_px = width, height = tuple(side + side % 2 for side in size_px)  # As 4:2:0 needs.
         self._to_bgr, self._to_yuv = VideoReformatter(), VideoReformatter()
         rate = Fraction(*result.analysis.video.frame_rate)
-        self.stream: Any = target.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
+        self.stream: Any = target.add_stream("libx264", rate, {"preset": "superfast", "crf": "22"})
+        self.stream.thread_type = "FRAME"  # The encoder then works while the next picture is drawn.
         self.stream.width, self.stream.height, self.stream.pix_fmt = width, height, "yuv420p"
         self.stream.time_base = self.stream.codec_context.time_base = _TICK_S
         self.stream.codec_context.colorspace = Colorspace.ITU709

@@ -1,37 +1,33 @@
 """The video again as H.264 and AAC, with boxes and names drawn in."""
 
-import colorsys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import av
-import cv2
 import numpy as np
 from av.container import InputContainer, OutputContainer
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
+from av.video.reformatter import ColorRange
 
-from ...drivers.picture import Turn
 from ...drivers.video import probe, reading
 from ...drivers.video_decoding import Decoded, Decoder, Picture, Samples
-from ...drivers.video_files import is_broadcast, read_packets
+from ...drivers.video_files import is_broadcast, picture_stream, read_packets
 from ...protocol.errors import InputError
 from ...protocol.wire import Array
-from ..result import Result, Sighting
-from ..showing import HUES_DEG, colours, title_of
+from ..progress import progress_bar
+from ..result import Result
+from .drawing import Painter
 
 _TICK_S = Fraction(1, 120_000)  # Every common frame rate lasts a whole number of these.
+# The fastest preset, with the two tools that do most for their cost put back. It takes well under half
+# the time of the next preset.
+_X264 = {"preset": "ultrafast", "crf": "25", "x264-params": "deblock=0,0:cabac=1"}
 _SOUND_HZ = 48_000
 _SOUND_SLACK_S = 0.04
-_FONT_SIGNATURES = (b"\0\1\0\0", b"true", b"OTTO", b"ttcf")
-_GREY = (130, 120, 115)
 
 
-def write_mp4(
-    result: Result, file: BinaryIO, video: Path | None, font: Path | None, advance: Callable[[float], object]
-) -> None:
-    """`advance` hears of each further stretch that is done, in seconds."""
+def write_mp4(result: Result, file: BinaryIO, video: Path | None, font: Path | None, progress: bool) -> None:
     video = video or result.video_file
     if video is None or not video.exists():
         cause = "the video is no longer here" if video else "was named from a stream, so it has no video"
@@ -39,79 +35,49 @@ def write_mp4(
     info = probe(video)
     if abs(info.duration_s - result.analysis.video.duration_s) > 1:
         raise InputError(video, f"is not the video that {result.folder} was made from: its length differs")
-    # OpenCV takes any file for a font, and then draws with its own.
-    if font and not (font.is_file() and font.read_bytes().startswith(_FONT_SIGNATURES)):
-        raise InputError(font, "is not a TrueType font")
-    face = cv2.FontFace(str(font or "sans"))
+    with reading(video) as source:
+        painter = Painter(result, picture_stream(source).codec_context, (info.width_px, info.height_px), font)
     # Without seeking, the index cannot be written last.
     options = {} if file.seekable() else {"movflags": "frag_keyframe+empty_moov+delay_moov"}
-    with reading(video) as source, av.open(file, "w", format="mp4", options=options) as target:
-        pictures = _Pictures(target, result, (info.width_px, info.height_px), face)
+    with (
+        reading(video) as source,
+        av.open(file, "w", format="mp4", options=options) as target,
+        progress_bar(result.title, result.duration_s, progress) as advance,
+    ):
+        pictures = _add_pictures(target, Fraction(*result.analysis.video.frame_rate), painter)
         sound = _Sound(target) if info.has_sound else None
         done_s = 0.0
         for decoded in _decoded(source, info.start_pts_s):
             if isinstance(decoded, Picture):
-                target.mux(pictures.encode(decoded))
+                frame = painter.paint(decoded.frame, decoded.time_s)
+                frame.pts, frame.time_base = round(decoded.time_s / _TICK_S), _TICK_S
+                target.mux(pictures.encode(frame))
                 advance(max(decoded.time_s - done_s, 0))
                 done_s = decoded.time_s
             elif sound:
                 target.mux(list(sound.encode(decoded)))
-        for stream in [pictures.stream, sound.stream] if sound else [pictures.stream]:
+        for stream in [pictures, sound.stream] if sound else [pictures]:
             target.mux(stream.encode())
 
 
 def _decoded(source: InputContainer, start_pts_s: float) -> Iterator[Decoded]:
-    """By the decoder that made the analysis, so that the times are the same."""
+    """By the decoder that made the analysis, so that the times are the same, but on every core."""
     decoder = Decoder(source, start_pts_s, splices=is_broadcast(source))
+    # A thread for each frame delays the pictures, and sound would be mistimed where a clock jumps.
+    decoder.picture.codec_context.thread_type = "SLICE" if is_broadcast(source) else "AUTO"
+    decoder.picture.codec_context.thread_count = 0
     for packet in read_packets(source, decoder.streams):
         yield from decoder.feed(packet)
     yield from decoder.flush()
 
 
-class _Pictures:
-    def __init__(
-        self, target: OutputContainer, result: Result, size_px: tuple[int, int], font: cv2.FontFace
-    ) -> None:
-        self._result, self._colours, self._font = result, colours(result), font
-        self._size_px = width, height = tuple(side + side % 2 for side in size_px)  # As 4:2:0 needs.
-        self._to_bgr, self._to_yuv = VideoReformatter(), VideoReformatter()
-        rate = Fraction(*result.analysis.video.frame_rate)
-        self.stream: Any = target.add_stream("libx264", rate, {"preset": "superfast", "crf": "22"})
-        self.stream.thread_type = "FRAME"  # The encoder then works while the next picture is drawn.
-        self.stream.width, self.stream.height, self.stream.pix_fmt = width, height, "yuv420p"
-        self.stream.time_base = self.stream.codec_context.time_base = _TICK_S
-        self.stream.codec_context.colorspace = Colorspace.ITU709
-
-    def encode(self, picture: Picture) -> list[av.Packet]:
-        turn = Turn.of(picture.frame)
-        width, height = self._size_px[:: -1 if turn.transpose else 1]
-        pixels = turn.apply(self._to_bgr.reformat(picture.frame, width, height, "bgr24").to_ndarray())
-        for face in self._result.on_screen(picture.time_s):
-            self._draw(pixels, face)
-        frame = self._to_yuv.reformat(
-            av.VideoFrame.from_ndarray(pixels, "bgr24"),
-            format="yuv420p",
-            dst_colorspace=Colorspace.ITU709,
-            dst_color_range=ColorRange.MPEG,
-        )
-        frame.pts, frame.time_base = round(picture.time_s / _TICK_S), _TICK_S
-        return self.stream.encode(frame)
-
-    def _draw(self, pixels: Array, face: Sighting) -> None:
-        height, width = pixels.shape[:2]
-        x, y, w, h = np.rint(np.multiply(face.box, (width, height) * 2)).astype(int).tolist()
-        colour = _GREY
-        if face.name:
-            red_first = colorsys.hls_to_rgb(HUES_DEG[self._colours[face.name]] / 360, 0.42, 0.68)
-            colour = tuple(255 * part for part in reversed(red_first))
-        size, title = max(min(width, height) // 32, 11), title_of(face)[:60]
-        cv2.rectangle(pixels, (x, y), (x + w, y + h), colour, max(size // 9, 2))
-        margin, label_height = size // 3, size * 3 // 2
-        label_width = cv2.getTextSize((0, 0), title, (0, 0), self._font, size, 600)[2] + 2 * margin
-        left, top = max(min(x - 1, width - label_width), 0), max(y - label_height, 0)
-        cv2.rectangle(pixels, (left, top), (left + label_width, top + label_height), colour, cv2.FILLED)
-        origin = left + margin, top + size * 9 // 8
-        cv2.putText(pixels, title, origin, (255, 255, 255), self._font, size, 600)
+def _add_pictures(target: OutputContainer, rate: Fraction, painter: Painter) -> Any:
+    stream: Any = target.add_stream("libx264", rate, dict(_X264))
+    stream.thread_type = "FRAME"  # The encoder then works while the next picture is drawn.
+    stream.width, stream.height, stream.pix_fmt = *painter.size_px, "yuv420p"
+    stream.time_base = stream.codec_context.time_base = _TICK_S
+    stream.codec_context.colorspace, stream.codec_context.color_range = painter.matrix, ColorRange.MPEG
+    return stream
 
 
 class _Sound:

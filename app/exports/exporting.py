@@ -14,7 +14,6 @@ from ...protocol.errors import InputError
 from ...protocol.whole_file import writing_whole
 from ...store.corrections import CORRECTIONS
 from ...store.results import FILES, is_result, keyed_results
-from ..progress import progress_bar
 from ..result import Result, load
 from . import FORMATS, editing, elan, records, subtitles
 
@@ -105,8 +104,7 @@ class _Job:
                 raise InputError("mp4", "is not for a terminal: give --out FILE")
             from .drawn_video import write_mp4
 
-            with progress_bar(result.title, result.duration_s, shown=self.progress) as advance:
-                write_mp4(result, file, self.video, self.font, advance)
+            write_mp4(result, file, self.video, self.font, self.progress)
 
     def _checked(self, key: str, result: Result, path: Path | None) -> tuple[str, Result]:
         if path and path.exists():

@@ -151,9 +151,8 @@ def test_a_timecode_that_no_frame_has_is_refused(timecode):
 
 def filmed(tmp_path, name="harbour.mkv", **options):
     analysis, dialogue, labels = made_up.scene(second="Zoë 李")
-    grey = lambda _, size: np.full(size[::-1], 128, np.uint8)  # noqa: E731
-    video = made_videos.write_video(tmp_path / name, count=250, size=(320, 180), paint=grey, **options)
-    analysis.video = probe(video)
+    usual = {"count": 250, "size": (320, 180), "paint": lambda _, size: np.full(size[::-1], 128, np.uint8)}
+    analysis.video = probe(made_videos.write_video(tmp_path / name, **usual | options))
     return save_result(tmp_path / "out", analysis, dialogue, labels, "")
 
 
@@ -177,6 +176,42 @@ def test_mp4_has_every_frame_its_sound_and_boxes(tmp_path):
         assert blue > red + 50 and np.ptp(pictures[170].to_ndarray(format="bgr24")) < 8
         loud = [s.time - pictures[0].time for s in sounds if np.abs(s.to_ndarray()).max() > 0.1]
         assert max(loud) > 9 and all((time_s + 0.06) % 1 < 0.6 for time_s in loud)
+
+
+@pytest.mark.parametrize(
+    ("size", "options", "matrix"),
+    [
+        ((1280, 64), {}, "ITU709"),  # What players take for granted at this width,
+        ((320, 180), {}, "ITU601"),  # and at this.
+        ((1280, 64), {"options": {"colorspace": "smpte170m"}}, "ITU601"),
+        ((320, 180), {"options": {"colorspace": "bt709", "color_range": "pc"}}, "ITU709"),
+        ((321, 181), {"codec": "ffv1", "pix_fmt": "yuv444p10le"}, "ITU601"),
+        ((320, 180), {"codec": "ffv1", "pix_fmt": "bgr0"}, None),
+    ],
+)
+def test_mp4_keeps_the_colours_that_a_player_shows(tmp_path, size, options, matrix):
+    green = lambda _, size: np.full((*size[::-1], 3), (40, 190, 70), np.uint8)  # noqa: E731
+    result = filmed(tmp_path, count=10, rate=1, size=size, paint=green, sounds=(), **options)
+    corners = []
+    for path, stated in ((result.video_file, matrix), (exported(result, "mp4", tmp_path), None)):
+        with av.open(path) as container:
+            picture = next(container.decode(video=0)).to_ndarray(format="bgr24", src_colorspace=stated)
+        corners.append(picture[-4, -4].astype(int))
+    assert np.abs(corners[0] - corners[1]).max() <= 5
+
+
+def test_mp4_is_upright_and_marks_faces_at_the_edge_of_the_picture(tmp_path):
+    sideways = lambda _, stream: stream.set_display_rotation(-90)  # noqa: E731
+    result = filmed(
+        tmp_path, "a.mp4", count=10, rate=1, paint=made_videos.marked, prepare=sideways, sounds=()
+    )
+    result.analysis.tracks[0].boxes[:] = -0.1, 0.9, 0.5, 0.3
+    with av.open(*export(result, "mp4", tmp_path / "drawn.mp4")) as container:
+        picture = next(container.decode(video=0)).to_ndarray(format="bgr24")
+    assert picture.shape == (320, 180, 3)
+    assert made_videos.mark_in(picture[:200])[:2] == pytest.approx((0.75, 0.4), abs=0.02)
+    blue, _, red = picture[280, 1].tolist()
+    assert blue > red + 50
 
 
 def test_nothing_of_the_users_is_overwritten(tmp_path):

@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 
 DLIB_NAME = "dlib_face_recognition_resnet_model_v1.dat"
 
+_told_missing: set[Path] = set()  # A program that names many videos hears of it once.
 
 DetectorChoice: TypeAlias = Literal["auto", "yunet", "hog"]
 
@@ -121,13 +122,15 @@ def _find_embedder(files: dict[str, Path]) -> cache.Prepared | None:
     try:
         hub.download(hub.SFACE, needed=False)
     except hub.Unavailable as reason:
-        logger.warning(
-            "Running without a face embedding (%s). For better naming, get %s from %s on Hugging Face, "
-            "and give its folder with --models.",
-            reason,
-            hub.SFACE.name,
-            hub.SFACE.repository,
-        )
+        if hub.SFACE.path not in _told_missing:
+            _told_missing.add(hub.SFACE.path)
+            logger.warning(
+                "Running without a face embedding (%s). For better naming, get %s from %s on Hugging Face, "
+                "and give its folder with --models.",
+                reason,
+                hub.SFACE.name,
+                hub.SFACE.repository,
+            )
         return None
     return _prepared("sface", hub.SFACE.path)
 

@@ -18,6 +18,7 @@ pytestmark = needs_makers_package
 
 
 def test_a_fresh_install_has_a_detector_and_says_once_how_to_get_an_embedding(caplog):
+    find_models(None)
     models = find_models(None)
     assert models.embedder_path is None
     assert models.identities.keys() == {"detector", "locator"}

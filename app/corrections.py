@@ -38,7 +38,7 @@ def corrected_names(
 ) -> Names:
     """`names` with the outcome of these corrections. Pass the last two to reuse what they have worked out."""
     if not corrections:
-        return Names(names.dialogue, names.labels)
+        return replace(names, corrected=None)
     from ..naming.corrections import Corrector  # Reading a result should not wait for SciPy.
 
     resolver = resolver or Resolver(analysis)
@@ -50,7 +50,7 @@ def corrected_names(
     if unused := len({each.step for each in made}) - applied:
         notes.append(f"Kept but not used, as this video lacks their faces: {counted(unused, 'correction')}.")
     dialogue = replace(dialogue, notes=[*dialogue.notes, *notes])
-    return Names(names.dialogue, names.labels, Corrected(dialogue, labels, [c.step for c in corrections]))
+    return replace(names, corrected=Corrected(dialogue, labels, [each.step for each in corrections]))
 
 
 def anchor(track: Track) -> Anchor:

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import os
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TextIO
@@ -13,7 +12,7 @@ import jinja2
 
 from .cast import Interval, Person, merged
 from .kernel_maps import kernel_maps
-from .result import Result
+from .result import Result, relative_path
 from .showing import best_thumbnails, colours, overlay
 from .wording import clock, counted, length, plain
 
@@ -26,7 +25,7 @@ _TICKS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600
 def write_report(result: Result, file: TextIO) -> None:
     duration_s = result.duration_s or 1.0
     script, digest = _script()
-    page = _template().generate(
+    page = template("report.html").generate(
         result=result,
         duration_s=duration_s,
         steps=_STEPS,
@@ -43,7 +42,8 @@ def write_report(result: Result, file: TextIO) -> None:
 
 
 @cache
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
+    """This report's, or a season's."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_PAGES),
         autoescape=True,
@@ -53,7 +53,7 @@ def _template() -> jinja2.Template:
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters.update(clock=clock, counted=counted, duration=length, plain=plain, longest=_longest_s)
-    return environment.get_template("report.html")
+    return environment.get_template(name)
 
 
 @cache
@@ -65,13 +65,10 @@ def _script() -> tuple[str, str]:
 
 def _sources(result: Result) -> list[str]:
     """Where the page may find the video: as it lies from the report, in case both move, then in full."""
-    video, sources = result.video_file, []
-    if video:
-        with suppress(ValueError):  # On Windows, no relative path leads to another drive.
-            relative = Path(os.path.relpath(video, result.folder.resolve())).as_posix()
-            sources.append(f"./{quote(os.fsencode(relative))}")
-        sources.append(video.as_uri())
-    return sources
+    if not (video := result.video_file):
+        return []
+    relative = relative_path(video, result.folder)
+    return [f"./{quote(os.fsencode(relative))}", video.as_uri()] if relative else [video.as_uri()]
 
 
 def _thumbnails(result: Result, person: Person, count: int) -> list[str]:

@@ -1,6 +1,7 @@
 """One video's result, as the Python API hands it out."""
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -42,17 +43,24 @@ class Result:
     analysis: Analysis = field(repr=False)
     dialogue: Dialogue = field(repr=False)
     labels: Labels = field(repr=False)
+    _relative_video: str = field(default="", repr=False)
 
     @classmethod
     def of(cls, folder: Path, analysis: Analysis, names: Names) -> "Result":
         shown = names.corrected or names
-        return cls(folder, analysis, shown.dialogue, shown.labels)
+        return cls(folder, analysis, shown.dialogue, shown.labels, names.relative_video)
 
     @property
     def video_file(self) -> Path | None:
-        """Where the video was when it was named. None for a stream or a camera."""
+        """Where the video was named, unless it has moved with the result. None for a stream or a camera."""
         path = Path(self.analysis.video.path)
-        return path if path.is_absolute() and not path.is_char_device() else None
+        if not path.is_absolute():
+            return None
+        with suppress(OSError):  # Where it was may be closed to this user.
+            if path.exists():
+                return None if path.is_char_device() else path
+        moved = os.path.normpath(self.folder.resolve() / self._relative_video)
+        return Path(moved) if os.path.isfile(moved) else path  # noqa: PTH113 (never raises)
 
     @property
     def title(self) -> str:
@@ -163,6 +171,14 @@ class Result:
 
     def _frames_at(self, times_s: Array | float, slack_s: float) -> Array:
         return np.asarray(np.searchsorted(self.analysis.frame_times_s, times_s + slack_s, side="right") - 1)
+
+
+def relative_path(video: Path, folder: Path) -> str:
+    """From a result folder to its video. Empty for a stream, and on Windows for another drive."""
+    with suppress(ValueError):
+        if video.is_absolute():
+            return Path(os.path.relpath(video, folder.resolve())).as_posix()
+    return ""
 
 
 def views(yaw_deg: Array) -> Array:

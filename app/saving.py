@@ -11,10 +11,9 @@ from ..protocol.errors import OnscreenError
 from ..protocol.labels import Labels
 from ..store import results
 from ..store.corrections import read_corrections
-from ..store.results import check_writable as check_writable
 from .corrections import corrected_names
 from .report import write_report
-from .result import Result
+from .result import Result, relative_path
 from .tables import write_faces, write_shots, write_tracks
 from .voices import write_voices
 
@@ -38,7 +37,8 @@ def save_result(
 
     The folder's corrections are applied here, so they hold whichever method gave the labels.
     """
-    names = corrected_names(analysis, results.Names(dialogue, labels), read_corrections(folder))
+    names = results.Names(dialogue, labels, relative_video=relative_path(Path(analysis.video.path), folder))
+    names = corrected_names(analysis, names, read_corrections(folder))
     result = Result.of(folder, analysis, names)
     with _explained(folder), results.new_result(folder) as draft:
         results.write_analysis(draft, analysis, fingerprint)

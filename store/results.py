@@ -50,6 +50,7 @@ class Names(Struct):
     dialogue: Dialogue
     labels: Labels
     corrected: Corrected | None = None
+    relative_video: str = ""  # The path from the result folder to the video, for when they move together.
 
     @property
     def steps(self) -> list[int]:
@@ -105,7 +106,8 @@ def is_result(folder: Path) -> bool:
 def find_results(path: Path) -> list[Path]:
     """`path` if it is one video's result folder, or else the result folders below it, in order of name."""
     if not path.is_dir():
-        raise InputError(path, "is not a folder" if path.exists() else "no such folder")
+        advice = "give a folder that `onscreen name` made, such as onscreen-out"
+        raise InputError(path, f"{'is not a folder' if path.exists() else 'no such folder'}: {advice}")
     found, seen = [], set()
     for parent, children, _ in os.walk(path, followlinks=True):
         folder = Path(parent)

@@ -68,6 +68,11 @@ def is_kind_folder(name: str) -> bool:
     return bool(words) and _FOLDER_WORDS.issuperset(words)
 
 
+def home_of(folder: Path) -> Path:
+    """The folder that its files are for."""
+    return folder.parent if is_kind_folder(folder.name) else folder
+
+
 def is_generic(name: FileName, role: Role) -> bool:
     """True of a name such as "subtitles.srt" or "2_English.srt", which does not say what it is for."""
     if role == "script":
@@ -92,7 +97,7 @@ def language_in(tags: Words) -> str | None:
     return None
 
 
-def natural_order(path: Path) -> list[tuple[str, int]]:
+def natural_order(path: Path | str) -> list[tuple[str, int]]:
     """Puts episode 2 before episode 10."""
     return [
         (text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,18})", str(path).casefold())

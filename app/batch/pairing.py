@@ -13,6 +13,7 @@ from .file_names import (
     FileName,
     Role,
     Words,
+    home_of,
     is_generic,
     is_kind_folder,
     natural_order,
@@ -89,24 +90,26 @@ class _Matcher:
     def __init__(self, wanted: set[Path], nearby: Iterable[Path]) -> None:
         videos = wanted | {path for path in nearby if role_of(path) == "video"}
         self._names = {video: read_name(video) for video in sorted(videos)}
+        # Videos by the words of their name, by their episode number, and by their folder.
         self._by_key: defaultdict[Words | int | Path, list[Path]] = defaultdict(list)
         for video, name in self._names.items():
             self._by_key[name.words].append(video)
-            self._by_key[_home(video.parent)].append(video)
+            self._by_key[home_of(video.parent)].append(video)
             if name.number:
                 self._by_key[name.number.episode].append(video)
 
     def match(self, texts: Iterable[Path], role: Role, anywhere: bool) -> dict[Path, list[Candidate]]:
+        """With `anywhere`, the user gave the texts' folder, so it is no sign of whose they are."""
         fitting: defaultdict[Path, list[tuple[tuple[int, ...], Candidate]]] = defaultdict(list)
         for text in texts:
             name = read_name(text)
-            home = _home(text.parent)
+            home = home_of(text.parent)
             # A text among videos is for one of those.
             owned = self._by_key.get(home) if not anywhere else None
             fits = [
-                ((rank, _steps(home, _home(video.parent)), *order), video, tags)
+                ((rank, _steps(home, home_of(video.parent)), *order), video, tags)
                 for video, (rank, *order), tags in self._fits(text, name, role)
-                if not owned or _home(video.parent) == home
+                if not owned or home_of(video.parent) == home
             ]
             best = min((fit for fit, _, _ in fits), default=None)
             owners = {video: tags for fit, video, tags in fits if fit == best}
@@ -119,6 +122,7 @@ class _Matcher:
         }
 
     def _fits(self, text: Path, name: FileName, role: Role) -> Iterator[tuple[Path, tuple[int, ...], Words]]:
+        """Each video that it could be for, how well it fits (less is better), and the tags that it adds."""
         tags = name.words[len(name.bare) :]
         for length in range(max(len(name.bare), 1), len(name.words) + 1):
             for video in self._by_key.get(name.words[:length], ()):
@@ -129,7 +133,7 @@ class _Matcher:
                 other_title = bool(name.title and theirs.title and name.title != theirs.title)
                 yield video, (_BY_NUMBER, other_title, name.title != theirs.title), tags
         if is_generic(name, role):
-            if len(alone := self._by_key.get(_home(text.parent), ())) == 1:
+            if len(alone := self._by_key.get(home_of(text.parent), ())) == 1:
                 yield alone[0], (_ALONE, 0, 0), tags
             for video in self._by_key.get(words_of(text.parent.name), ()):
                 yield video, (_ALONE, 0, 0), tags  # As in Subs/<the video's name>/English.srt.
@@ -142,6 +146,7 @@ class _Matcher:
 
 
 def _may_agree(first: FileName, second: FileName) -> bool:
+    """False if they state different seasons."""
     return len({name.number.season for name in (first, second) if name.number} - {None}) < 2
 
 
@@ -149,17 +154,14 @@ def _absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100 (a link's text is beside the link)
 
 
-def _home(folder: Path) -> Path:
-    return folder.parent if is_kind_folder(folder.name) else folder
-
-
 def _steps(first: Path, second: Path) -> int:
+    """How many folders up and down lie between the two."""
     return len({first, *first.parents} ^ {second, *second.parents})
 
 
 def _around(folder: Path, out: Path) -> Iterator[Path]:
     """The files in a folder, and those in folders such as "Subs" within it or beside it."""
-    for place in {folder, _home(folder)}:
+    for place in {folder, home_of(folder)}:
         _, children, files = next(os.walk(place), ("", [], []))
         yield from (place / name for name in files if not name.startswith("."))
         for child in filter(is_kind_folder, children):

@@ -11,15 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
-import jinja2
-
 from ...protocol.csv_text import safe_cell
 from ...protocol.errors import OnscreenError
 from ...protocol.whole_file import writing_whole
 from ...store.results import REPORT
+from ..report import template
 from ..result import Result, load
 from ..showing import best_thumbnails
-from ..wording import counted, length, plain
 from .file_names import read_name
 
 _COLUMNS = ("name", "episode", "screen_time_s", "share", "speaking_time_s", "confidence")
@@ -39,7 +37,6 @@ class Season:
 
 class _Episode(NamedTuple):
     folder: Path
-    label: str
     duration_s: float
     unnamed: int
 
@@ -77,17 +74,14 @@ class SeasonReport:
                 ).decode()
             part = _Part(person.screen_time_s, person.speaking_time_s, person.confidence)
             character.parts[len(self._episodes)] = part
-        self._episodes.append(
-            _Episode(result.folder, result.folder.name, result.duration_s, len(result.unnamed))
-        )
+        self._episodes.append(_Episode(result.folder, result.duration_s, len(result.unnamed)))
 
     def write(self, out: Path, failures: Mapping[Path, OnscreenError]) -> Path:
         characters = sorted(self._characters.values(), key=lambda each: (-each.screen_time_s, each.name))
-        stems = (f"season-{number}" if number > 1 else "season" for number in count(1))
-        stem = next(stem for stem in stems if all(_is_free(out / f"{stem}.{kind}") for kind in _MARKS))
-        _replace(out / f"{stem}.csv", self._table(characters))
-        _replace(out / f"{stem}.html", self._page(out, stem, characters, failures))
-        return out / f"{stem}.html"
+        page = season_page(out)
+        _replace(page.with_suffix(".csv"), self._table(characters))
+        _replace(page, self._page(out, page.stem, characters, failures))
+        return page
 
     def _table(self, characters: list[_Character]) -> str:
         text = io.StringIO()
@@ -98,36 +92,39 @@ class SeasonReport:
                 episode = self._episodes[index]
                 figures = screen_s, screen_s / (episode.duration_s or 1), speaking_s, confidence
                 table.writerow(
-                    [safe_cell(character.name), safe_cell(episode.label), *(f"{x:.3f}" for x in figures)]
+                    [
+                        safe_cell(character.name),
+                        safe_cell(episode.folder.name),
+                        *(f"{x:.3f}" for x in figures),
+                    ]
                 )
         return text.getvalue()
 
     def _page(
         self, out: Path, stem: str, characters: list[_Character], failures: Mapping[Path, OnscreenError]
     ) -> str:
-        pages = jinja2.Environment(
-            loader=jinja2.FileSystemLoader(Path(__file__).parents[1] / "pages"),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        pages.filters.update(counted=counted, duration=length, plain=plain)
         shares = (
             part.screen_time_s / (self._episodes[index].duration_s or 1)
             for character in characters
             for index, part in character.parts.items()
         )
-        return pages.get_template("season.html").render(
+        return template("season.html").render(
             stem=stem,
             episodes=self._episodes,
-            headings=_headings([episode.label for episode in self._episodes]),
+            headings=_headings([episode.folder.name for episode in self._episodes]),
             links=[f"./{quote(os.fsencode(e.folder.relative_to(out) / REPORT))}" for e in self._episodes],
             seen=[character for character in characters if character.screen_time_s],
             unseen=[character for character in characters if not character.screen_time_s],
             top_share=max(shares, default=0) or 1,
-            failures=failures,
+            failures={video: str(error).removeprefix(f"{video}: ") for video, error in failures.items()},
         )
+
+
+def season_page(out: Path) -> Path:
+    """Where the report is or will be: season.html, with a number if the user has files of that name."""
+    stems = (f"season-{number}" if number > 1 else "season" for number in count(1))
+    stem = next(stem for stem in stems if all(_is_free(out / f"{stem}.{kind}") for kind in _MARKS))
+    return out / f"{stem}.html"
 
 
 def _headings(labels: list[str]) -> list[str]:

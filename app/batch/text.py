@@ -17,6 +17,7 @@ from .pairing import Candidate, Episode
 
 _CHANNELS = ("CC1", "CC2", "CC3", "CC4")
 _MOST_LISTED = 4
+_SAME_LANGUAGE = 9  # The most that `tag_distance` gives for two regions' forms of one language.
 
 
 @dataclass(frozen=True)
@@ -139,6 +140,6 @@ def _in_language(candidates: list[Candidate], role: Role, options: TextOptions) 
         for candidate in candidates
         if (language := language_in(candidate.tags))
     }
-    nearest = min([9, *distances.values()])
+    nearest = min([_SAME_LANGUAGE, *distances.values()])
     fitting = [candidate for candidate, distance in distances.items() if distance <= nearest]
     return fitting or [candidate for candidate in candidates if candidate not in distances]

@@ -1,7 +1,8 @@
 """Write results as subtitles, tables, timelines, annotations or a drawn video.
 
-Example:
+Examples:
   onscreen export onscreen-out/pilot --format edl --out pilot.edl
+  onscreen export onscreen-out --format mp4 --out drawn/
 """
 
 import argparse

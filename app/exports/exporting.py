@@ -14,6 +14,7 @@ from ...protocol.errors import InputError
 from ...protocol.whole_file import writing_whole
 from ...store.corrections import CORRECTIONS
 from ...store.results import FILES, is_result, keyed_results
+from ..batch.file_names import home_of, role_of
 from ..result import Result, load
 from . import FORMATS, editing, elan, records, subtitles
 
@@ -53,6 +54,8 @@ def export(
     if (file := video or font) and format != "mp4":
         raise InputError(file, "is of use only to mp4")
     found = _found(source)
+    if video and len(found) > 1:
+        raise InputError(video, f"cannot be the video of {len(found)} results: export them one at a time")
     job = _Job(format, timecode, Path(video) if video else None, Path(font) if font else None, progress)
     target = None if out is None else Path(out)
     one_file = len(found) == 1 or format in _OF_SEVERAL
@@ -68,8 +71,20 @@ def export(
         return [target] if target else []
     written = [target / f"{key}.{_SUFFIXES.get(format, format)}" for key in found]
     for (key, opened), path in zip(found.items(), written, strict=True):
-        job.write([(key, opened())], path)
+        result = opened()
+        _spare_inputs(result, path)
+        job.write([(key, result)], path)
     return written
+
+
+def _spare_inputs(result: Result, path: Path) -> None:
+    """Beside `Pilot.mkv`, the name that we would choose may be that of its subtitles, or of a second copy."""
+    video = result.video_file
+    beside = video and home_of(path.parent.resolve()) == home_of(video.parent.resolve())
+    if beside and role_of(path) and path.exists():
+        raise InputError(
+            path, "lies with the video, and may be an original: delete it, or choose another --out"
+        )
 
 
 def _found(source: Result | str | os.PathLike[str]) -> dict[str, Callable[[], Result]]:

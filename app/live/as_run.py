@@ -17,7 +17,8 @@ from ...protocol.analysis import Analysis, Sound, Track, VideoInfo
 from ...protocol.dialogue import Dialogue, Line
 from ...protocol.labels import Labels, TrackLabel
 from ...protocol.live import LiveInfo, Seen, StreamJob
-from ..saving import check_writable, save_result
+from ...store.results import check_writable
+from ..saving import save_result
 
 SAVE_EVERY_S = 2.0
 _LENGTH_OVER_PAUSE = 50  # A folder is rewritten whole, so a long one is saved less often.

@@ -12,7 +12,8 @@ from ...naming.questions import Question
 from ...protocol.errors import InputError
 from ...store.corrections import Correction, Kind
 from ...store.results import check_writable, keyed_results
-from ..batch.season import SeasonReport
+from ..batch.file_names import natural_order
+from ..batch.season import SeasonReport, season_page
 from ..cast import Person
 from ..corrections import anchor
 from ..result import Result, load
@@ -43,7 +44,8 @@ class Review:
 
     def __init__(self, folder: str | os.PathLike[str], gallery: str | os.PathLike[str] | None = None) -> None:
         self.folder = Path(folder)
-        self.sheets = {key: Sheet(found) for key, found in keyed_results(self.folder).items()}
+        found = keyed_results(self.folder)
+        self.sheets = {key: Sheet(found[key]) for key in sorted(found, key=natural_order)}
         self.videos = list(self.sheets)
         for sheet in self.sheets.values():
             check_writable(sheet.folder)
@@ -115,9 +117,9 @@ class Review:
     def rename(self, old: str, new: str, video: str | None = None) -> None:
         """On faces and lines, in one video or else everywhere. To take another's name is to merge."""
         sheets = [self.sheets[self._key(video)]] if video is not None else list(self.sheets.values())
-        old, new = next(self._matching(old, sheets), ""), _tidied(new)
-        if not old:
-            raise InputError(self.folder, "has nobody of that name")
+        if not (known := next(self._matching(old, sheets), None)):
+            raise InputError(self.folder, f"has nobody called {plain(old)}")
+        old, new = known, _tidied(new)
         if new.casefold() != old.casefold():
             new = next(self._matching(new, sheets), new)
         with self._lock:
@@ -155,10 +157,7 @@ class Review:
             self.save()
             if self._carrier:
                 self._carrier.carry_names(self._history(), merging=True)
-            if (
-                any(sheet.rewritten for sheet in self.sheets.values())
-                and (self.folder / "season.html").exists()
-            ):
+            if any(sheet.rewritten for sheet in self.sheets.values()) and season_page(self.folder).exists():
                 season = SeasonReport()
                 for sheet in self.sheets.values():
                     season.add(load(sheet.folder))

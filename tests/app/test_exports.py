@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 import subprocess
 import sys
 from fractions import Fraction
@@ -19,6 +20,7 @@ from onscreen.app.cli import main
 from onscreen.app.exports import FORMATS
 from onscreen.app.exports.exporting import export
 from onscreen.app.exports.timecodes import Timebase
+from onscreen.app.review.reviewing import Review
 from onscreen.app.saving import save_result
 from onscreen.drivers.video import probe
 from onscreen.protocol.errors import InputError
@@ -212,6 +214,35 @@ def test_mp4_is_upright_and_marks_faces_at_the_edge_of_the_picture(tmp_path):
     assert made_videos.mark_in(picture[:200])[:2] == pytest.approx((0.75, 0.4), abs=0.02)
     blue, _, red = picture[280, 1].tolist()
     assert blue > red + 50
+
+
+def test_a_video_that_moved_with_its_result_is_found_even_after_a_review(tmp_path):
+    (tmp_path / "server").mkdir()
+    filmed(tmp_path / "server", count=10, rate=1, sounds=())
+    desk = (tmp_path / "server").rename(tmp_path / "desk")
+    with Review(desk / "out") as review:
+        review.rename("Ines", "Agnes")
+    assert '"./../harbour.mkv"' in (desk / "out" / "report.html").read_text(encoding="utf-8")
+    assert probe(*export(desk / "out", "mp4", tmp_path / "drawn.mp4")).duration_s == pytest.approx(10, abs=1)
+
+
+def test_exporting_into_the_videos_folder_spares_what_may_be_an_original(tmp_path):
+    result = filmed(tmp_path, count=10, rate=1, sounds=())
+    (tmp_path / "Subs").mkdir()
+    for format, name in [("srt", "Subs/out.srt"), ("mot", "out.txt"), ("mp4", "out.mp4")]:
+        (tmp_path / name).write_text("kept")
+        with pytest.raises(InputError, match="may be an original"):
+            export(result, format, (tmp_path / name).parent)
+        assert (tmp_path / name).read_text() == "kept"
+    for format, folder in [("edl", tmp_path), ("srt", f"{tmp_path}/exports/")]:
+        assert export(result, format, folder) == export(result, format, folder)
+
+
+def test_one_video_is_not_drawn_on_for_several_results(tmp_path):
+    result = filmed(tmp_path, count=10, rate=1, sounds=())
+    shutil.copytree(result.folder, tmp_path / "second")
+    with pytest.raises(InputError, match="video of 2 results"):
+        export(tmp_path, "mp4", f"{tmp_path}/drawn/", video=result.video_file)
 
 
 def test_nothing_of_the_users_is_overwritten(tmp_path):

@@ -137,6 +137,17 @@ def test_a_season_shares_renames_and_new_names(folder):
     assert set(column(other)) == {"Agnes", "Tobi", ""}
 
 
+def test_a_seasons_report_follows_under_any_name_and_keeps_episodes_in_order(tmp_path):
+    for episode in ("e2", "e10"):
+        name(tmp_path / episode, *made_up.crowd())
+    (tmp_path / "season.csv").write_text("the user's own")
+    table = SeasonReport().write(tmp_path, {}).with_suffix(".csv")
+    with Review(tmp_path) as review:
+        review.rename("Ines", "Agnes")
+    rows = [row.split(",") for row in table.read_text().splitlines()]
+    assert [row[1] for row in rows if row[0] == "Agnes"] == ["e2", "e10"] == review.videos
+
+
 def test_naming_a_season_again_learns_from_the_corrections(folder):
     review = Review(folder)
     review.name(PORTER, "Pavel")

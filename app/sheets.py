@@ -3,16 +3,23 @@
 import csv
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ..protocol.errors import InputError
 
 
 def read_rows(
-    path: Path, lines: Iterable[str], columns: Sequence[str], optional: Sequence[str] = ()
+    path: Path,
+    lines: Iterable[str],
+    columns: Sequence[str],
+    optional: Sequence[str] = (),
+    synonyms: Mapping[str, str] | None = None,
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each row's line number, and its cells in the order of `columns` and then `optional`."""
+    """Each row's line number, and its cells in the order of `columns` and then `optional`.
+
+    `synonyms` are other headings, each of which stands for a column that the file lacks.
+    """
     lines = iter(lines)
     skipped, first = 0, ""
     for line in lines:
@@ -23,6 +30,9 @@ def read_rows(
     reader = csv.reader(itertools.chain([first], lines), delimiter=max(",;\t", key=first.count))
     try:
         header = [cell.strip().casefold() for cell in next(reader)]
+        for heading, column in (synonyms or {}).items():
+            if heading in header and column not in header:
+                header[header.index(heading)] = column
         if missing := [column for column in columns if column not in header]:
             raise InputError(path, f"has no column {', '.join(missing)}: it needs {','.join(columns)}")
         if twice := [column for column in (*columns, *optional) if header.count(column) > 1]:

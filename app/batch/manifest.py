@@ -3,6 +3,7 @@
 import csv
 import io
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TextIO
@@ -31,16 +32,11 @@ def read_manifest(path: Path) -> list[Episode]:
     lines = _lines(path)
     # A title may stand above the header. Blanking it keeps the numbers of the lines.
     for at, line in enumerate(lines):
-        cells = [
-            cell.strip('"\n ').casefold() for cell in line.replace(";", ",").replace("\t", ",").split(",")
-        ]
-        if "video" in cells:
-            for heading, role in _OTHER_HEADINGS.items():
-                line = line.casefold().replace(heading, role, heading in cells and role not in cells)
-            lines[: at + 1] = ["\n"] * at + [line]
+        if any(cell.strip('"\n ').casefold() == "video" for cell in re.split("[,;\t]", line)):
+            lines[:at] = ["\n"] * at
             break
     episodes: dict[Path, Episode] = {}
-    for line, cells in read_rows(path, lines, ("video",), _TEXTS):
+    for line, cells in read_rows(path, lines, ("video",), _TEXTS, _OTHER_HEADINGS):
         video, *texts = (cell_text(cell.strip()) for cell in cells)
         if not words_of(video):
             raise InputError(path, f"line {line} names no video")

@@ -119,7 +119,7 @@ def test_text_in_another_folder(lay_out):
 def test_manifests_as_spreadsheets_save_them(form, lay_out):
     first = "m/L\u2019été, déjà.mkv"
     lay_out(first, "m/t/x.srt", "m/y.txt", "m/b.mkv", "m/b.srt", "m/b.txt")
-    table = [["Deliveries"], [], ["Transcript", "Notes", " Video", "SUBS"]]
+    table = [["Deliveries"], [], ["Transcript", "Subs checked", " Video", "SUBS"]]
     table += [["y.txt", "", first[2:], "t\\x.srt"], ["", "", "", ""], ["-", "late", "b.mkv ", ""]]
     if form == "xlsx":
         book = openpyxl.Workbook()

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -22,25 +23,7 @@ log = logging.getLogger(__name__)
 PathLike: TypeAlias = str | os.PathLike[str]
 
 # Formats that cannot be read are listed too, so that they are reported and not passed over.
-_PHOTOS = frozenset(
-    [
-        ".jpg",
-        ".jpeg",
-        ".jfif",
-        ".png",
-        ".webp",
-        ".bmp",
-        ".tif",
-        ".tiff",
-        ".avif",
-        ".jp2",
-        ".pgm",
-        ".ppm",
-        ".gif",
-        ".heic",
-        ".heif",
-    ]
-)
+_PHOTO_SUFFIX = re.compile(r"\.(jpe?g|jfif|png|webp|bmp|tiff?|avif|jp2|p[gp]m|gif|hei[cf])", re.IGNORECASE)
 
 
 def list_people(gallery: PathLike) -> list[Member]:
@@ -146,5 +129,5 @@ def _photos_by_person(paths: Iterable[PathLike], name: str | None) -> dict[str, 
 def _photos_in(folder: Path) -> Iterator[Path]:
     for path in sorted(folder.rglob("*")):
         hidden = any(part.startswith((".", "@eaDir")) for part in path.relative_to(folder).parts)
-        if path.suffix.lower() in _PHOTOS and not hidden:
+        if _PHOTO_SUFFIX.fullmatch(path.suffix) and not hidden:
             yield path

@@ -3,6 +3,7 @@
 A person is given by name, in any case, or by number.
 """
 
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
@@ -116,7 +117,8 @@ def forget(gallery: Gallery, who: str | int) -> list[int]:
 
 
 def _tidied(name: str) -> str:
-    tidy = " ".join(name.encode(errors="replace").decode().split())
+    # macOS gives a folder's name with its accents as letters of their own. Scripts are read without.
+    tidy = " ".join(unicodedata.normalize("NFC", name.encode(errors="replace").decode()).split())
     if not tidy:
         raise InputError(repr(name), "a name cannot be empty")
     return tidy

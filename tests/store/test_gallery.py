@@ -147,6 +147,11 @@ def test_old_names_follow_renames_and_merges(gallery):
         edits.rename(gallery, "Petra", "Pia")
 
 
+def test_a_name_is_the_same_however_its_accents_are_encoded(gallery):
+    edits.rename(gallery, "Orla", "Zo\u00eb")
+    assert edits.enrol(gallery, "Zoe\u0308", {"key": (portrait(1), Sight(None, b"", 0))}, MODELS) == 1
+
+
 def test_forgetting_leaves_nothing_in_the_bytes(gallery):
     edits.rename(gallery, "Orla", "Finch")
     traces = [b"JPEG1.", b"Finch", b"orla", portrait(1).descriptors["embedding"].astype("<f2").tobytes()]

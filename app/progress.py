@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
-_FORMAT = "{desc} {percentage:3.0f}% |{bar}| {rate_noinv_fmt}, {remaining} left"
+_FORMAT = "{desc} {percentage:3.0f}% |{bar}| {remaining} left"
+_TIMED_FORMAT = "{desc} {percentage:3.0f}% |{bar}| {speed:.0f}x real time, {remaining} left"
 _LOG_EVERY_S = 30  # A log file keeps every redrawing.
 
 
@@ -16,8 +17,7 @@ class _Bar(tqdm):
     @property
     def format_dict(self) -> dict:
         fields = super().format_dict
-        speed = fields["n"] / max(fields["elapsed"], 1e-3)
-        return {**fields, "bar_format": _FORMAT.replace("{rate_noinv_fmt}", f"{speed:.0f}x real time")}
+        return {**fields, "speed": fields["n"] / max(fields["elapsed"], 1e-3)}
 
 
 @contextmanager
@@ -28,13 +28,13 @@ def progress_bar(
     total_s = max(total_s, 1e-3)
     interval_s = 0.2 if sys.stderr.isatty() else _LOG_EVERY_S
     title = "".join(filter(str.isprintable, title))
-    bar = (_Bar if timed else tqdm)(
+    bar = _Bar(
         desc=title,
         total=total_s,
         disable=not shown,
         mininterval=interval_s,
         smoothing=0,
-        bar_format=_FORMAT.replace("{rate_noinv_fmt}, ", ""),
+        bar_format=_TIMED_FORMAT if timed else _FORMAT,
     )
     # A message then gets a line of its own, above the bar.
     log = logging.getLogger("onscreen")

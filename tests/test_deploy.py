@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from onscreen.app.cli import build_parser
+from onscreen.app.cli import build_parser, main
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -29,3 +29,9 @@ def test_versions_are_those_of_the_package():
     assert f'rayVersion: "{ray.removeprefix(">=").partition(",")[0]}.' in text_of("rayjob.yaml")
     for name in ("Dockerfile", "compose.yaml", "rayjob.yaml"):
         assert set(re.findall(r"onscreen:(\d\S*)", text_of(name))) == {PROJECT["version"]}
+
+
+def test_a_node_can_tell_its_version(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["--version"])
+    assert capsys.readouterr().out == f"onscreen {PROJECT['version']}\n"

@@ -3,6 +3,7 @@
 Examples:
   onscreen name pilot.mkv --subtitles pilot.srt --script pilot.html
   onscreen name season-5/ --gallery cast.db
+  onscreen name season-5/ --gallery cast.db --cluster 10.0.0.1:6379
 """
 
 import argparse
@@ -49,7 +50,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_detector(work)
     options.add_models(work)
     options.add_engine(work)
-    work.add_argument("--cluster", metavar="ADDRESS", help="HOST:PORT of a Ray cluster's head, or auto")
+    work.add_argument(
+        "--cluster",
+        metavar="ADDRESS",
+        help="HOST:PORT of a Ray cluster's head, or auto; run this on one of its nodes",
+    )
     work.add_argument(
         "--publish", metavar="ENDPOINT", help="send the results as events, as on tcp://127.0.0.1:5570"
     )

@@ -11,7 +11,7 @@ from .analysis import Track
 from .dialogue import Dialogue, Line
 from .events import Faces, Label, Shot, Speech
 from .messages import Failure, Findings, Run, RunInfo, Tagged
-from .people import Memory
+from .people import Known, Memory, Portrait
 
 Origin: TypeAlias = Literal["file", "captions", "typed"]  # Typed captions grow as they are written.
 
@@ -108,8 +108,9 @@ class Recalled(Tagged, kw_only=True):
 class Amend(Tagged, kw_only=True):
     """What a user has changed in the gallery meanwhile."""
 
-    given: dict[int, str]
+    named: list[Known]  # With their portraits, since one who is only in a window is not known yet.
     forgotten: list[int]
+    photos: dict[str, dict[str, Portrait]]  # Newly enrolled, by name and source.
     spellings: dict[str, str]
 
 

@@ -63,6 +63,8 @@ class Watch:
                 yield news
 
     def rethink(self) -> None:
+        """After a user's edit of the gallery."""
+        self._lines.respell(self._knowledge.spellings)
         self._stale = True
 
     def wait(self) -> Iterator[Seen]:

@@ -1,4 +1,8 @@
-"""Keeps what the classifier has learnt: for the gallery, and for a classifier that replaces it."""
+"""Keeps what the classifier has learnt, for the gallery and for a classifier that replaces it.
+
+It also passes on to the classifier what a user changes in the gallery meanwhile. The two number new
+people independently: `own` is the classifier's number, as in events, and `number` is the gallery's.
+"""
 
 import threading
 from collections import deque
@@ -8,8 +12,10 @@ from msgspec.structs import replace
 
 from ...naming.live.knowledge import with_lesson
 from ...protocol.live import Amend, Lesson, Recall
-from ...protocol.people import Memory
+from ...protocol.people import Memory, Portrait
 from ...store.gallery import Gallery, Sight
+from ...store.gallery_edits import PHOTO_PREFIX
+from ...store.gallery_records import Makers
 
 
 class Keeper:
@@ -18,11 +24,12 @@ class Keeper:
     def __init__(self, gallery: Gallery | None, models: Mapping[str, str]) -> None:
         self.amendments: deque[Amend] = deque()
         self._gallery, self._models = gallery, models
-        self._version = self._gallery_version()
+        self._version = gallery and _version_of(gallery)
         self._memory = self._saved = gallery.load(models) if gallery else Memory()
         self._spellings = gallery.spellings() if gallery else {}
-        self._numbers = {person.id: person.id for person in self._memory.people}  # Ours, and the gallery's.
-        self._sights: dict[int, Sight] = {}
+        self._numbers = {person.id: person.id for person in self._memory.people}  # By `own`.
+        self._photo_numbers: dict[str, int] = {}  # Whom each photo shows that was enrolled meanwhile.
+        self._sights: dict[int, Sight] = {}  # Not saved yet.
         self._lock = threading.Lock()
 
     @property
@@ -36,39 +43,67 @@ class Keeper:
         with self._lock:
             self._memory = with_lesson(self._memory, lesson)
             if self._gallery:
-                self._sights |= sights
-                self._sights = {p.id: self._sights[p.id] for p in self._memory.people if p.id in self._sights}
+                sights = {**self._sights, **sights}
+                self._sights = {p.id: sights[p.id] for p in self._memory.people if p.id in sights}
 
     def save(self) -> None:
         if self._gallery is None:
             return
         self._notice_edits(self._gallery)
         with self._lock:
-            memory, sights, self._sights = self._memory, self._sights, {}
-        if memory is not self._saved:
-            self._numbers = self._gallery.save(self._saved, memory, self._models, sights, self._numbers)
-            self._saved = memory
-
-    def _gallery_version(self) -> object:
-        """Changes when another program writes to the gallery."""
-        return self._gallery and self._gallery.rows("PRAGMA data_version")
+            memory, sights = self._memory, self._sights
+        if memory is self._saved:
+            return
+        enrolled = {
+            person.id: self._photo_numbers[source]
+            for person in memory.people
+            for source in person.portraits.keys() & self._photo_numbers.keys()
+        }
+        if enrolled.keys() - self._numbers.keys():
+            self._version = None  # They may have been renamed or forgotten before they had a number here.
+        numbers = enrolled | self._numbers
+        self._numbers = self._gallery.save(self._saved, memory, self._models, sights, numbers)
+        self._saved = memory
+        with self._lock:
+            self._sights = {own: each for own, each in self._sights.items() if each is not sights.get(own)}
 
     def _notice_edits(self, gallery: Gallery) -> None:
-        if (version := self._gallery_version()) == self._version:
+        if (version := _version_of(gallery)) == self._version:
             return
-        names = dict(gallery.rows("SELECT id, given FROM people WHERE given IS NOT NULL"))
-        erased = {number for (number,) in gallery.rows("SELECT id FROM old_numbers WHERE heir IS NULL")}
-        change = Amend(
-            given={own: names[number] for own, number in self._numbers.items() if number in names},
-            forgotten=[own for own, number in self._numbers.items() if number in erased],
-            spellings=gallery.spellings(),
-        )
+        given = dict(gallery.rows("SELECT id, given FROM people WHERE given IS NOT NULL"))
+        heirs = dict(gallery.rows("SELECT id, heir FROM old_numbers"))  # None for someone forgotten.
+        numbers = {own: heirs.get(number, number) for own, number in self._numbers.items()}
+        names = {own: given[number] for own, number in numbers.items() if number in given}
+        forgotten = [own for own, number in numbers.items() if number is None]
+        photos, self._spellings = self._new_photos(gallery, given), gallery.spellings()
+
+        def amended(memory: Memory) -> Memory:
+            people = [replace(p, name=names.get(p.id, p.name)) for p in memory.people]
+            return replace(memory, people=[person for person in people if person.id not in forgotten])
+
         with self._lock:
-            self._memory, self._saved = _amended(self._memory, change), _amended(self._saved, change)
-        self._version, self._spellings = version, change.spellings
-        self.amendments.append(change)
+            named = [
+                replace(p, name=names[p.id]) for p in self._memory.people if names.get(p.id, p.name) != p.name
+            ]
+            self._memory, self._saved = amended(self._memory), amended(self._saved)
+        self.amendments.append(
+            Amend(named=named, forgotten=forgotten, photos=photos, spellings=self._spellings)
+        )
+        # Photos are offered until they come back in a lesson, since the classifier may die in between.
+        self._version = None if photos else version
+
+    def _new_photos(self, gallery: Gallery, given: Mapping[int, str]) -> dict[str, dict[str, Portrait]]:
+        held = {source for person in self._saved.people for source in person.portraits}
+        query = "SELECT person, source, record FROM portraits WHERE instr(source, ?) = 1"
+        photos: dict[str, dict[str, Portrait]] = {}
+        for number, source, record in gallery.rows(query, PHOTO_PREFIX):
+            if source not in held and number in given:
+                portrait = Makers(self._models).usable(gallery.unpacked(record, Portrait))
+                photos.setdefault(given[number], {})[source] = portrait
+                self._photo_numbers[source] = number
+        return photos
 
 
-def _amended(memory: Memory, change: Amend) -> Memory:
-    people = [person for person in memory.people if person.id not in change.forgotten]
-    return replace(memory, people=[replace(p, name=change.given.get(p.id, p.name)) for p in people])
+def _version_of(gallery: Gallery) -> object:
+    """Changes when another program writes to the gallery."""
+    return gallery.rows("PRAGMA data_version")

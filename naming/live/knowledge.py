@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from ...protocol.analysis import Track
 from ...protocol.live import Amend, Lesson, Recall
@@ -50,11 +51,19 @@ class Knowledge:
             self._taught[source] = None
 
     def amend(self, change: Amend) -> None:
-        for number, name in change.given.items():
-            if person := self.cast.people.get(number):
-                person.name = name
-        self.cast = Cast(person for person in self.cast.people.values() if person.id not in change.forgotten)
-        self.spellings, self._index = change.spellings, None
+        people = {number: each for number, each in self.cast.people.items() if number not in change.forgotten}
+        people |= {each.id: replace(people.get(each.id, each), name=each.name) for each in change.named}
+        held = {source for person in people.values() for source in person.portraits}
+        self.cast, self.spellings, self._index = Cast(people.values()), change.spellings, None
+        for name, photos in change.photos.items():
+            if fresh := sorted(photos.keys() - held):
+                number = (
+                    next((each.id for each in people.values() if each.name == name), None)
+                    or self.new_person()
+                )
+                for source in fresh:
+                    self.put(source, {number: photos[source]}, Scales(), saved=True)
+                self.cast.people[number].name = name
 
     def take_lesson(self) -> Lesson | None:
         taught, self._taught = self._taught, {}

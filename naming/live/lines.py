@@ -23,15 +23,22 @@ class RecentLines:
         self._told: set[float] = set()
 
     def hear(self, text: Text, spellings: Mapping[str, str]) -> None:
+        self.lag.expect(text.origin)
+        kept = [line for line in self.captioned if line.start_s < text.from_s]
+        self.captioned, self._growing_s = (kept + text.dialogue.lines)[-_MOST_LINES:], text.growing_s
+        self._scene_casts = text.dialogue.scene_casts or self._scene_casts
+        self.respell(spellings)
+
+    def respell(self, spellings: Mapping[str, str]) -> None:
+        """Gives the speakers the names that they have in the gallery."""
+
         def spelt(name: str) -> str:
             return spellings.get(name.casefold(), name)
 
-        self.lag.expect(text.origin)
-        fresh = [replace(line, speaker=line.speaker and spelt(line.speaker)) for line in text.dialogue.lines]
-        kept = [line for line in self.captioned if line.start_s < text.from_s]
-        self.captioned, self._growing_s = (kept + fresh)[-_MOST_LINES:], text.growing_s
-        casts = [[spelt(name) for name in cast] for cast in text.dialogue.scene_casts]
-        self._scene_casts = casts or self._scene_casts
+        self.captioned = [
+            replace(line, speaker=line.speaker and spelt(line.speaker)) for line in self.captioned
+        ]
+        self._scene_casts = [[spelt(name) for name in cast] for cast in self._scene_casts]
 
     def forget(self, until_s: float) -> None:
         self.captioned = [line for line in self.captioned if line.end_s >= until_s]

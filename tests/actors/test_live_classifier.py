@@ -14,6 +14,7 @@ from onscreen.naming.joint import name_jointly
 from onscreen.naming.live import course, knowledge
 from onscreen.protocol.dialogue import Dialogue
 from onscreen.protocol.live import Amend, Opening, Recall, Seen
+from onscreen.protocol.people import Known
 from onscreen.protocol.programme import Programme
 
 TALK = ("Ann:Ann", "Bo:Bo", "Ann Bo:Ann", "Ann Bo:Bo") * 2
@@ -133,7 +134,8 @@ def test_an_editors_changes_take_effect_on_air(talk):
     list(classifier.feed(Recall(memory=talk.memory)))
     runs = list(runs_of(*invented("Ann Bo")[:2]))
     assert {label.name for label in labels_of(classifier, runs[:3])} == {None, "Ann", "Bo"}
-    list(classifier.feed(Amend(given={ann: "Annika"}, forgotten=[bo], spellings={})))
+    annika = Known(id=ann, portraits={}, name="Annika")
+    list(classifier.feed(Amend(named=[annika], forgotten=[bo], photos={}, spellings={})))
     assert [label.name for label in labels_of(classifier, runs[3:]) if label.state == "end"] == [
         "Annika",
         None,

@@ -61,11 +61,12 @@ def write_mp4(result: Result, file: BinaryIO, video: Path | None, font: Path | N
 
 
 def _decoded(source: InputContainer, start_pts_s: float) -> Iterator[Decoded]:
-    """By the decoder that made the analysis, so that the times are the same, but on every core."""
+    """By the decoder that made the analysis, so that the times are the same."""
     decoder = Decoder(source, start_pts_s, splices=is_broadcast(source))
-    # A thread for each frame delays the pictures, and sound would be mistimed where a clock jumps.
-    decoder.picture.codec_context.thread_type = "SLICE" if is_broadcast(source) else "AUTO"
-    decoder.picture.codec_context.thread_count = 0
+    # Threads delay the pictures, so a broadcast's sound would be mistimed where its clock jumps.
+    if not is_broadcast(source):
+        codec = decoder.picture.codec_context
+        codec.thread_type, codec.thread_count = "AUTO", 0  # As many as there are cores.
     for packet in read_packets(source, decoder.streams):
         yield from decoder.feed(packet)
     yield from decoder.flush()

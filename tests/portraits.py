@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onscreen.drivers.rendering.camera import Camera, Pose
+from onscreen.drivers.rendering.camera import Camera
 from onscreen.drivers.rendering.head import Head
+from onscreen.protocol.poses import Pose
 
 
 class Portrait(NamedTuple):

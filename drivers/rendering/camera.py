@@ -1,12 +1,10 @@
-"""The pinhole camera, and the poses that it sees."""
+"""The pinhole camera."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...protocol.poses import Pose, angles_from_rotation, distorted, rotation_from_angles
-
-__all__ = ["Camera", "Pose", "angles_from_rotation", "rotation_from_angles"]
+from ...protocol.poses import distorted
 
 
 @dataclass(frozen=True)

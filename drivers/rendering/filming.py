@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...protocol.poses import Pose, rotation_from_angles
 from .backdrops import backdrop
-from .camera import Camera, Pose, rotation_from_angles
+from .camera import Camera
 from .head import Head
 from .screenplay import Placement, Scene, Track
 from .voices import Soundtrack

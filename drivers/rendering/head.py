@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from ...protocol.poses import Pose, angles_from_rotation, rotation_from_angles
 from . import model, paint, shapes
-from .camera import Camera, Pose, angles_from_rotation, rotation_from_angles
+from .camera import Camera
 from .looks import Looks
 from .raster import texture_coordinates
 

@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onscreen.drivers.rendering.camera import Camera, Pose, angles_from_rotation, rotation_from_angles
+from onscreen.drivers.rendering.camera import Camera
 from onscreen.drivers.rendering.head import Head
 from onscreen.drivers.rendering.raster import texture_coordinates
+from onscreen.protocol.poses import Pose, angles_from_rotation, rotation_from_angles
 
 CAMERA = Camera.centred((320, 320), 700)
 

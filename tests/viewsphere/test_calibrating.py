@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from onscreen.drivers.rendering.camera import Camera, Pose
+from onscreen.drivers.rendering.camera import Camera
+from onscreen.protocol.poses import Pose
 from onscreen.viewsphere.rig.calibrating import CannotCalibrate, calibrate, calibrate_views
 
 SIZE = (640, 480)

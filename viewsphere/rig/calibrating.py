@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from msgspec.structs import replace
+from scipy import sparse
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
@@ -87,29 +88,41 @@ def calibrate(points: Array, pixels: Array, size: tuple[int, int], aspect: float
 
 def calibrate_views(views: list[tuple[Array, Array]], size: tuple[int, int], aspect: float | None) -> Fit:
     """One camera from several placings of a target, which fix it better. The first placing is the world."""
-    fits = [calibrate(points, pixels, size, aspect) for points, pixels in views]
-    if len(fits) == 1:
-        return fits[0]
-    first = fits[0].calibration
+    if len(views) == 1:
+        return calibrate(*views[0], size, aspect)
+    fits = []
+    for place, (points, pixels) in enumerate(views, 1):
+        try:
+            fits.append(calibrate(points, pixels, size, aspect))
+        except CannotCalibrate as reason:
+            raise CannotCalibrate(f"in view {place} of {len(views)}, {reason}") from reason
     known_aspect = aspect or (1.0 if all(fit.coplanar for fit in fits) else None)
     problems = [_Problem(points, pixels, size, known_aspect) for points, pixels in views]
     kept = np.concatenate([fit.kept for fit in fits])
 
     def errors(values: Array) -> Array:
+        """The values are the lens's five, and then each view's six of placing."""
         placings = zip(problems, values[5:].reshape(-1, 6), strict=True)
         return np.vstack([problem.errors(np.r_[placing, values[:5]]) for problem, placing in placings])
 
-    start = [np.log(first.focal_px), first.kappa, *first.centre_px, first.aspect]
-    for fit in fits:
-        start += [
-            *Rotation.from_matrix(fit.calibration.rotation).as_rotvec(),
-            *fit.calibration.translation_cm,
-        ]
-    values = least_squares(lambda values: errors(values)[kept].ravel(), start, x_scale="jac", method="lm").x
+    surest = min(fits, key=lambda fit: fit.focal_doubt)
+    lens = surest.calibration
+    start = [np.log(lens.focal_px), lens.kappa, *lens.centre_px, lens.aspect]
+    for camera in (fit.calibration for fit in fits):
+        start += [*Rotation.from_matrix(camera.rotation).as_rotvec(), *camera.translation_cm]
+    # A point depends on the lens and on its own view alone. Saying so keeps the time in step with the views.
+    own_view = sparse.block_diag([np.ones((2 * fit.kept.sum(), 6)) for fit in fits])
+    values = least_squares(
+        lambda values: errors(values)[kept].ravel(),
+        start,
+        x_scale="jac",
+        jac_sparsity=sparse.hstack([np.ones((2 * kept.sum(), 5)), own_view]),
+        tr_options={"atol": 1e-10, "btol": 1e-10, "maxiter": 500},
+    ).x
     errors_px = errors(values)
     camera = replace(problems[0].camera(np.r_[values[5:11], values[:5]]), rms_px=_rms(errors_px[kept]))
     pixels = np.vstack([pixels for _, pixels in views])
-    return Fit(camera, fits[0].coplanar, pixels, errors_px, kept, min(fit.focal_doubt for fit in fits))
+    return Fit(camera, fits[0].coplanar, pixels, errors_px, kept, surest.focal_doubt)
 
 
 def _rms(errors_px: Array) -> float:
@@ -147,6 +160,7 @@ class _Problem:
         random, count = np.random.default_rng(0), len(self._points)
         centred = (self._pixels - self._usual[1:3]) / (self._usual[3], 1)
         handfuls = [random.choice(count, LEAST_POINTS, replace=False) for _ in range(_TRIALS)]
+        near_px = 0.01 * self._size[0]
         best: tuple[float, Array, Array] | None = None
         for chosen in [np.arange(count), *handfuls]:
             for coplanar in [True] * int(flatness < 0.2) + [False] * int(flatness >= _FLAT):
@@ -157,12 +171,14 @@ class _Problem:
                     typical_px = float(np.quantile(misses_px, 0.6))
                     if best is None or typical_px < best[0]:
                         best = typical_px, values, misses_px
+            if best is not None and best[2].max() < near_px:
+                break  # No point is bad, so there is nothing to search for.
         if best is None:
             raise CannotCalibrate(
                 "no camera fits these points: check that x, y, z are right-handed, that v counts down from "
                 "the top, and that they lie at different distances from the camera"
             )
-        return best[1], best[2] < max(6 * best[0], 0.01 * self._size[0])
+        return best[1], best[2] < max(6 * best[0], near_px)
 
     def refine(self, values: Array, kept: Array, noise_px: float, robust: bool) -> tuple[Array, float]:
         """Also gives the standard error of the log of the focal length."""

@@ -11,6 +11,7 @@ from onscreen.naming.joint import name_jointly
 from onscreen.naming.paper.exemplars import find_exemplars
 from onscreen.naming.paper.labelling import guess_names, name_by_exemplars
 from onscreen.naming.paper.recipes import AS_PUBLISHED, FURTHER_KINDS, RECIPES
+from onscreen.naming.sightings import find_sightings
 from onscreen.protocol.analysis import Track
 from onscreen.protocol.labels import Labels
 from onscreen.protocol.programme import Programme
@@ -60,7 +61,8 @@ def programme_of(episode: Episode) -> Programme:
 
 def outcomes(episode: Episode, labels: Labels) -> np.recarray:
     """A row for each track. The main cast are those who have lines and whom the true labels name."""
-    exemplars = {each.track for each in find_exemplars(programme_of(episode))}
+    sightings = find_sightings(episode.analysis.tracks, episode.dialogue.lines)
+    exemplars = {each.track for each in find_exemplars(programme_of(episode), sightings)}
     rows = []
     for track, label, person in zip(episode.analysis.tracks, labels.tracks, episode.people, strict=True):
         names = episode.names[person]

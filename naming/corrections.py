@@ -13,8 +13,8 @@ from ..protocol.labels import Labels, TrackLabel
 from ..protocol.people import Portrait
 from ..protocol.programme import NOT_A_FACE, Corrections
 from ..protocol.wire import Array
-from .evidence import Sightings, find_sightings, speaking_tracks
-from .section import section_slices
+from .section import Section, section_slices
+from .sightings import Sightings, find_sightings, speaking_tracks
 from .spreading import NO_FACE, Identity, Outcome, Said, Spreader, identity_of, numbered
 
 
@@ -73,7 +73,8 @@ class Corrector:
 
     def _spreader(self, part: slice) -> Spreader:
         if part.start not in self._spreaders:
-            self._spreaders[part.start] = Spreader(self._tracks[part], self._dialogue)
+            section = Section(self._tracks[part], self._dialogue, self._sightings.of_tracks(part), [])
+            self._spreaders[part.start] = Spreader(section)
         return self._spreaders[part.start]
 
     @cached_property

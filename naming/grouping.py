@@ -1,12 +1,14 @@
 """Gathers looks into people, weighing faces, lines and who is seen with whom in one score."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from ..protocol.wire import Array
+from .evidence import name_beliefs
 from .likeness import Scale, Support
 
 _NEW_PERSON_ODDS = 2.0  # Against one look's being a given person who has only one other.
@@ -15,10 +17,21 @@ _TWO_GROUPS = 0.3  # One person's looks seldom form two large groups.
 _ABSENT = 3.5  # Log-odds against a face's being a given person who is known only from elsewhere.
 _MAX_AGREEMENT = 9.0  # Lines can be wrong together, and one person can have two names.
 _TOGETHER = 4.0  # Per pair of tracks on screen together: only mirrors and split screens are exceptions.
-_NEVER_TOGETHER = 1.0
-_CLOTHES = 1.5  # Several pairs of looks usually stand behind its mean.
-_MAX_RECALL = 10.0
-_SWEEPS = 4
+_NEVER_TOGETHER = 1.5  # The weight of sharing scenes and yet never the screen.
+_CLOTHES = 1.5  # The weight of the clothes' mean ratio, behind which several pairs of looks usually stand.
+_MAX_RECALL = 10.0  # The most that `Pair.RECALLED` counts for.
+_GROUP_TEMPERATURE = 2.0  # The odds between whole groups are overconfident.
+_SWEEPS = 4  # Rounds in which looks may move to another group.
+
+
+class Pair(IntEnum):
+    """What `Units.pairs` holds of each two units. All are sums, so they add up when units merge."""
+
+    TOGETHER = 0  # How many pairs of their tracks are on screen together,
+    IN_ONE_SCENE = 1  # and how many are near in time.
+    CLOTHES = 2  # The log-likelihood ratios of their clothes, over pairs of looks that are near in time,
+    CLOTHES_COUNT = 3  # and how many those are.
+    RECALLED = 4  # The log-likelihood ratio that one is a look which the other, a known person, has had.
 
 
 @dataclass
@@ -31,10 +44,7 @@ class Units:
     evidence: Array  # (n, names)
     name_odds: Array  # (names,) of each name against none, before any evidence
     looks: Array  # (n,) how many of this video's looks each has
-    # (5, n, n) sums over pairs of tracks: on screen together; in one scene; for those near in
-    # time, the log-likelihood ratio of their clothes, and how many it sums; and the same ratio for
-    # being a look that a known person had.
-    pairs: Array
+    pairs: Array  # (len(Pair), n, n)
     known: Array  # (n,) bool. Two known people are never one.
 
 
@@ -42,7 +52,7 @@ class Units:
 class _Side:
     """Sums over some groups, shaped to broadcast against the other side's."""
 
-    squares: Array
+    squares: Array  # The squared length of each group's weighted sum of descriptors.
     support: Array
     looks: Array
 
@@ -65,6 +75,15 @@ def gather(units: Units) -> Array:
 def belonging(units: Units, groups: Array) -> Array:
     """(units, groups + 1) probabilities that each unit belongs with the rest of each group, or alone."""
     return softmax(_belonging_odds(units, groups), axis=1)
+
+
+def sameness(units: Units, groups: Array) -> Array:
+    """(groups, groups) probabilities that each group, as a whole, is one person with each other."""
+    wholes = summed(units, groups)
+    odds = _belonging_odds(wholes, np.arange(len(wholes.known)))[:, :-1]
+    odds[np.outer(wholes.known, wholes.known)] = -np.inf
+    np.fill_diagonal(odds, 0)  # Of its being nobody else.
+    return softmax(odds / _GROUP_TEMPERATURE, axis=1) * (1 - np.eye(len(odds)))
 
 
 def _belonging_odds(units: Units, groups: Array) -> Array:
@@ -93,11 +112,6 @@ def _belonging_odds(units: Units, groups: Array) -> Array:
     company = np.bincount(groups)[groups] > 1
     odds[rows, groups] = np.where(company, home + _by_lines(mine, rest_beliefs, units.name_odds), 0)
     return np.column_stack([odds, np.where(company, 0, -np.inf)])
-
-
-def name_beliefs(evidence: Array, name_odds: Array) -> Array:
-    """Probabilities of each name and, last, of none, for each row taken alone."""
-    return softmax(np.column_stack([evidence + np.log(name_odds), np.zeros(len(evidence))]), axis=1)
 
 
 def _merge(units: Units) -> Array:

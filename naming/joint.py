@@ -7,19 +7,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..protocol.analysis import Track
 from ..protocol.labels import Labels, TrackLabel
 from ..protocol.people import Memory
 from ..protocol.programme import Programme
 from .cast import Cast
-from .deciding import decide
-from .evidence import find_sightings, speaking_tracks
+from .deciding import ACCEPTED_CONFIDENCE, decide
 from .grouping import belonging, gather
 from .likeness import Scale, settle_scales
 from .section import Section, section_slices
+from .sightings import find_sightings, speaking_tracks
 from .teaching import teach, unteach
 
-ACCEPTED_CONFIDENCE = 0.7
 _MAX_CONFIDENCE = 0.999  # A track can be wrong in ways that nothing here sees.
 
 
@@ -44,6 +42,7 @@ def relearn(programme: Programme, memory: Memory) -> tuple[list[TrackLabel], Mem
 def _name(
     programmes: Sequence[Programme], memory: Memory, *, afresh: bool
 ) -> tuple[list[Labels], list[list[TrackLabel]], Memory]:
+    """The automatic labels, the corrected ones, and the memory. With `afresh`, all count as corrected."""
     # Seeing a video again replaces what it said, unless that would swap its names for none.
     remembered = {video_of(source) for source in memory.scales}
     kept = {p.key for p in programmes if p.key in remembered and not any(x.speaker for x in p.dialogue.lines)}
@@ -56,10 +55,11 @@ def _name(
             unteach(cast, source)
     seen = {source: scales for source, scales in memory.scales.items() if video_of(source) not in replaced}
     elsewhere = list(seen.values())
+    sightings = {p.key: find_sightings(p.tracks, p.dialogue.lines) for p in programmes}
     sections = {
-        source: Section(tracks, programme.dialogue, elsewhere)
-        for programme in programmes
-        for source, tracks in _sections_of(programme)
+        source: Section(p.tracks[part], p.dialogue, sightings[p.key].of_tracks(part), elsewhere)
+        for p in programmes
+        for source, part in _sections_of(p)
     }
     seen = {source: section.scales for source, section in sections.items()} | seen
     scales = settle_scales(seen.values())
@@ -82,9 +82,8 @@ def _name(
     named = []
     for programme in programmes:
         tracks = labels[programme.key]
-        lines = programme.dialogue.lines
-        sightings = find_sightings(programme.tracks, lines)
-        line_tracks = speaking_tracks(sightings, lines, [label.name for label in tracks])
+        names = [label.name for label in tracks]
+        line_tracks = speaking_tracks(sightings[programme.key], programme.dialogue.lines, names)
         named.append(Labels(tracks=tracks, line_tracks=line_tracks))
     return named, [taught[p.key] for p in programmes], Memory(people=list(cast.people.values()), scales=seen)
 
@@ -94,9 +93,10 @@ def video_of(source: str) -> str:
     return source.rpartition("#")[0]
 
 
-def _sections_of(programme: Programme) -> Iterator[tuple[str, Sequence[Track]]]:
+def _sections_of(programme: Programme) -> Iterator[tuple[str, slice]]:
+    """Each section's key in the memory, where it is called a source, and which tracks it has."""
     for index, part in enumerate(section_slices(len(programme.tracks))):
-        yield f"{programme.key}#{index}", programme.tracks[part]
+        yield f"{programme.key}#{index}", part
 
 
 def _name_section(source: str, section: Section, cast: Cast, scales: dict[str, Scale]) -> list[TrackLabel]:

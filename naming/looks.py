@@ -16,8 +16,9 @@ from ..protocol.people import Scales
 from ..protocol.wire import Array
 from .likeness import GOOD_QUALITY, KINDS, Scale, spread_of, squared_distances
 
+# On the scale of `Scale.closeness`: the least for tracks of one look, and for their clothes alone.
+_SAME_LOOK = 0.5
 _SAME_CLOTHES = 0.25
-_SAME_LOOK = 0.5  # On the scale of `Scale.closeness`.
 
 
 class Described(NamedTuple):
@@ -98,6 +99,7 @@ def closeness(
 
 
 def stacked(descriptors: Sequence[dict[str, Array]], kinds: Iterable[str]) -> dict[str, Described]:
+    """Stored looks in the form that `closeness` takes."""
     described = {}
     for kind in kinds:
         having = np.array([kind in each for each in descriptors])

@@ -10,26 +10,28 @@ from ..protocol.analysis import Track
 from ..protocol.dialogue import Dialogue
 from ..protocol.people import Look, Portrait, Scales
 from ..protocol.wire import Array
-from .evidence import find_sightings, name_evidence, presence_evidence
-from .grouping import Units, membership, name_beliefs
+from .evidence import LipEvidence, name_beliefs, presence_evidence
+from .grouping import Pair, Units, membership
 from .likeness import Scale, Support, settle_scales, spread_of, squared_distances
 from .looks import Described, closeness, describe_tracks, find_looks, on_screen_together, pooled, stacked
+from .sightings import Sightings
+
+ESTABLISHED_EVIDENCE = 15.0  # For a name: about ten lines spoken in view.
 
 _SECTION_TRACKS = 2500  # A section compares all its tracks with each other.
 _CAST_ODDS = 4.0  # That a person is one of the speakers, before any evidence.
-_SCENE_S = 25.0
-_COSTUME_S = 90.0
-_ESTABLISHED = 15.0  # Evidence for a name: about ten lines spoken in view.
-_HAS_NAME = 3.0
+_SCENE_S = 25.0  # Tracks this near in time are taken to be in one scene,
+_COSTUME_S = 90.0  # and a person's clothes to last about this long.
+_HAS_NAME = 3.0  # Evidence from which a known person is taken to have a name.
 _OTHER_NAME_ODDS = 1e-3  # That a new face owns a name which is not heard here.
-_CANDIDATES = 100
-_KEPT_LOOKS = 8
+_CANDIDATES = 100  # This many of the most seen known people are always compared.
+_KEPT_LOOKS = 8  # In a portrait.
 _RECALL_FROM = 0.48  # The closeness at which a look begins to recall a known one,
 _RECALL = 20.0  # and the log-likelihood ratio for each unit beyond.
 
 
 def is_established(person: Portrait) -> bool:
-    return max(person.evidence.values(), default=0) >= _ESTABLISHED
+    return max(person.evidence.values(), default=0) >= ESTABLISHED_EVIDENCE
 
 
 def section_slices(track_count: int) -> list[slice]:
@@ -38,11 +40,15 @@ def section_slices(track_count: int) -> list[slice]:
 
 
 class Section:
-    def __init__(self, tracks: Sequence[Track], dialogue: Dialogue, elsewhere: list[Scales]) -> None:
+    """`sightings` are those of these tracks. `elsewhere` is what other videos showed of the scales."""
+
+    def __init__(
+        self, tracks: Sequence[Track], dialogue: Dialogue, sightings: Sightings, elsewhere: list[Scales]
+    ) -> None:
+        self._sightings = sightings
         self._spans_s = np.array([track.times_s[[0, -1]] for track in tracks]).T
         self._pairs = on_screen_together(tracks)
         self._by_track, self.scales = describe_tracks(tracks, self._pairs)
-        self._sightings = find_sightings(tracks, self._heard(dialogue).lines)
         scales = settle_scales([self.scales, *elsewhere])
         self._pool(find_looks(self._by_track, scales, self._pairs, len(tracks)), dialogue)
         self._learn_scales()
@@ -61,25 +67,16 @@ class Section:
         )
         return closeness(one, other, scales, (len(first), len(second)))
 
-    def _heard(self, dialogue: Dialogue) -> Dialogue:
-        low_s, high_s = self._spans_s.min() - _COSTUME_S, self._spans_s.max() + _COSTUME_S
-        return replace(dialogue, lines=[line for line in dialogue.lines if low_s < line.start_s < high_s])
-
     def _pool(self, look_of: Array, dialogue: Dialogue) -> None:
-        (starts_s, ends_s), dialogue = self._spans_s, self._heard(dialogue)
-        self.names = sorted({line.speaker for line in dialogue.lines if line.speaker})
-        self._name_odds = np.full(len(self.names), _CAST_ODDS / max(len(self.names), 1))
+        """Sums up each look's tracks."""
         self.look_of = look_of
         self.count = count = int(look_of.max()) + 1
         self._described = {name: pooled(each, look_of, count) for name, each in self._by_track.items()}
+        self._weigh_lines(dialogue)
 
+        starts_s, ends_s = self._spans_s
         times_s = (starts_s + ends_s) / 2
         self.seconds = np.bincount(look_of, ends_s - starts_s)
-        self.evidence = presence_evidence(starts_s, ends_s, look_of, dialogue, self.names)
-        np.add.at(
-            self.evidence, look_of, name_evidence(self._sightings, dialogue.lines, self.names, len(look_of))
-        )
-
         self._together = np.zeros((count, count), np.float32)
         np.add.at(self._together, tuple(look_of[self._pairs]), 1)
         self._together += self._together.T
@@ -89,6 +86,17 @@ class Section:
         self._one_costume = np.minimum(
             members.T @ np.exp(-((gaps_s / _COSTUME_S) ** 2).clip(0, 30)) @ members, 1
         )
+
+    def _weigh_lines(self, dialogue: Dialogue) -> None:
+        starts_s, ends_s = self._spans_s
+        low_s, high_s = starts_s.min() - _COSTUME_S, ends_s.max() + _COSTUME_S
+        heard = replace(dialogue, lines=[line for line in dialogue.lines if low_s < line.start_s < high_s])
+        self.names = sorted({line.speaker for line in heard.lines if line.speaker})
+        self._name_odds = np.full(len(self.names), _CAST_ODDS / max(len(self.names), 1))
+        presence = presence_evidence(starts_s, ends_s, self.look_of, heard, self.names)
+        lips = LipEvidence(self._sightings, dialogue.lines, self.names, self.look_of)
+        self.evidence = presence + lips.given(name_beliefs(presence + lips.alone(), self._name_odds))
+        self.lines_in_view = lips.lines_in_view()
 
     def candidates(self, known: Sequence[Portrait]) -> list[int]:
         """The known people worth a full comparison: the most seen, and the nearest to each look."""
@@ -126,10 +134,12 @@ class Section:
                 row[:-1] = [person.evidence.get(name, 0) for name in self.names]
             elsewhere = max((e for name, e in person.evidence.items() if name not in self.names), default=0)
             row[-1] = max(elsewhere, 0) - np.log(_OTHER_NAME_ODDS) * (elsewhere > _HAS_NAME)
-        pairs = np.zeros((5, total, total), np.float32)
-        pairs[:4, : self.count, : self.count] = self._together, self._in_one_scene, *self._clothes(scales)
-        pairs[4, : self.count, self.count :] = self._recalled(known, scales)
-        pairs[4] += pairs[4].T
+        pairs = np.zeros((len(Pair), total, total), np.float32)
+        own = pairs[:, : self.count, : self.count]
+        own[Pair.TOGETHER], own[Pair.IN_ONE_SCENE] = self._together, self._in_one_scene
+        own[Pair.CLOTHES], own[Pair.CLOTHES_COUNT] = self._clothes(scales)
+        pairs[Pair.RECALLED, : self.count, self.count :] = self._recalled(known, scales)
+        pairs[Pair.RECALLED] += pairs[Pair.RECALLED].T
         return Units(
             grams=grams,
             support=support,
@@ -142,6 +152,7 @@ class Section:
         )
 
     def portrait(self, looks: Array) -> Portrait:
+        """The person who has these looks, as the memory keeps them."""
         descriptors, weights, counts = {}, {}, {}
         for kind, (means, worth) in self._described.items():
             if kind != "clothes" and worth[looks].any():

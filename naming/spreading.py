@@ -12,12 +12,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.special import expit, logit
 
-from ..protocol.analysis import Track
 from ..protocol.dialogue import Dialogue
 from ..protocol.labels import TrackLabel
 from ..protocol.people import Portrait
 from ..protocol.wire import Array
-from .grouping import Units, belonging, gather, summed
+from .deciding import ACCEPTED_CONFIDENCE
+from .grouping import Pair, Units, belonging, gather, summed
 from .likeness import settle_scales
 from .section import Section
 
@@ -26,7 +26,6 @@ Identity: TypeAlias = str | int | tuple[str, int]
 
 NO_FACE = ("no face", 0)  # It spreads to near copies only, since it takes tracks out of the tables.
 
-_SURE = 0.7
 _NEVER = 1e4  # As many pairs of tracks on screen together would be.
 _OUTLIER = 0.1  # In closeness. A corrected track this far out of its look speaks only for itself.
 _MOVED = 0.1  # A smaller change in probability is no news.
@@ -69,8 +68,8 @@ def numbered(keys: Sequence[Hashable]) -> Array:
 class Spreader:
     """For the tracks of one section."""
 
-    def __init__(self, tracks: Sequence[Track], dialogue: Dialogue) -> None:
-        self.section = Section(tracks, dialogue, [])
+    def __init__(self, section: Section) -> None:
+        self.section = section
         self._scales = settle_scales([self.section.scales])
 
     def spread(
@@ -150,7 +149,7 @@ def _beliefs(
         barred = [p for p in people if word.rules_out(p) and p != identity] if word != Said() else []
         hidden = isinstance(identity, tuple) and identity[0] == "hidden"
         rows = slice(None) if hidden else [anchors[person] for person in barred]
-        pairs[0, row, rows] = pairs[0, rows, row] = _NEVER
+        pairs[Pair.TOGETHER, row, rows] = pairs[Pair.TOGETHER, rows, row] = _NEVER
         if word.is_corrected or isinstance(identity, tuple):  # Its lines misled, or are no longer needed.
             own = np.array([*(name == identity for name in section.names), False])
             evidence[row] = np.where(own, evidence[row].clip(1), 0)
@@ -164,7 +163,7 @@ def _beliefs(
 
     groups, belongs = settled(numbered(identities))
     for _ in range(_SWEEPS):
-        moved = np.where(~held & (belongs.max(axis=1) >= _SURE), belongs.argmax(axis=1), groups)
+        moved = np.where(~held & (belongs.max(axis=1) >= ACCEPTED_CONFIDENCE), belongs.argmax(axis=1), groups)
         if (moved == groups).all():
             break
         groups, belongs = settled(numbered(moved.tolist()))
@@ -189,7 +188,7 @@ def _outcome(
         was, then, now = np.clip([label.confidence, old[guess], new.get(guess, 0)], _DOUBT, 1 - _DOUBT)
         # What the method knew beyond this model stays in the odds.
         confidence = float(max(expit(logit(was) + logit(now) - logit(then)), now if now > then else 0))
-        sure = confidence >= _SURE or (label.accepted and now > then)
+        sure = confidence >= ACCEPTED_CONFIDENCE or (label.accepted and now > then)
         outcome = Outcome(guess if sure else unnamed, guess, confidence)
 
     best = max((each for each in new if not said.rules_out(each)), key=new.__getitem__, default=None)
@@ -197,7 +196,7 @@ def _outcome(
         return outcome
     if not overruled and new[best] - old.get(best, 0) < _MOVED:
         return outcome
-    identity = best if new[best] >= _SURE else unnamed
+    identity = best if new[best] >= ACCEPTED_CONFIDENCE else unnamed
     if isinstance(best, str):
         return Outcome(identity, best, min(new[best], 1 - _DOUBT))
     return Outcome(identity, None, 0.0)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ...protocol.analysis import Track
 from ...protocol.dialogue import Dialogue, Line
 from ...protocol.live import Text
-from ..evidence import find_sightings, speaking_tracks
+from ..sightings import find_sightings, speaking_tracks
 from .lag import CaptionLag
 
 _MOST_LINES = 400

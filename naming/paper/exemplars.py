@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ...protocol.programme import Programme
-from ..evidence import find_sightings
+from ..sightings import Sightings
 
 MOVING_LIPS = 1.3  # The threshold on `Track.lips`.
 _SPEAKS = 0.4  # The share of its frames in a line in which a speaker's mouth moves.
 _MAY_SPEAK = 0.25  # Enough for a character who would otherwise have no exemplar.
-_LEAST_S = 0.5
+_LEAST_S = 0.5  # Of speech, for a sure exemplar.
 _AGREEMENT = 0.75  # Of a track's speech, the share that must be in one character's lines.
 # Kernels cost the square of this.
 MAX_EXEMPLARS = 600
@@ -26,9 +26,10 @@ class Exemplar(NamedTuple):
     speech_s: float
 
 
-def find_exemplars(programme: Programme, number: int = 0) -> list[Exemplar]:
+def find_exemplars(programme: Programme, sightings: Sightings, number: int = 0) -> list[Exemplar]:
     """The surest come first. `number` is the programme's place among several."""
-    lines, sightings = programme.dialogue.lines, find_sightings(programme.tracks, programme.dialogue.lines)
+    lines = programme.dialogue.lines
+    # By line: each face's share of frames with a moving mouth, its track, and when it is in view.
     seen: defaultdict[int, list[tuple[float, int, float, float]]] = defaultdict(list)
     for line, index in zip(sightings.line.tolist(), sightings.track.tolist(), strict=True):
         track = programme.tracks[index]

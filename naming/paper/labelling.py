@@ -10,8 +10,9 @@ from ...protocol.analysis import Track
 from ...protocol.dialogue import Dialogue
 from ...protocol.labels import Labels, TrackLabel
 from ...protocol.programme import Programme
-from ..evidence import find_sightings, speaking_tracks
-from ..joint import ACCEPTED_CONFIDENCE, name_jointly
+from ..deciding import ACCEPTED_CONFIDENCE
+from ..joint import name_jointly
+from ..sightings import find_sightings, speaking_tracks
 from .exemplars import Exemplar, find_exemplars, pool_for
 from .recipes import RECIPES, Recipe
 from .scoring import nearest_scores, svm_scores
@@ -32,19 +33,19 @@ def name_by_exemplars(programmes: Sequence[Programme], recipe: Recipe, first_per
         )
         for number, (p, own) in enumerate(zip(programmes, labelled, strict=True))
     ]
-    for programme, labels, grouped in zip(programmes, labelled, name_jointly(unnamed)[0], strict=True):
+    for labels, grouped in zip(labelled, name_jointly(unnamed)[0], strict=True):
         groups = iter(grouped.tracks)
         for label in labels.tracks:
             label.person = people.setdefault(label.name or next(groups).person, first_person + len(people))
-        lines = programme.dialogue.lines
-        sightings = find_sightings(programme.tracks, lines)
-        labels.line_tracks = speaking_tracks(sightings, lines, [label.name for label in labels.tracks])
     return labelled
 
 
 def guess_names(programmes: Sequence[Programme], recipe: Recipe) -> list[Labels]:
-    """Labels that have names and confidences, but no people or lines yet."""
-    exemplars = [find_exemplars(programme, number) for number, programme in enumerate(programmes)]
+    """Labels that have names and confidences, but no people yet."""
+    sightings = [find_sightings(programme.tracks, programme.dialogue.lines) for programme in programmes]
+    exemplars = [
+        find_exemplars(programme, sightings[number], number) for number, programme in enumerate(programmes)
+    ]
     usable = [
         [each for each in found if _is_described(programme.tracks[each.track], recipe)]
         for programme, found in zip(programmes, exemplars, strict=True)
@@ -56,7 +57,8 @@ def guess_names(programmes: Sequence[Programme], recipe: Recipe) -> list[Labels]
         for each in exemplars[number]:
             labels.tracks[each.track] = TrackLabel(person=0, guess=each.name, confidence=_EXEMPLAR_CONFIDENCE)
         _accept(programme.tracks, labels.tracks)
-        labels.line_tracks = [None] * len(programme.dialogue.lines)
+        names = [label.name for label in labels.tracks]
+        labels.line_tracks = speaking_tracks(sightings[number], programme.dialogue.lines, names)
         labelled.append(labels)
     return labelled
 

@@ -69,6 +69,31 @@ def test_one_wrong_line_decides_nothing():
     assert names(name_jointly([pilot])[0][0]) == [*TALKERS, "Ann"]
 
 
+def test_extras_in_other_scenes_do_not_compete_with_a_speaker_who_has_one_line():
+    def confidence(extras):
+        pilot = programme(*TALK, "Cy Ann:Cy", *[f"extra{n} other{n}" for n in range(extras)])
+        pilot.tracks[len(TALKERS)].speaking -= 1.5
+        return name_jointly([pilot])[0][0].tracks[len(TALKERS)].confidence
+
+    assert confidence(15) > 0.8 * confidence(0) > 0.7
+
+
+def test_a_listener_who_has_another_name_leaves_the_line_to_a_face_whose_lips_are_hidden():
+    pilot = programme(*TALK, *["Cy Ann:Cy"] * 2)
+    for track in pilot.tracks[len(TALKERS) :: 2]:
+        track.speaking[:] = -1
+    for track in pilot.tracks[len(TALKERS) + 1 :: 2]:
+        track.speaking[:] = 1  # She laughs.
+    assert names(name_jointly([pilot])[0][0]) == [*TALKERS, "Cy", "Ann", "Cy", "Ann"]
+
+
+def test_a_character_whom_the_script_calls_by_two_names_gets_the_commoner():
+    pilot = programme(*TALK, *["Cy:Cy", "Ann:Ann", "Bo:Bo"] * 25)
+    for line in [line for line in pilot.dialogue.lines if line.speaker == "Cy"][:12]:
+        line.speaker = "Visitor"
+    assert set(names(name_jointly([pilot])[0][0])[len(TALKERS) :: 3]) == {"Cy"}
+
+
 def test_a_narrator_lends_no_name_to_those_who_are_shown():
     assert names(name_jointly([programme(*["one:Narrator", "two:Narrator"] * 5)])[0][0]) == [None] * 10
 

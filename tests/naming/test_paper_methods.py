@@ -11,6 +11,7 @@ from onscreen.naming.paper.exemplars import MAX_EXEMPLARS, Exemplar, find_exempl
 from onscreen.naming.paper.kernels import FaceSets
 from onscreen.naming.paper.learning import Grams, fit_machines
 from onscreen.naming.paper.recipes import AS_PUBLISHED, RECIPES
+from onscreen.naming.sightings import find_sightings
 from onscreen.protocol.dialogue import Dialogue
 from onscreen.protocol.errors import InputError
 from onscreen.protocol.people import Known, Memory
@@ -123,9 +124,8 @@ def test_only_a_mouth_that_moves_alone_and_on_screen_makes_an_exemplar():
     ]
     dialogue = made_up.dialogue((0, 2, "Oda", "One."), (3, 5, "Piet", "Two."), (6, 8, "Runa", "Three."))
     dialogue.lines[2].off_screen = True
-    assert [(each.track, each.name) for each in find_exemplars(Programme("", tracks, dialogue))] == [
-        (0, "Oda")
-    ]
+    found = find_exemplars(Programme("", tracks, dialogue), find_sightings(tracks, dialogue.lines))
+    assert [(each.track, each.name) for each in found] == [(0, "Oda")]
 
 
 def test_one_name_is_not_given_twice_at_once():

@@ -10,7 +10,7 @@ The server's folder is on its own allow-list, so machines that both listen and c
 
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from os import PathLike
@@ -27,19 +27,24 @@ _DOMAIN = "onscreen"
 _Z85_KEY = re.compile(rb"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")
 
 
-def make_keys(folder: Path, clients: Iterable[str]) -> list[Path]:
-    """Makes the server's folder and each client's, and returns them. Keys that exist are kept."""
-    names = list(dict.fromkeys([SERVER, *clients]))
-    for name in names:
+def make_keys(folder: Path, clients: Sequence[str]) -> list[Path]:
+    """Makes the server's folder and each client's, and returns them.
+
+    Keys that exist are kept, except those of a client that was shut out: they may be in the wrong hands.
+    """
+    for name in clients:
         if not re.fullmatch(r"\w[\w-]{0,63}", name):
             raise InputError(name, "a client's name is up to 64 letters, digits, - and _")
-    allowed = folder / SERVER / "allowed"
+        if name.casefold() == SERVER:
+            raise InputError(name, "the server's keys are always made: name only the clients")
+    names, allowed = list(dict.fromkeys([SERVER, *clients])), folder / SERVER / "allowed"
     for name in names:
         home = folder / name
         home.mkdir(parents=True, exist_ok=True)
         home.chmod(0o700)
         allowed.mkdir(exist_ok=True)
-        if not (home / "own.key_secret").exists():
+        shut_out = name != SERVER and not (allowed / f"{name}.key").exists()
+        if shut_out or not (home / "own.key_secret").exists():
             create_certificates(home, "own")
             (home / "own.key_secret").chmod(0o600)
         shutil.copyfile(home / "own.key", allowed / f"{name}.key")

@@ -59,9 +59,9 @@ class Publisher:
         self._history = History(history_events)
         self._listeners: tuple[Listener, ...] = ()
         self._followers: dict[bytes, Request] = {}
-        self._lock = threading.RLock()  # Also the memory fence that lets threads share `_out`.
+        self._lock = threading.RLock()  # Also the memory fence that lets threads share `_pub`.
         self._closed = False
-        self._out: zmq.Socket | None = None
+        self._pub: zmq.Socket | None = None
         with ExitStack() as stack:
             if endpoint is not None:
                 self._open(Address.parse(endpoint), None if keys is None else Keys.load(keys), stack)
@@ -78,9 +78,9 @@ class Publisher:
                 raise InputError(event.source, "a source's name is up to 64 letters, digits, - and _")
             event = msgspec.structs.replace(event, epoch=self.epoch, seq=seq)
             kept = self._history.add(topic, event, events.encode(event))
-            if self._out is not None:
-                self._out.send(kept.topic, _MORE)
-                self._out.send(kept.payload)
+            if self._pub is not None:
+                self._pub.send(kept.topic, _MORE)
+                self._pub.send(kept.payload)
             for listener in self._listeners:
                 try:
                     listener(event)
@@ -133,11 +133,11 @@ class Publisher:
         stack.callback(context.term)
         if keys:
             stack.enter_context(keys.admitting(context))
-        out, desk = (stack.enter_context(context.socket(kind)) for kind in (zmq.PUB, zmq.ROUTER))
-        out.maxmsgsize, out.sndhwm = REQUEST_BYTES, 10_000
-        desk.maxmsgsize, desk.sndhwm, desk.rcvhwm = _HANG_UP_BYTES, 256, 4
+        pub, router = (stack.enter_context(context.socket(kind)) for kind in (zmq.PUB, zmq.ROUTER))
+        pub.maxmsgsize, pub.sndhwm = REQUEST_BYTES, 10_000
+        router.maxmsgsize, router.sndhwm, router.rcvhwm = _HANG_UP_BYTES, 256, 4
         monitors = []
-        for socket in (out, desk):
+        for socket in (pub, router):
             socket.linger = _LINGER_MS
             socket.ipv6 = ":" in address.host
             socket.tcp_keepalive, socket.tcp_keepalive_idle = 1, 60
@@ -145,21 +145,21 @@ class Publisher:
                 keys.as_server(socket)
             monitors.append(stack.enter_context(socket.get_monitor_socket(_FAILED_HANDSHAKE)))
             stack.callback(socket.disable_monitor)
-        self.endpoint = _bind_pair(out, desk, address).endpoint
-        self._out = out
-        thread = threading.Thread(target=self._serve, args=(desk, monitors), name="requests", daemon=True)
+        self.endpoint = _bind_pair(pub, router, address).endpoint
+        self._pub = pub
+        thread = threading.Thread(target=self._serve, args=(router, monitors), name="requests", daemon=True)
         thread.start()
         stack.callback(thread.join)
 
-    def _serve(self, desk: zmq.Socket, monitors: list[zmq.Socket]) -> None:
+    def _serve(self, router: zmq.Socket, monitors: list[zmq.Socket]) -> None:
         poller = zmq.Poller()
-        for socket in (desk, *monitors):
+        for socket in (router, *monitors):
             poller.register(socket, zmq.POLLIN)
         while not self._closed:
             for socket, _ in poller.poll(100):
                 frames = socket.recv_multipart()
-                if socket is desk:
-                    self._take_request(desk, frames)
+                if socket is router:
+                    self._take_request(router, frames)
                 else:
                     self._reject("a peer failed the handshake")
         # A slow subscriber cannot ask once we are gone, so it is sent the rest now.
@@ -169,11 +169,11 @@ class Publisher:
             more = True
             while more:
                 reply, page = self._answer(rest)
-                _send(desk, [peer], reply, page)
+                _send(router, [peer], reply, page)
                 after.update((kept.topic.decode(), kept.seq) for kept in page)
                 more = reply.more
 
-    def _take_request(self, desk: zmq.Socket, frames: list[bytes]) -> None:
+    def _take_request(self, router: zmq.Socket, frames: list[bytes]) -> None:
         envelope = frames[:2] if len(frames) > 2 and not frames[1] else frames[:1]  # REQ, or DEALER.
         body = frames[len(envelope) :]
         try:
@@ -182,10 +182,10 @@ class Publisher:
             request = msgspec.msgpack.decode(body[0], type=Request)
         except (ValueError, RecursionError) as error:
             self._reject(f"malformed request: {error}"[:200])
-            _send(desk, envelope, Reply(epoch=self.epoch, error=self.last_rejection), [])
+            _send(router, envelope, Reply(epoch=self.epoch, error=self.last_rejection), [])
             return
         reply, page = self._answer(request)
-        _send(desk, envelope, reply, page)
+        _send(router, envelope, reply, page)
         if request.follow:
             if request.request == "state":
                 request.epoch, request.after = self.epoch, reply.latest
@@ -211,25 +211,25 @@ class Publisher:
         log.debug("%s: %s", self.endpoint, cause)
 
 
-def _send(desk: zmq.Socket, envelope: list[bytes], reply: Reply, page: list[Kept]) -> None:
+def _send(router: zmq.Socket, envelope: list[bytes], reply: Reply, page: list[Kept]) -> None:
     frames = [*envelope, events.encode(reply)]
     for kept in page:
         frames += kept.topic, kept.payload
     for frame in frames[:-1]:  # Three times as fast as `send_multipart`.
-        desk.send(frame, _MORE)
-    desk.send(frames[-1])
+        router.send(frame, _MORE)
+    router.send(frames[-1])
 
 
-def _bind_pair(out: zmq.Socket, desk: zmq.Socket, address: Address) -> Address:
+def _bind_pair(pub: zmq.Socket, router: zmq.Socket, address: Address) -> Address:
     attempts = 1 if address.port else 100
     while True:
         try:
-            out.bind(address.endpoint)
-            bound = Address(address.host, Address.parse(out.getsockopt_string(zmq.LAST_ENDPOINT)).port)
+            pub.bind(address.endpoint)
+            bound = Address(address.host, Address.parse(pub.getsockopt_string(zmq.LAST_ENDPOINT)).port)
             try:
-                desk.bind(bound.next_up().endpoint)
+                router.bind(bound.next_up().endpoint)
             except (zmq.ZMQError, InputError):
-                out.unbind(out.getsockopt_string(zmq.LAST_ENDPOINT))
+                pub.unbind(pub.getsockopt_string(zmq.LAST_ENDPOINT))
                 raise
             return bound
         except (zmq.ZMQError, InputError) as error:

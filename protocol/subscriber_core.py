@@ -58,7 +58,14 @@ class Following:
         if keys is None and not is_loopback(address.host):
             cause = "a publisher on another machine needs `--keys DIR`, a folder made by `onscreen keys`"
             raise InputError(endpoint, cause)
-        loaded, desk_address = None if keys is None else Keys.load(keys), address.next_up()
+        kinds = tuple(f"{kind}." for kind in events.KINDS)
+        for topic in topics:
+            if not (topic.startswith(kinds) or any(kind.startswith(topic) for kind in kinds)):
+                raise InputError(
+                    topic,
+                    f"no topic begins so: each is KIND.SOURCE., and the kinds are {', '.join(events.KINDS)}",
+                )
+        loaded, requests_address = None if keys is None else Keys.load(keys), address.next_up()
         self.ready: deque[Event | Gap] = deque()
         self.answered = False  # The publisher has been reached.
         self.ended = False  # It has closed, and `ready` holds its last events.
@@ -75,11 +82,11 @@ class Following:
         self._unanswered = 0
 
         context = zmq.Context.instance()
-        self._live, self._desk = context.socket(zmq.SUB), context.socket(zmq.DEALER)
-        self._live.rcvhwm, self._desk.sndhwm = 10_000, 2
+        self._events, self._requests = context.socket(zmq.SUB), context.socket(zmq.DEALER)
+        self._events.rcvhwm, self._requests.sndhwm = 10_000, 2
         for topic in self._topics:
-            self._live.subscribe(topic)
-        for socket, target in ((self._live, address), (self._desk, desk_address)):
+            self._events.subscribe(topic)
+        for socket, target in ((self._events, address), (self._requests, requests_address)):
             socket.linger, socket.maxmsgsize = 0, _FRAME_BYTES
             socket.ipv6 = ":" in address.host
             socket.tcp_keepalive, socket.tcp_keepalive_idle, socket.tcp_keepalive_intvl = 1, 10, 5
@@ -90,7 +97,7 @@ class Following:
     def advance(self) -> None:
         """Moves what has arrived into `ready`."""
         for _ in range(_BATCH):
-            if self._held is None and (frames := _receive(self._live)):
+            if self._held is None and (frames := _receive(self._events)):
                 self._held = self._decode(frames)
                 if self._held is None:
                     continue
@@ -114,12 +121,14 @@ class Following:
         """The sockets that could bring news, and the longest to wait for them."""
         held = self._held
         if self._answer or (held and (self._is_in_turn(held) or self._unanswered >= _MOST_UNANSWERED)):
-            return [self._desk], 0.0
-        return [self._desk] if held else [self._live, self._desk], max(self._ask_at_s - time.monotonic(), 0)
+            return [self._requests], 0.0
+        return [self._requests] if held else [self._events, self._requests], max(
+            self._ask_at_s - time.monotonic(), 0
+        )
 
     def close(self) -> None:
-        self._live.close()
-        self._desk.close()
+        self._events.close()
+        self._requests.close()
 
     def _is_in_turn(self, event: Event) -> bool:
         if event.epoch != self._epoch:
@@ -152,7 +161,7 @@ class Following:
         self.ended = self._wants_state = False
 
     def _fetch_answer(self) -> bool:
-        if frames := _receive(self._desk):
+        if frames := _receive(self._requests):
             self._check_version(frames[0])
             try:
                 reply = msgspec.msgpack.decode(frames[0], type=Reply)
@@ -189,7 +198,7 @@ class Following:
         if now_s < self._ask_at_s and (self._asking or self._held is None):
             return
         if self._asking:
-            if self._desk.poll(0):  # We are the slow one.
+            if self._requests.poll(0):  # We are the slow one.
                 return
             # With no event held, the publisher may just not be up yet.
             self._unanswered += self._held is not None
@@ -201,7 +210,7 @@ class Following:
             follow=True,
         )
         with suppress(zmq.Again):
-            self._desk.send(events.encode(request), _NOBLOCK)
+            self._requests.send(events.encode(request), _NOBLOCK)
         self._asking, self._ask_at_s = True, now_s + _ANSWER_WITHIN_S
 
     def _decode(self, frames: Sequence[bytes]) -> Event | None:

@@ -15,9 +15,17 @@ _QUIET_S = 3.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("endpoint", metavar="ENDPOINT", help="what was given to --publish")
     parser.add_argument(
-        "--topic", metavar="PREFIX", action="append", default=[], help="such as label. (may be repeated)"
+        "endpoint",
+        metavar="ENDPOINT",
+        help="where the publisher is: tcp://HOST:PORT, or a PORT on this machine",
+    )
+    parser.add_argument(
+        "--topic",
+        metavar="PREFIX",
+        action="append",
+        default=[],
+        help="only these events, such as label. or speech.studio.; may be repeated",
     )
     parser.add_argument("--keys", metavar="DIR", type=Path, help="a client's folder from `onscreen keys`")
     parser.add_argument("--now", action="store_true", help="start from the current state, not the history")

@@ -20,6 +20,7 @@ from onscreen.protocol.addresses import FREE_ENDPOINT, Address
 from onscreen.protocol.errors import InputError, ProtocolError
 from onscreen.protocol.events import Face, Faces, Label, Shot
 from onscreen.protocol.history import History
+from onscreen.protocol.keys import Keys
 from onscreen.protocol.publisher import Publisher
 from onscreen.protocol.subscriber import AsyncSubscriber, Gap, Subscriber
 
@@ -181,7 +182,7 @@ def test_a_subscriber_survives_junk_and_refuses_a_newer_schema(publisher):
 
         def send(payload):
             with publisher._lock:
-                publisher._out.send_multipart([b"shot.a.", payload])
+                publisher._pub.send_multipart([b"shot.a.", payload])
             subscriber.receive(0.01)
 
         wait_until(lambda: send(b"\xc1") or subscriber.malformed, "the junk")
@@ -221,6 +222,24 @@ def test_only_listed_keys_are_let_in(tmp_path):
     for folder in (tmp_path, tmp_path / "graphics"):
         with pytest.raises(InputError):
             Publisher(FREE_ENDPOINT, keys=folder)
+
+
+def test_a_client_that_was_shut_out_comes_back_only_with_new_keys(tmp_path):
+    allowed = tmp_path / "server" / "allowed" / "graphics.key"
+    assert main(["keys", str(tmp_path), "graphics"]) == 0
+    old = Keys.load(tmp_path / "graphics")
+    allowed.unlink()
+    assert main(["keys", str(tmp_path), "graphics", "archive"]) == 0
+    new, server = Keys.load(tmp_path / "graphics"), Keys.load(tmp_path / "server")
+    assert [server.callback("", each.public) for each in (old, new)] == [False, True]
+    assert old.server == new.server
+    assert main(["keys", str(tmp_path), "server"]) == 2
+
+
+@pytest.mark.parametrize("topic", ["labels", "studio", "Label."])
+def test_a_topic_that_can_match_nothing_is_refused(publisher, topic):
+    with pytest.raises(InputError, match="label, faces"):
+        Subscriber(publisher.endpoint, ["lab", "label.studio.", topic])
 
 
 def test_the_command_prints_json_lines(publisher, capsys):

@@ -1,11 +1,8 @@
 """The live page, its events, and what monitoring systems ask for."""
 
 from collections.abc import Iterator
-from functools import partial
 
-import cv2
 import flask
-import numpy as np
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
@@ -17,6 +14,13 @@ from .roster import Roster
 
 _SHOWN_PEOPLE = 60
 _MALFORMED = (400, 413, 414, 431)
+_SOURCE_METRICS = (  # Each has its value from a source's `Vitals`.
+    (GaugeMetricFamily, "up", "1 while the source gives pictures", lambda v: v.state == "running"),
+    (CounterMetricFamily, "frames", "Pictures analysed", lambda v: v.frames),
+    (CounterMetricFamily, "frames_shed", "Pictures skipped to keep up", lambda v: v.frames_shed),
+    (GaugeMetricFamily, "delay_seconds", "From a picture's arrival to its events", lambda v: v.delay_s),
+    (GaugeMetricFamily, "caption_lag_seconds", "Of captions behind speech", lambda v: v.caption_lag_s),
+)
 
 
 class Page:
@@ -40,29 +44,12 @@ class Page:
         app.after_request(self._note_refusal)
 
     def show(self, source: str, jpeg: bytes) -> None:
-        decode = partial(cv2.imdecode, np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
-        self._pictures[source].show(decode)  # pyright: ignore[reportArgumentType]
+        self._pictures[source].show(jpeg)
 
     def collect(self) -> Iterator[Metric]:
         """What a Prometheus registry asks of a collector."""
         sources = self._health.sources
-        for kind, name, about, value in (
-            (GaugeMetricFamily, "up", "1 while the source gives pictures", lambda v: v.state == "running"),
-            (CounterMetricFamily, "frames", "Pictures analysed", lambda v: v.frames),
-            (CounterMetricFamily, "frames_shed", "Pictures skipped to keep up", lambda v: v.frames_shed),
-            (
-                GaugeMetricFamily,
-                "delay_seconds",
-                "From a picture's arrival to its events",
-                lambda v: v.delay_s,
-            ),
-            (
-                GaugeMetricFamily,
-                "caption_lag_seconds",
-                "Of captions behind speech",
-                lambda v: v.caption_lag_s,
-            ),
-        ):
+        for kind, name, about, value in _SOURCE_METRICS:
             family = kind(f"onscreen_{name}", about, labels=["source"])
             for source, vitals in sources.items():
                 family.add_metric([source], value(vitals))

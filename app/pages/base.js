@@ -2,9 +2,6 @@
 
 const token = document.querySelector("meta[name=token]").content;
 
-/** False when the page was opened at its plain address, and so may only look. */
-export const mayChange = token !== "";
-
 // The server has set a cookie by now. Keep the token out of bookmarks and shared screens.
 const address = new URL(location);
 if (address.searchParams.has("token")) {

@@ -8,7 +8,7 @@ const buttons = [...byId("sources").children];
 const sources = new Map(
   buttons.map(({ value }) => [value, { labels: new Map(), faces: [], lines: [], row: element("tr") }]),
 );
-const castItems = new Map();
+const castImages = new Map();
 let shown;
 let connections = 0;
 let drawing = false;
@@ -77,8 +77,9 @@ function showStatus({ source, state, detail, time_s, wall_s, delay_s, frames_she
 function castItem(member) {
   // A new element would fetch its picture again.
   const src = `/cast/${member.person}.jpg?${member.quality}`;
-  const image = castItems.get(src) ?? element("img", { src, alt: "" });
-  const words = element("span", {}, element("b", {}, title(member)), element("small", {}, `${member.seconds < 60 ? `${member.seconds.toFixed(1)} s` : clock(member.seconds)} on screen`));
+  const image = castImages.get(src) ?? element("img", { src, alt: "" });
+  const time = member.seconds < 60 ? `${member.seconds.toFixed(1)} s` : clock(member.seconds);
+  const words = element("span", {}, element("b", {}, title(member)), element("small", {}, `${time} on screen`));
   return [src, element("li", { className: colour(member) }, image, words)];
 }
 
@@ -86,8 +87,8 @@ async function showCast() {
   try {
     const items = document.hidden ? null : (await get("/cast")).map(castItem);
     if (!items) return;
-    castItems.clear();
-    for (const [src, item] of items) castItems.set(src, item.firstChild);
+    castImages.clear();
+    for (const [src, item] of items) castImages.set(src, item.firstChild);
     byId("cast").replaceChildren(...items.map(([, item]) => item));
     byId("nobody").hidden = items.length > 0;
   } catch {
@@ -114,6 +115,7 @@ listen("/events", {
     const entry = sources.get(event.source);
     Object.assign(entry, { faces: event.faces, hasPicture: true });
     play();
+    // Those on screen move to the end of the map, so that they are the last to be dropped.
     for (const { track } of event.faces) {
       const label = entry.labels.get(track);
       if (entry.labels.delete(track)) entry.labels.set(track, label);

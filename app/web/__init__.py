@@ -12,8 +12,8 @@ Pages load their scripts and styles from `/static/` (the files in app/pages): th
 allows nothing inline. app/pages/base.js has the browser's side of each helper.
 """
 
-from .feeds import Broadcast, published_events, server_sent
+from .feeds import Broadcast, published_events
 from .picture import LatestPicture
 from .server import Site, create_app, serve
 
-__all__ = ["Broadcast", "LatestPicture", "Site", "create_app", "published_events", "serve", "server_sent"]
+__all__ = ["Broadcast", "LatestPicture", "Site", "create_app", "published_events", "serve"]

@@ -49,7 +49,7 @@ def endless(chunks: Generator[bytes, None, None], content_type: str) -> Response
     return response
 
 
-def server_sent(listen: Callable[[Send], AbstractContextManager[object]]) -> Response:
+def _server_sent(listen: Callable[[Send], AbstractContextManager[object]]) -> Response:
     """Server-sent events. Within `listen(send)`, any thread may call `send(name, data)`; it never waits.
 
     A client that falls too far behind gets a `gap` event and is cut off. Browsers then connect again.
@@ -100,7 +100,7 @@ def published_events(publisher: Publisher) -> Response:
 
         return publisher.listening(forward, with_state=True)
 
-    return server_sent(listen)
+    return _server_sent(listen)
 
 
 class Broadcast:
@@ -120,7 +120,7 @@ class Broadcast:
 
     def stream(self) -> Response:
         """The view for a route."""
-        return server_sent(self._listening)
+        return _server_sent(self._listening)
 
     @contextmanager
     def _listening(self, client: Send) -> Iterator[None]:

@@ -20,17 +20,18 @@ from .guard import Access, check_request, finish_response
 log = logging.getLogger(__name__)
 
 PAGES = Path(__file__).parents[1] / "pages"
+_REQUEST_BYTES = 2**20
 _ASSETS = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
-def create_app(*, request_bytes: int = 2**20) -> Flask:
+def create_app() -> Flask:
     """An application to add routes to. Templates, and `/static/` scripts and styles, are in app/pages.
 
     GET must change nothing: every other method needs the token. A route refuses with `flask.abort`
     or `InputError` (400), and the page gets the cause as plain text.
     """
     app = Flask(__name__, template_folder=PAGES, static_folder=None)
-    app.config["MAX_CONTENT_LENGTH"] = request_bytes
+    app.config["MAX_CONTENT_LENGTH"] = _REQUEST_BYTES
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.before_request(check_request)
     app.after_request(finish_response)

@@ -1,5 +1,6 @@
 import json
 
+import cv2
 import flask
 import numpy as np
 import pytest
@@ -26,7 +27,8 @@ document.querySelector("button").onclick = () =>
 
 @pytest.fixture
 def app():
-    app = create_app(request_bytes=1000)
+    app = create_app()
+    app.config["MAX_CONTENT_LENGTH"] = 1000
     app.picture, app.news, app.publisher, app.changes = LatestPicture(), Broadcast(), Publisher(None), []
     app.get("/", endpoint="page")(lambda: flask.render_template_string(PAGE))
     app.get("/page.js", endpoint="script")(lambda: flask.Response(SCRIPT, mimetype="text/javascript"))
@@ -115,7 +117,6 @@ def test_a_page_shows_the_picture_and_events_and_makes_a_change(app, page):  # n
     with serve(app, private=True) as site:
         page.goto(site.url)
         assert page.url == f"{site.origin}/"
-        wait_until(lambda: page.wait_for_timeout(10) or app.picture.watchers, "a viewer")
         app.picture.show(np.full((1080, 1920, 3), 99, np.uint8))
         page.wait_for_function("() => document.querySelector('img').naturalWidth === 960")
         page.reload()
@@ -123,7 +124,14 @@ def test_a_page_shows_the_picture_and_events_and_makes_a_change(app, page):  # n
         page.get_by_text("<b>plain</b>").wait_for()
         page.click("button")
         page.get_by_text("saved").wait_for()
-        page.goto("about:blank")
-        wait_until(lambda: not app.picture.watchers, "the viewer to leave")
-        app.picture.show(lambda: pytest.fail("nobody is watching"))
-    assert (app.changes, app.picture.encoded) == ([{"n": 1}], 1)
+    assert app.changes == [{"n": 1}]
+
+
+def test_a_picture_is_encoded_only_when_asked_for_and_once(app, monkeypatch):
+    real, encoded = cv2.imencode, []
+    monkeypatch.setattr(cv2, "imencode", lambda *arguments: encoded.append(1) or real(*arguments))
+    for level in (0, 99):
+        app.picture.show(np.full((9, 16), level, np.uint8))
+    assert app.picture.snapshot().data == app.picture.snapshot().data
+    app.picture.show(b"a JPEG already")
+    assert (app.picture.snapshot().data, len(encoded)) == (b"a JPEG already", 1)

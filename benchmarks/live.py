@@ -31,6 +31,7 @@ from videos import looped
 import onscreen
 from onscreen.drivers.rendering.scene import render_scene
 from onscreen.drivers.rendering.screenplay import Character, Placement, Scene, Shot
+from onscreen.protocol.addresses import FREE_ENDPOINT
 from onscreen.protocol.events import Faces, Label, Status
 from onscreen.protocol.subscriber import Gap, Subscriber
 from onscreen.store.gallery import Gallery
@@ -71,15 +72,7 @@ def watch(
     topics: Sequence[str] = (),
 ) -> Watched:
     """Runs the command to its end, or until it has been on air for this long."""
-    command = [
-        sys.executable,
-        "-m",
-        "onscreen",
-        "live",
-        *map(str, arguments),
-        "--publish",
-        "tcp://127.0.0.1:0",
-    ]
+    command = [sys.executable, "-m", "onscreen", "live", *map(str, arguments), "--publish", FREE_ENDPOINT]
     command += ["--gallery", str(gallery)] if gallery else []
     began_s, watched, time_s = time.monotonic(), Watched(), 0.0
     with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as live:
@@ -199,9 +192,7 @@ def names(args: argparse.Namespace, folder: Path) -> None:
                     waits_ms.setdefault(event.track, 1000 * (at_s - appeared_s[event.track]))
         for event in (event for _, event in watched.events if isinstance(event, Faces) and event.faces):
             for truth in result.on_screen(event.time_s):
-                overlaps = box_overlaps(np.array([truth.box]), np.array([face.box for face in event.faces]))[
-                    0
-                ]
+                [overlaps] = box_overlaps(np.array([truth.box]), np.array([face.box for face in event.faces]))
                 if overlaps.max() >= 0.3:
                     track = event.faces[overlaps.argmax()].track
                     then = [name for time_s, name in on_air[track] if time_s <= event.time_s][-1]

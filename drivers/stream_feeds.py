@@ -19,12 +19,11 @@ from .hls_text import HlsText
 from .stream_items import TRANSPORT_WRAP_S, Arrival, Caption, Item, Notice
 from .stream_opening import opened
 from .stream_sources import Source
-from .text_tracks import packet_text
+from .text_tracks import packet_cue
 from .video_clock import Clock
 from .video_decoding import Decoded, Decoder, Picture, frame_rate
 from .video_files import is_broadcast, origin_s, packet_time_s, picture_stream, read_packets, seconds
 
-_UNTIMED_CUE_S = 5.0
 _NOTES_EVERY_S = 1.0
 
 
@@ -156,8 +155,6 @@ class _ContainerFeed:
                     text.fetch(played_s + 1)
                 stamp_s = packet_time_s(packet) if is_picture and not self._unstamped else None
                 yield Packet(packet, packet.size, stamp_s, is_picture, is_picture and packet.is_keyframe)
-        except IndexError:
-            return  # At the very end, PyAV may try to flush a stream that appeared after the opening.
         finally:
             done.set()
             if text:
@@ -226,14 +223,10 @@ class _ContainerFeed:
         return items
 
     def _text_cue(self, packet: av.Packet) -> list[Item]:
-        if packet.pts is None or not (text := packet_text(packet).strip()):
+        if packet.pts is None:
             return []
         start_s = (self._text_clock.beside(seconds(packet.pts, packet)) or 0.0) + self._shift_s
-        return [
-            Caption(
-                RawCue(start_s, start_s + (seconds(packet.duration or 0, packet) or _UNTIMED_CUE_S), text)
-            )
-        ]
+        return [Caption(cue)] if (cue := packet_cue(packet, start_s)) else []
 
     def _notes(self) -> list[Item]:
         self._noted_s = time.monotonic()

@@ -68,7 +68,7 @@ class _Pace:
         elif 0 < (step_s := stamp_s - self._stamp_s) <= 2:
             self._due_s += step_s / self._speed
         self._stamp_s = stamp_s
-        if self._slips:
+        if self._slips:  # What comes late is not hurried through to make up the time.
             self._due_s = max(self._due_s, now_s - 0.1)
         return self._due_s - now_s
 

@@ -33,7 +33,7 @@ def parse_source(text: str) -> Source:
         return _unnamed(text)
     source = _unnamed(named[2])
     if not SOURCE_NAME.fullmatch(named[1]):
-        raise InputError(source.shown, "a source's name is up to 64 letters, digits, - and _")
+        raise InputError(source.shown, "the name before its = must be up to 64 letters, digits, - and _")
     return replace(source, name=named[1])
 
 
@@ -47,14 +47,16 @@ def parse_sources(texts: Iterable[str]) -> list[Source]:
             number += 1
             name = f"{source.name[:58]}-{number}"
         sources[name] = replace(source, name=name)
-    if sum(source.kind == "pipe" for source in sources.values()) > 1:
+    if sum(source.location == "-" for source in sources.values()) > 1:
         raise InputError("-", "standard input can be only one of the sources")
     return list(sources.values())
 
 
 def _unnamed(text: str) -> Source:
-    if text == "-":
-        return Source("stdin", "pipe", text, "standard input")
+    if text in ("-", "/dev/stdin"):
+        if os.isatty(0):
+            raise InputError("standard input", "it is a terminal: pipe a video stream into the command")
+        return Source("stdin", "pipe", "-", "standard input")
     if camera := re.fullmatch(r"(?:/dev/video)?([0-9]{1,4})", text):
         return Source(f"camera{camera[1]}", "camera", camera[1], f"camera {camera[1]}")
     if text.startswith("/dev/v4l/"):

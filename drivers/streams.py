@@ -119,6 +119,9 @@ class Stream:
                 return items
             case Notice(state):
                 self.ended |= state == "ended"
+                if state == "ended" and self._last is None and not self.frames_shed:
+                    cause = "it ended without a picture (an MP4 seldom plays as a stream: send MPEG-TS)"
+                    raise InputError(self.source.shown, cause)
                 return [message]
             case Exception():
                 self.ended = True

@@ -115,15 +115,20 @@ def _read_cues(container: InputContainer, streams: list[Any], origin_s: float) -
         index, start_s = packet.stream_index, seconds(packet.pts, packet) - origin_s
         if index in captions:
             cues[index] += captions[index].feed(bytes(packet)[: packet.size // 3 * 3], start_s)
-        elif text := packet_text(packet).strip():
-            end_s = start_s + (seconds(packet.duration or 0, packet) or _UNTIMED_CUE_S)
-            cues[index].append(RawCue(start_s, end_s, text))
+        elif cue := packet_cue(packet, start_s):
+            cues[index].append(cue)
     for index, decoder in captions.items():
         cues[index] += decoder.flush()
     return {index: sorted(found, key=lambda cue: cue.start_s) for index, found in cues.items()}
 
 
-def packet_text(packet: av.Packet) -> str:
+def packet_cue(packet: av.Packet, start_s: float) -> RawCue | None:
+    """What a packet of a text track says, if anything."""
+    end_s = start_s + (seconds(packet.duration or 0, packet) or _UNTIMED_CUE_S)
+    return RawCue(start_s, end_s, text) if (text := _packet_text(packet).strip()) else None
+
+
+def _packet_text(packet: av.Packet) -> str:
     codec: Any = packet.stream.codec_context
     if codec.name in ("srt", "subrip", "webvtt", "text"):  # Their decoders would drop voices.
         return bytes(packet).decode(errors="replace").replace("\r\n", "\n").rstrip("\0")

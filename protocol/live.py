@@ -30,11 +30,13 @@ class Opening(Struct, kw_only=True):
 
 
 class StreamJob(Tagged, kw_only=True):
+    """Has a source played, until it ends or fails."""
+
     span: str
     opening: Opening
     kind: Literal["file", "pipe", "camera", "network"]
     location: str  # It may hold a password, and goes no further than the source.
-    shown: str
+    shown: str  # The location as it may be printed.
     speed: float = 1.0
     subtitles: str | None = None
     script: str | None = None

@@ -30,7 +30,7 @@ class LiveClassifier:
             case Amend():
                 self._knowledge.amend(message)
                 for watch in self._watches.values():
-                    watch.rethink()
+                    watch.heed_edit()
             case Bulletin(span=span, state="stopped"):
                 yield from self._finish(span)
             case Bulletin(span=span) if span in self._watches:

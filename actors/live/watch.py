@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...naming.live.course import Course
 from ...naming.live.knowledge import Knowledge
 from ...naming.live.lag import PAST_S
 from ...naming.live.lines import RecentLines, speakers_seen
+from ...naming.live.source_memory import SourceMemory
 from ...naming.live.window import Outcome, name_window
 from ...protocol.events import Speech
 from ...protocol.live import LiveFindings, Opening, Seen
@@ -24,27 +24,30 @@ class Window(NamedTuple):
 
 WINDOW = Window(150.0, 64)
 WIDE_WINDOW = Window(300.0, 128)  # Without an embedding, it takes longer to be sure who is who.
-_KEPT_SHARE = 0.45
+_KEPT_SHARE = 0.45  # Of a full window.
 _YOUNG_S = 1.0  # Each face of a track this young may be the one that it is recognised by.
 _PAUSES_S = 0.0, 1.0  # Between namings: for such a face, and otherwise.
-_LATE_S, _LATE_PAUSES_S = 0.4, (0.4, 4.0)
-_WEIGH_EVERY_S = 3.0
-_NOTE_EVERY_S = 5.0
-_GONE_S = 2.0
+_LATE_S, _LATE_PAUSES_S = 0.4, (0.4, 4.0)  # Labels that are this late are named less often.
+_WEIGH_EVERY_S = 3.0  # The captions' lag.
+_SAVE_EVERY_S = 5.0  # The open window.
+_GONE_S = 2.0  # Without pictures for this long, every label ends.
 
 
 class Watch:
+    """Names a window of one source's latest tracks again and again, and learns what leaves the window."""
+
     def __init__(self, span: str, opening: Opening, knowledge: Knowledge, window: Window) -> None:
         self._span, self._knowledge, self._window = span, knowledge, window
         self._tracker = Tracker(opening, knowledge.new_person)
         self._lines = RecentLines()
-        self._course = Course(knowledge, opening)
+        self._memory = SourceMemory(knowledge, opening)
         self._start_s = opening.start_s  # Of the window.
         self._named_s = self._weighed_s = -math.inf
-        self._noted_s = opening.start_s
+        self._saved_s = opening.start_s
         self._seen_steady_s = math.inf
         self._paced = opening.paced
-        self._stale = self._urgent = False
+        self._stale = False  # There is evidence that the names do not reflect yet.
+        self._urgent = False  # It is about someone who has only just appeared.
         self._unsaved: Outcome | None = None
 
     def see(self, findings: LiveFindings) -> Iterator[Seen]:
@@ -56,13 +59,13 @@ class Watch:
         if info.text:
             self._lines.hear(info.text, self._knowledge.spellings)
             if any(line.speaker for line in info.text.dialogue.lines):
-                self._course.hear_name()
+                self._memory.hear_name()
         if math.isfinite(self._now_s):
-            news = self._think(seen)
+            news = self._name_if_due(seen)
             if news.labels or news.speech or news.lag_s is not None:
                 yield news
 
-    def rethink(self) -> None:
+    def heed_edit(self) -> None:
         """After a user's edit of the gallery."""
         self._lines.respell(self._knowledge.spellings)
         self._stale = True
@@ -70,7 +73,7 @@ class Watch:
     def wait(self) -> Iterator[Seen]:
         """Nobody stays on screen while the pictures have stopped."""
         if time.monotonic() - self._seen_steady_s > _GONE_S:
-            self._note()
+            self._save_window()
             if labels := self._tracker.end_all():
                 yield Seen(span=self._span, labels=labels)
 
@@ -78,11 +81,11 @@ class Watch:
         """The last names and lines. All that is left is learnt."""
         news = Seen(span=self._span)
         if math.isfinite(self._now_s):
-            self._pass_the_counted()
+            self._leave_what_was_counted()
             outcome = self._name(news)
             self._tell_speech(news, math.inf)
-            if self._start_s >= self._course.counted_s:
-                self._course.finish(outcome.portraits, outcome.scales, self._now_s)
+            if self._start_s >= self._memory.counted_s:
+                self._memory.finish(outcome.portraits, outcome.scales, self._now_s)
         news.labels += self._tracker.end_all()
         return news
 
@@ -90,7 +93,7 @@ class Watch:
     def _now_s(self) -> float:
         return self._tracker.stamp.time_s
 
-    def _think(self, seen: Seen) -> Seen:
+    def _name_if_due(self, seen: Seen) -> Seen:
         news, now_s, lines = Seen(span=self._span), self._now_s, self._lines
         if now_s >= self._weighed_s + _WEIGH_EVERY_S and lines.lag.is_due(lines.captioned, now_s):
             lines.lag.weigh(lines.captioned, [track.frames.whole() for track in self._tracker.recent], now_s)
@@ -107,13 +110,13 @@ class Watch:
         if self._stale and now_s >= self._named_s + (urgent_s if self._urgent else usual_s):
             self._unsaved = self._name(news)
         self._tell_speech(news, now_s)
-        self._move_on(news)
+        self._slide_window(news)
         return news
 
     def _name(self, news: Seen) -> Outcome:
         recent = self._tracker.recent
         tracks, told = [track.frames.whole() for track in recent], [track.label for track in recent]
-        outcome = name_window(tracks, told, self._lines.dialogue(self._course.counted_s), self._knowledge)
+        outcome = name_window(tracks, told, self._lines.dialogue(self._memory.counted_s), self._knowledge)
         changed = [track for track, label in zip(recent, outcome.labels, strict=True) if track.relabel(label)]
         news.labels += [track.event("update", self._tracker.stamp) for track in changed]
         self._named_s, self._stale, self._urgent = self._now_s, False, False
@@ -138,37 +141,37 @@ class Watch:
             for line, index in zip(news.lines, speakers, strict=True)
         ]
 
-    def _move_on(self, news: Seen) -> None:
-        self._pass_the_counted()
+    def _slide_window(self, news: Seen) -> None:
+        self._leave_what_was_counted()
         now_s, recent = self._now_s, self._tracker.recent
         most_s, most_tracks = self._window
         until_s = now_s - _KEPT_SHARE * most_s if now_s > self._start_s + most_s else self._start_s
         if len(recent) > most_tracks:
             ends_s = sorted(track.frames.end_s for track in recent)
             until_s = max(until_s, ends_s[-round(_KEPT_SHARE * most_tracks)] + 1e-3)
-        learning = self._start_s >= self._course.counted_s
+        learning = self._start_s >= self._memory.counted_s
         # A crowd on screen fills the window by itself, and must not be learnt again at every run.
         if min(now_s - _YOUNG_S, until_s) > self._start_s + _YOUNG_S:
             released = self._tracker.release(until_s := min(now_s - _YOUNG_S, until_s))
             if learning:
                 tracks, told = [track for track, _ in released], [label for _, label in released]
                 outcome = name_window(
-                    tracks, told, self._lines.dialogue(self._course.counted_s), self._knowledge
+                    tracks, told, self._lines.dialogue(self._memory.counted_s), self._knowledge
                 )
-                self._course.learn(outcome.portraits, outcome.scales)
-                self._unsaved, self._noted_s = self._name(news), -math.inf
+                self._memory.learn(outcome.portraits, outcome.scales)
+                self._unsaved, self._saved_s = self._name(news), -math.inf
             self._start_s = until_s
             self._lines.forget(until_s - PAST_S)
-        if now_s >= self._noted_s + _NOTE_EVERY_S:
-            self._note()
+        if now_s >= self._saved_s + _SAVE_EVERY_S:
+            self._save_window()
 
-    def _note(self) -> None:
-        if self._unsaved and self._start_s >= self._course.counted_s:
-            self._course.note(self._unsaved.portraits, self._unsaved.scales, self._named_s)
-            self._unsaved, self._noted_s = None, self._now_s
+    def _save_window(self) -> None:
+        if self._unsaved and self._start_s >= self._memory.counted_s:
+            self._memory.save_window(self._unsaved.portraits, self._unsaved.scales, self._named_s)
+            self._unsaved, self._saved_s = None, self._now_s
 
-    def _pass_the_counted(self) -> None:
+    def _leave_what_was_counted(self) -> None:
         """Where a replayed file runs past what was learnt from it before, the window starts afresh."""
-        if self._start_s < self._course.counted_s < self._now_s:
-            self._tracker.release(self._course.counted_s)
-            self._start_s, self._unsaved = self._course.counted_s, None
+        if self._start_s < self._memory.counted_s < self._now_s:
+            self._tracker.release(self._memory.counted_s)
+            self._start_s, self._unsaved = self._memory.counted_s, None

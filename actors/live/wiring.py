@@ -17,8 +17,8 @@ from ..engines.pipeline import Pipeline, Restart
 
 _ATTEMPTS = 3  # For what cannot come back by itself: a file, a pipe, or a source that never worked.
 _SOURCES_FOR_A_SHARD = 6
-_LEAST_SCOUTS = 4
-_HEALED_S = 60.0
+_LEAST_PROBES = 4  # Enough to reach every shard.
+_HEALED_S = 60.0  # A span that lasts this long clears its source's count of failures.
 _LONGEST_PAUSE_S = 5.0
 
 
@@ -42,6 +42,8 @@ News: TypeAlias = Report | Lesson
 
 @dataclass
 class _Channel:
+    """One source, over all its spans."""
+
     job: StreamJob  # Its opening follows the source, ready for the next span.
     span: str | None = None
     ended: bool = False
@@ -50,7 +52,7 @@ class _Channel:
     seen_s: float | None = None
     failures: int = 0
     frames_shed: int = 0
-    shed_before: int = 0
+    shed_before: int = 0  # In earlier spans.
 
     @property
     def source(self) -> str:
@@ -76,8 +78,8 @@ class Wiring:
         self._stopping = False
         self._teach()
         # A message that has passed through every stage shows that all have loaded their models.
-        self._scouts = {f"scout {number}" for number in range(max(len(jobs), _LEAST_SCOUTS))}
-        for span in self._scouts:
+        self._probes = {f"probe {number}" for number in range(max(len(jobs), _LEAST_PROBES))}
+        for span in self._probes:
             pipeline.submit(Bulletin(span=span))
 
     @property
@@ -102,7 +104,7 @@ class Wiring:
                 if self._stopping:
                     channel.ended = True
                     yield _report(channel, "ended")
-                elif self._taught and not self._scouts and time.monotonic() >= channel.due_s:
+                elif self._taught and not self._probes and time.monotonic() >= channel.due_s:
                     self._submit(channel)
         message = self._pipeline.receive(timeout_s)
         if isinstance(message, Restart):
@@ -112,10 +114,10 @@ class Wiring:
         elif isinstance(message, Lesson):
             if self._taught:  # Or else it is from a dead classifier, and the new one will not know of it.
                 yield message
-        elif isinstance(message, Failure) and (message.span is None or message.span in self._scouts):
+        elif isinstance(message, Failure) and (message.span is None or message.span in self._probes):
             raise error_of(message)
-        elif message and message.span in self._scouts:
-            self._scouts.remove(message.span)
+        elif message and message.span in self._probes:
+            self._probes.remove(message.span)
             self._pipeline.finish(message.span)
         elif message and (found := [each for each in self._channels if each.span == message.span]):
             yield self._hear(found[0], message)
@@ -158,7 +160,7 @@ class Wiring:
         return _report(channel, "failed", str(error))
 
     def _restart(self, restart: Restart) -> Iterator[Report]:
-        self._scouts.difference_update(restart.lost)
+        self._probes.difference_update(restart.lost)
         for channel in self._channels:
             if channel.span in restart.lost:
                 channel.span = None

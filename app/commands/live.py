@@ -18,27 +18,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "sources",
         nargs="+",
         metavar="SOURCE",
-        help="a URL, a camera's index or device, - for a pipe, or a file; NAME= may come first",
+        help="a URL, a camera's index or device, a file, or - for standard input; NAME=SOURCE names it",
     )
     options.add_gallery(parser)
     parser.add_argument(
-        "--speed", type=float, default=1.0, metavar="X", help="play a file X times as fast; inf is flat out"
+        "--speed",
+        type=float,
+        default=1.0,
+        metavar="X",
+        help="play a file X times as fast; inf is as fast as it can",
     )
     options.add_models(parser)
     options.add_detector(parser)
     options.add_engine(parser)
 
     text = parser.add_argument_group("text")
-    text.add_argument("--subtitles", type=Path, metavar="FILE", help="in place of the stream's own captions")
-    text.add_argument("--script", type=Path, metavar="FILE", help="or running order: who says each line")
+    text.add_argument(
+        "--subtitles", type=Path, metavar="FILE", help="used in place of the stream's own captions"
+    )
+    text.add_argument(
+        "--script", type=Path, metavar="FILE", help="a script or running order: who says each line"
+    )
     text.add_argument("--aliases", type=Path, metavar="FILE", help="other names for the same people")
     text.add_argument(
-        "--caption-channel", type=int, choices=[1, 2, 3, 4], default=1, help="of CEA-608; default: 1"
+        "--caption-channel", type=int, choices=[1, 2, 3, 4], default=1, help="the CEA-608 channel; default: 1"
     )
 
     outputs = parser.add_argument_group("outputs")
     options.add_publish(outputs)
-    outputs.add_argument("--web", metavar="PORT", help="serve a page, events, metrics and a health check")
+    outputs.add_argument(
+        "--web", metavar="[HOST:]PORT", help="serve a page, events, metrics and a health check"
+    )
     outputs.add_argument("--out", type=Path, metavar="DIR", help="keep an as-run log here")
     outputs.add_argument(
         "--roll",

@@ -22,8 +22,8 @@ from ..saving import save_result
 
 SAVE_EVERY_S = 2.0
 _LENGTH_OVER_PAUSE = 50  # A folder is rewritten whole, so a long one is saved less often.
-_GAP_S = 1.5
-_UNSAVED_S = 6 * 3600.0
+_GAP_S = 1.5  # A longer wait for a picture is noted in the log.
+_UNSAVED_S = 6 * 3600.0  # How much is held in memory while the disk is full.
 
 
 @dataclass(eq=False)
@@ -45,9 +45,8 @@ class _Stretch:
 
     def add_frames(self, seen: Seen) -> None:
         times_s = [faces.time_s for faces in seen.faces]
-        if len(self.times_s) > 1 and times_s[0] - (last_s := self.times_s[-1]) > max(
-            _GAP_S, 3 * self._step_s
-        ):
+        if len(self.times_s) > 1 and times_s[0] - self.times_s[-1] > max(_GAP_S, 3 * self._step_s):
+            last_s = self.times_s[-1]
             self.times_s.append(last_s + self._step_s)  # An empty frame, or the last faces would stay up.
             self.notes.append(
                 f"No pictures from {last_s - self.zero_s:.1f} s to {times_s[0] - self.zero_s:.1f} s."
@@ -111,7 +110,6 @@ class AsRunLog:
 
     def __init__(self, out: Path, job: StreamJob, models: dict[str, str], roll_s: float) -> None:
         check_writable(out / f"{job.opening.source}-log")
-        self.folders: list[Path] = []  # The latest few.
         self._out, self._job, self._models, self._roll_s = out, job, models, roll_s
         self._stretches: list[_Stretch] = []  # The last is open, and the rest may still be corrected.
         self._showing: dict[int, TrackLabel] = {}
@@ -187,8 +185,8 @@ class AsRunLog:
         moment = datetime.fromtimestamp(first.wall_s, UTC)
         stem = f"{first.source}-{moment:%Y%m%dT%H%M%SZ}"
         names = (self._out / (f"{stem}-{n:03}" if n else stem) for n in count())
-        folder = next(each for each in names if each not in self.folders and not each.exists())
-        self.folders = [*self.folders[-999:], folder]
+        taken = {each.folder for each in self._stretches}  # These may not be saved yet.
+        folder = next(each for each in names if each not in taken and not each.exists())
         # A file's log keeps the file's times, so that it can be laid over the video.
         zero_s = 0.0 if job.opening.is_file else first.time_s
         video = VideoInfo(

@@ -1,4 +1,4 @@
-"""Saves on a thread of its own, so that a slow or full disk holds up no label."""
+"""Repeats work, such as saving, on a thread of its own, so that a slow or full disk holds up no label."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -20,14 +20,12 @@ def repeating(
             try:
                 work()
                 complaint = ""
-            except (
-                Exception
-            ) as error:  # It is tried again, and nothing else would tell of this thread's death.
+            except Exception as error:  # Any: nothing else would tell of this thread's death.
                 cause = str(error) if isinstance(error, OnscreenError | OSError) else repr(error)
                 if cause != complaint:
                     complain(complaint := cause)
 
-    thread = threading.Thread(target=repeat, name="saving", daemon=True)
+    thread = threading.Thread(target=repeat, name="repeating", daemon=True)
     thread.start()
     try:
         yield

@@ -2,14 +2,14 @@
 
 import hashlib
 import os
-import stat
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from ...drivers.stream_sources import Source
 from ...drivers.video import probe
-from ...protocol.live import Opening, StreamJob
+from ...protocol.live import Opening
 from ...store.video_keys import video_key
 
 
@@ -32,13 +32,12 @@ def _key(source: Source) -> str:
     return "live-" + hashlib.sha256(os.fsencode(f"{source.name} {source.shown} {path}")).hexdigest()[:16]
 
 
-def shared_stdin() -> str | None:
-    """A path by which another process can read our standard input, where there is one."""
-    path = Path(f"/proc/{os.getpid()}/fd/0")
-    return str(path) if path.exists() and not stat.S_ISSOCK(path.stat().st_mode) else None
+def location_for_actors(source: Source) -> str | None:
+    """Where another process can read it, or None if only this one can.
 
-
-def for_actors(job: StreamJob) -> StreamJob:
-    if job.location == "-":
-        job.location = shared_stdin() or job.location
-    return job
+    Standard input and a shell's `<(…)` are our own descriptors. Linux shares them, unless they are sockets.
+    """
+    if not (descriptor := re.fullmatch(r"-|/(?:dev|proc/self)/fd/(\d+)", source.location)):
+        return source.location
+    path = Path(f"/proc/{os.getpid()}/fd/{descriptor[1] or 0}")
+    return str(path) if path.exists() and not path.is_socket() else None

@@ -26,7 +26,7 @@ class Keeper:
         self._gallery, self._models = gallery, models
         self._version = gallery and _version_of(gallery)
         self._memory = self._saved = gallery.load(models) if gallery else Memory()
-        self._spellings = gallery.spellings() if gallery else {}
+        self.spellings = gallery.spellings() if gallery else {}
         self._numbers = {person.id: person.id for person in self._memory.people}  # By `own`.
         self._photo_numbers: dict[str, int] = {}  # Whom each photo shows that was enrolled meanwhile.
         self._sights: dict[int, Sight] = {}  # Not saved yet.
@@ -37,7 +37,7 @@ class Keeper:
         return len(self._memory.people)
 
     def recall(self) -> Recall:
-        return Recall(memory=self._memory, spellings=self._spellings)
+        return Recall(memory=self._memory, spellings=self.spellings)
 
     def learn(self, lesson: Lesson, sights: Mapping[int, Sight]) -> None:
         with self._lock:
@@ -75,7 +75,7 @@ class Keeper:
         numbers = {own: heirs.get(number, number) for own, number in self._numbers.items()}
         names = {own: given[number] for own, number in numbers.items() if number in given}
         forgotten = [own for own, number in numbers.items() if number is None]
-        photos, self._spellings = self._new_photos(gallery, given), gallery.spellings()
+        photos, self.spellings = self._new_photos(gallery, given), gallery.spellings()
 
         def amended(memory: Memory) -> Memory:
             people = [replace(p, name=names.get(p.id, p.name)) for p in memory.people]
@@ -87,7 +87,7 @@ class Keeper:
             ]
             self._memory, self._saved = amended(self._memory), amended(self._saved)
         self.amendments.append(
-            Amend(named=named, forgotten=forgotten, photos=photos, spellings=self._spellings)
+            Amend(named=named, forgotten=forgotten, photos=photos, spellings=self.spellings)
         )
         # Photos are offered until they come back in a lesson, since the classifier may die in between.
         self._version = None if photos else version

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
@@ -77,9 +78,15 @@ class Live:
         parsed = parse_sources(str(source) for source in listed)
         if not parsed:
             raise InputError("live", "it needs a source")
-        for name, value in (("speed", speed), ("roll_s", roll_s)):
+        for name, value in (("the speed", speed), ("the roll time", roll_s)):
             if not value > 0:
-                raise InputError(name, "must be above zero")
+                raise InputError(f"{value:g}", f"{name} must be above zero")
+        shared = {source: jobs.location_for_actors(source) for source in parsed}
+        if engine == "auto":
+            engine = "ray" if all(shared.values()) else "inline"
+        for source, location in shared.items():
+            if engine == "ray" and location is None:
+                raise InputError(source.shown, "actors cannot read it here: use the inline engine")
         text = [Path(path).absolute() if path else None for path in (subtitles, script, aliases)]
         Transcript(*text)  # Bad text is refused before anything starts.
         subtitles, script, aliases = (str(path) if path else None for path in text)
@@ -88,7 +95,7 @@ class Live:
                 span="",
                 opening=opening,
                 kind=source.kind,
-                location=source.location,
+                location=source.location if engine == "inline" else str(shared[source]),
                 shown=source.shown,
                 speed=speed,
                 subtitles=subtitles,
@@ -99,11 +106,8 @@ class Live:
             )
             for source, opening in zip(parsed, jobs.openings(parsed, math.isfinite(speed)), strict=True)
         ]
-        if engine == "auto":
-            needs_stdin = any(job.location == "-" for job in self._jobs) and not jobs.shared_stdin()
-            engine = "inline" if needs_stdin else "ray"
         self._engine: Literal["inline", "ray"] = engine
-        self._models = find_models(Path(models) if models else None, detector)
+        self._find_models = partial(find_models, Path(models) if models else None, detector)
         self._gallery, self._publish, self._keys, self._web = gallery, publish, keys, web
         self._out, self._roll_s = out, roll_s
         self.roster = Roster()
@@ -117,6 +121,7 @@ class Live:
         with ExitStack() as stack:
             self._publisher = stack.enter_context(Publisher(self._publish, keys=self._keys))
             self.endpoint = self._publisher.endpoint
+            self._models = self._find_models()  # Only now, so that a busy port does not wait for a download.
             stack.enter_context(self._publisher.listening(self._events.append))
             self.health = Health(self._publisher, [job.opening.source for job in self._jobs])
             self._open_stores(stack)
@@ -124,21 +129,23 @@ class Live:
                 self._open_page(stack, self._web)
             if self.endpoint:
                 log.info("Publishing on %s", self.endpoint)
+            if not (self._keeper.spellings or any(job.script or job.subtitles for job in self._jobs)):
+                log.info("With no script or gallery names, only captions with speaker tags can name anyone.")
             stack.callback(self.health.beat)
             stack.enter_context(repeating(self.health.beat, BEAT_S, log.error))
             layout = live_layout(len(self._jobs), self._models.detector)
             pipeline = stack.enter_context(open_pipeline(self._engine, layout, self._models.settings()))
-            placed = self._jobs if self._engine == "inline" else list(map(jobs.for_actors, self._jobs))
-            self._wiring = Wiring(pipeline, placed, self._keeper.recall)
+            self._wiring = Wiring(pipeline, self._jobs, self._keeper.recall)
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         with self._stack:
             self._stack.callback(self._end_labels, *self.health.sources)
-            impatient = kind is KeyboardInterrupt and self._stopped_s < math.inf
+            interrupted_again = kind is KeyboardInterrupt and self._stopped_s < math.inf
             self.stop()
-            if not (impatient or (kind and issubclass(kind, OnscreenError))):
+            # Wait for the last labels and lessons, unless the user will not or the pipeline has failed.
+            if not (interrupted_again or (kind and issubclass(kind, OnscreenError))):
                 while self._goes_on():
                     self._turn()
 
@@ -157,11 +164,6 @@ class Live:
         """Ends the iteration after the last events. Any thread, or a signal handler, may call it."""
         self._stopped_s = min(self._stopped_s, time.monotonic())
 
-    @property
-    def folders(self) -> list[Path]:
-        """The latest folders of the as-run log."""
-        return [folder for each in self._logs.values() for folder in each.folders]
-
     def _open_stores(self, stack: ExitStack) -> None:
         def complain(cause: str) -> None:
             self.health.tell("unsaved", cause)
@@ -170,7 +172,7 @@ class Live:
             from .as_run import SAVE_EVERY_S, AsRunLog
 
             for job in self._jobs:
-                as_run = AsRunLog(Path(self._out), replace(job), self._models.identities, self._roll_s)
+                as_run = AsRunLog(Path(self._out), job, self._models.identities, self._roll_s)
                 self._logs[job.opening.source] = as_run
                 stack.callback(as_run.save, everything=True)
                 stack.enter_context(repeating(as_run.save, SAVE_EVERY_S, complain))
@@ -217,7 +219,7 @@ class Live:
             self._logs[source].add(seen)
 
     def _end_labels(self, *sources: str) -> None:
-        """Those that a classifier had no chance to end."""
+        """Ends the labels still on screen, which a classifier that died or was cut off has left open."""
         for source in sources:
             stamp = self.health.sources[source].stamp._replace(wall_s=time.time())
             showing = [

@@ -11,7 +11,7 @@ from onscreen.actors.live import watch
 from onscreen.actors.live.classifier import LiveClassifier
 from onscreen.naming.cast import whole_portrait
 from onscreen.naming.joint import name_jointly
-from onscreen.naming.live import course, knowledge
+from onscreen.naming.live import knowledge, source_memory
 from onscreen.protocol.dialogue import Dialogue
 from onscreen.protocol.live import Amend, Opening, Recall, Seen
 from onscreen.protocol.people import Known
@@ -89,7 +89,7 @@ def test_a_file_that_was_named_whole_is_left_alone_unless_it_had_no_text():
 
 
 def test_endless_strangers_leave_the_memory_bounded_and_the_cast_known(talk, monkeypatch):
-    monkeypatch.setattr(course, "MOST_STRANGERS", 6)
+    monkeypatch.setattr(source_memory, "MOST_STRANGERS", 6)
     monkeypatch.setattr(knowledge, "_SHORTLIST", 4)
     monkeypatch.setattr("onscreen.actors.live.classifier.WINDOW", watch.Window(20.0, 64))
     replay = play(

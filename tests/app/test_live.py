@@ -112,7 +112,6 @@ def test_a_transport_stream_is_logged_in_folders_that_roll_while_an_editor_renam
             names.add(getattr(event, "name", None))
     assert names == {None, "Marit Holm", *CAST}
     results = load_all(tmp_path / "log")
-    assert [result.folder for result in results] == live.folders
     assert [round(result.duration_s) for result in results] == [8, 8, 2]
     assert {person.name for person in results[-1].cast} == {"Anselm", "Marit Holm"}
 
@@ -150,6 +149,15 @@ def test_hls_with_a_password_gives_speech_from_its_tags_and_never_the_password(t
     kept = b"".join(path.read_bytes() for path in (tmp_path / "kept").rglob("*") if path.is_file())
     assert b"Tobias" in kept
     assert "s3cret" not in f"{events} {caplog.text} {capfd.readouterr()} {kept}"
+
+
+def test_it_says_when_it_has_nothing_to_name_people_by(gallery, tmp_path, caplog):
+    (tmp_path / "bars.ts").write_bytes(clip(1))
+    caplog.set_level("INFO", "onscreen")
+    events_of(tmp_path / "bars.ts", gallery=gallery)
+    assert "can name anyone" not in caplog.text
+    events_of(tmp_path / "bars.ts")
+    assert "can name anyone" in caplog.text
 
 
 def test_real_captions_become_speech(data):

@@ -83,14 +83,20 @@ def test_a_kill_leaves_the_gallery_and_the_log_as_they_were_a_moment_before(demo
     assert load_all(tmp_path / "log")[0].tracks
 
 
-def test_a_pipe_reaches_the_actors_and_a_stop_is_a_clean_end():
+def test_pipes_reach_the_actors_and_a_stop_is_a_clean_end(tmp_path):
     events = []
-    with started([*LIVE, "-", "--speed", "inf"]) as family, subscriber_of(family) as subscriber:
+    (recording := tmp_path / "bars.ts").write_bytes(clip(1))
+    shell = ["bash", "-c", 'exec "$@" - bars=<(cat "$0") --speed inf', recording]
+    with started([*shell, *LIVE]) as family, subscriber_of(family) as subscriber:
         feeding = threading.Thread(target=family.command.stdin.buffer.write, args=(clip(20),), daemon=True)
         feeding.start()
         read_until(subscriber, events, lambda event: event.kind == "faces" and event.time_s > 10)
         feeding.join()
+        read_until(
+            subscriber, events, lambda event: (event.source, getattr(event, "state", "")) == ("bars", "ended")
+        )
         family.command.send_signal(signal.SIGTERM)
         events += subscriber
         assert family.command.wait(PATIENCE_S) == 0
-    assert (events[-1].source, events[-1].state) == ("stdin", "ended")
+    assert {(event.source, event.state) for event in events[-2:]} == {("stdin", "ended"), ("bars", "ended")}
+    assert sum(event.topic == "faces.bars." for event in events) == 25

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,9 +19,11 @@ from onscreen.protocol.events import SOURCE_NAME
         ("2", "camera2", "camera", "camera 2"),
         ("door=/dev/video1", "door", "camera", "camera 1"),
         ("-", "stdin", "pipe", "standard input"),
+        ("/dev/stdin", "stdin", "pipe", "standard input"),
     ],
 )
-def test_names_and_kinds(text, name, kind, shown):
+def test_names_and_kinds(text, name, kind, shown, monkeypatch):
+    monkeypatch.setattr(os, "isatty", lambda _: False)
     source = parse_source(text)
     assert (source.name, source.kind, source.shown) == (name, kind, shown)
 
@@ -28,6 +32,18 @@ def test_files_keep_their_equals_signs_and_get_distinct_names(tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     (tmp_path / "e=mc2 v1.0.ts").touch()
     assert [s.name for s in parse_sources(["e=mc2 v1.0.ts"] * 2)] == ["e-mc2-v1-0", "e-mc2-v1-0-2"]
+
+
+def test_several_named_pipes_can_be_sources(tmp_path):
+    for name in "ab":
+        os.mkfifo(tmp_path / name)
+    assert [source.kind for source in parse_sources(str(tmp_path / name) for name in "ab")] == ["pipe"] * 2
+
+
+def test_a_terminal_is_not_waited_on_for_video(monkeypatch):
+    monkeypatch.setattr(os, "isatty", lambda descriptor: descriptor == 0)
+    with pytest.raises(InputError, match="terminal"):
+        parse_source("-")
 
 
 @pytest.mark.parametrize("texts", [["gone.ts"], ["concat://a|b"], ["a.b=0"], ["-", "x=-"], [""]])

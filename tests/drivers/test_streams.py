@@ -108,6 +108,13 @@ def test_a_pipe_is_read_to_its_end(tmp_path):
     assert (len(seen.pictures), seen.states[-1]) == (50, "ended")
 
 
+def test_an_mp4_with_its_index_at_the_end_is_refused_from_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "feed")
+    data = clip(20, start_s=0, form="mp4")
+    with servers.background(lambda _: pipe.write_bytes(data)), pytest.raises(InputError, match="MPEG-TS"):
+        play(pipe)
+
+
 def test_time_runs_on_over_jumps_wraps_and_a_new_size():
     parts = clip(1), clip(1, start_s=5000, size=(192, 128)), clip(2, start_s=TRANSPORT_WRAP_S - 1)
     with servers.tcp_server([b"".join(parts)]) as url:

@@ -1,7 +1,10 @@
-"""What one source teaches, kept to a bounded size however long it runs.
+"""One live source's share of the memory, kept to a bounded size however long it runs.
 
-Its sources in the memory are `KEY#person-…`, one for each person, so that saving rewrites only those
-who were seen; `KEY#scales`; and `KEY#until-SECONDS`, for the window that may still change.
+A memory files its portraits under names, which it also calls sources. A live source uses these:
+
+    KEY#person-…       one for each person, so that saving rewrites only those who were seen
+    KEY#scales         how far apart its faces lie
+    KEY#until-SECONDS  the open window, which may still change, and how far the source was watched
 """
 
 import math
@@ -24,7 +27,7 @@ _KEPT_LOOKS, _STRANGERS_LOOKS = 10, 4
 _KEPT_NAMES = 24
 
 
-class Course:
+class SourceMemory:
     """`counted_s` is how much of a file the memory holds already. That part teaches nothing again."""
 
     def __init__(self, knowledge: Knowledge, opening: Opening) -> None:
@@ -34,8 +37,8 @@ class Course:
         self.counted_s = max(map(_reach_s, earlier), default=0.0) if opening.is_file else 0.0
         self._had_text = any(part.evidence for source in earlier for part in self._shown_by(source).values())
         self._own: dict[int, str] | None = None  # Each person's source.
-        self._claims: dict[int, float] = {}
-        self._latest: str | None = None
+        self._claims: dict[int, float] = {}  # To be kept: each person's screen time, fading.
+        self._latest: str | None = None  # The source of the open window.
 
     def hear_name(self) -> None:
         """A pass with text is worth more than the one without, and replaces it."""
@@ -60,7 +63,7 @@ class Course:
         knowledge.put(source, {}, pooled, saved=self._saved)
         self._thin_out(own)
 
-    def note(self, portraits: Mapping[int, Portrait], scales: Scales, until_s: float) -> None:
+    def save_window(self, portraits: Mapping[int, Portrait], scales: Scales, until_s: float) -> None:
         """Has the open window saved, in place of its last state."""
         self._take_over()
         if self._saved:
@@ -73,7 +76,7 @@ class Course:
     def finish(self, portraits: Mapping[int, Portrait], scales: Scales, until_s: float) -> None:
         """Learns the last window, and leaves a mark of how far the source was watched."""
         self.learn(portraits, scales)
-        self.note({}, Scales(), until_s)
+        self.save_window({}, Scales(), until_s)
         if self._latest:
             self._knowledge.put(self._latest, {}, Scales(), saved=True)
 
@@ -92,6 +95,7 @@ class Course:
         return self._own
 
     def _thin_out(self, own: dict[int, str]) -> None:
+        """Drops those with the least claim to stay, but nobody whom a user has named."""
         cast = self._knowledge.cast
         people = sorted(own.keys() & cast.people.keys(), key=lambda number: -self._claims.get(number, 0))
         named = {number for number in people if likeliest_name(cast.whole(number))}
@@ -119,6 +123,7 @@ def _reach_s(source: str) -> float:
 
 
 def _folded(old: Portrait | None, new: Portrait) -> Portrait:
+    """Both in one, with only the most telling names and the longest looks."""
     parts = {"new": new}
     if old:
         faded = [replace(look, seconds=look.seconds * _LOOK_FADE) for look in old.looks]

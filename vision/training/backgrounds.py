@@ -63,9 +63,8 @@ def sample(background: Background, random: np.random.Generator) -> Sample:
     grey = read_grey(background.path)
     size = np.array(grey.shape[::-1])
     zoom = random.uniform(0.7, 1.6) * np.exp(random.normal(0, 0.1, 2))
-    angle = random.choice(4, p=[0.4, 0.15, 0.3, 0.15]) * np.pi / 2 + random.normal(0, 0.25) * random.integers(
-        2
-    )
+    quarter_turns = random.choice(4, p=[0.4, 0.15, 0.3, 0.15])
+    angle = quarter_turns * np.pi / 2 + random.normal(0, 0.25) * random.integers(2)
     zoom *= min(1, np.sqrt(4 * _MAX_AREA_PX / size.prod()))
     grey = resized(grey, *np.ceil(size * zoom).astype(int).tolist())
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])

@@ -150,19 +150,8 @@ def _calibrate(
             if one.is_clear(hit.box_px[None])[0]:
                 log_odds = locator.locate(one.grey, hit.box_px, hit.facing).log_odds
                 rows[hit.facing != "frontal"].append((hit.margin, log_odds, False))
-    box = (
-        np.array(
-            [
-                [
-                    _CANVAS_PX - BOX_WIDTH * _FACE_PX,
-                    _CANVAS_PX - _FACE_PX,
-                    2 * BOX_WIDTH * _FACE_PX,
-                    2 * _FACE_PX,
-                ]
-            ]
-        )
-        / 2
-    )
+    size = np.array([BOX_WIDTH * _FACE_PX, _FACE_PX])
+    box = np.array([[*(_CANVAS_PX - size) / 2, *size]])  # The face is in the middle of its canvas.
     for view, facing in enumerate(FACINGS[:2]):
         for canvas in canvases[view][:: len(canvases[view]) // 600 + 1]:
             rows[view] += [

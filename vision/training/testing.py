@@ -52,13 +52,11 @@ def detector_rates(detector: HogDetector, examples: list[Example]) -> Figures:
         false = box_overlaps(boxes, np.array(boxes_in[example.path])).max(axis=1) < _FOUND_OVERLAP
         outcomes[example.view.name].append((found, false.sum()))
     return {
-        view: dict(
-            zip(
-                ("faces", "found", "false_alarms_a_picture"),
-                [len(own), *map(_rounded, np.mean(own, axis=0))],
-                strict=True,
-            )
-        )
+        view: {
+            "faces": len(own),
+            "found": _rounded(np.mean([found for found, _ in own])),
+            "false_alarms_a_picture": _rounded(np.mean([false for _, false in own])),
+        }
         for view, own in outcomes.items()
         if own
     }

@@ -4,13 +4,14 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from ..drivers.picture import Turn
 from ..drivers.polhemus.tracker import Tracker
 from ..drivers.streams import Arrival, Notice, Stream
 from ..drivers.video_decoding import Picture
+from ..protocol.errors import InputError
 from ..protocol.rig import CameraFrame, Reading, RigEnd, RigFrame, RigSetup, RigStatus, Samples
 from ..protocol.rig_channel import Outbox
 from ..store.rig_runs import RunWriter, read_run
@@ -38,7 +39,7 @@ class RigDriver:
                 tracker = stack.enter_context(closing(Tracker(setup.sensor)))
                 station = tracker.station
                 readings = stack.enter_context(closing(self._live(tracker, setup.camera)))
-            writer = setup.record and stack.enter_context(closing(RunWriter(Path(setup.record), station)))
+            writer = setup.record and stack.enter_context(_recording(Path(setup.record), station))
             synchroniser = Synchroniser(setup.sensor.station or station, setup.delay_s)
             for reading in readings:
                 if self._stopping.is_set():
@@ -96,6 +97,19 @@ class RigDriver:
             while not arrived.empty():  # Why the camera's stream ended.
                 if isinstance(last := arrived.get(), Exception):
                     raise last
+
+
+@contextmanager
+def _recording(path: Path, station: int | None) -> Iterator[RunWriter]:
+    """A camera that cannot be opened leaves no file, which would stand in the way of the next try."""
+    writer = RunWriter(path, station)
+    try:
+        with closing(writer):
+            yield writer
+    except InputError:
+        if not writer.frames:
+            path.unlink()
+        raise
 
 
 def _camera_readings(stream: Stream) -> list[Reading]:

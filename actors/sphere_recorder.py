@@ -19,11 +19,11 @@ from ..protocol.rig import (
     Saved,
 )
 from ..protocol.views import CELLS, View
-from ..store.rig_spheres import RigDatabase
+from ..store.spheres import SphereDatabase
 from ..viewsphere.rig.capture import Capture
 from ..viewsphere.rig.head_finder import HeadFinder
 from ..viewsphere.rig.head_model import HeadPose, head_pose
-from .detector_shard import open_detector
+from ..vision.yunet import YuNet
 
 _FRAMES_PER_COMMIT = 25
 _LAST_CELL_S = 0.5  # Time for the last cell to get a better frame than its first.
@@ -32,16 +32,15 @@ _LAST_CELL_S = 0.5  # Time for the last cell to get a better frame than its firs
 class SphereRecorder:
     def __init__(self, setup: CaptureSetup) -> None:
         self._setup = setup
-        self._database = RigDatabase(setup.database, create=True)
-        self._database.add_subject(setup.subject)
+        self._database = SphereDatabase(setup.database, create=True)
         self._capture = Capture(setup.calibration, self._database.qualities(setup.subject))
-        self._finder = HeadFinder(setup.calibration, open_detector(setup.models))
+        self._finder = HeadFinder(setup.calibration, YuNet(setup.detector_path))
         self._head: HeadModel | None = None
         self._shown: object = None  # The marks that the operator has been sent.
-        self._full_s: float | None = None
-        self._owed_frames = setup.sequence_frames
-        self._sequence: int | None = None
-        self._sequence_frames: int | None = None
+        self._full_s: float | None = None  # When the sphere became full.
+        self._owed_frames = setup.sequence_frames  # The length of the sequence that follows that.
+        self._sequence: int | None = None  # Its number in the database.
+        self._sequence_frames: int | None = None  # None unless one is being recorded.
         self._unsaved: list[View] = []
 
     def feed(self, message: RigMessage | Order | RigEnd) -> Iterator[CaptureNews | RigEnd]:
@@ -67,6 +66,8 @@ class SphereRecorder:
         elif order.action == "start_sequence" and self._sequence_frames is None:
             self._sequence_frames = 0
         elif order.action == "stop_sequence":
+            if self._full_s is not None:
+                self._owed_frames = 0  # Or it would start again at once.
             self._end_sequence()
         elif order.action == "finish":
             yield RigEnd()

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 from msgspec import Struct
 
-from .messages import Settings, Tagged
+from .messages import Tagged
 from .poses import Pose, distorted
 from .wire import Array
 
@@ -163,7 +163,7 @@ class CaptureSetup(Struct, kw_only=True):
     database: str
     subject: str
     calibration: Calibration
-    models: Settings
+    detector_path: str  # YuNet's.
     sequence_frames: int = 0  # Of free movement, to record once the sphere is full.
     stay: bool = False  # Whether to go on after that, until the operator finishes.
 

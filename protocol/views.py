@@ -6,6 +6,7 @@ and tilt is positive looking up.
 
 from typing import TypeAlias
 
+import numpy as np
 from msgspec import Struct
 
 from .wire import Array
@@ -42,6 +43,10 @@ class View(Struct, kw_only=True):
     @property
     def cell(self) -> Cell | None:
         return cell_of(self.yaw_deg, self.tilt_deg)
+
+    @property
+    def box_px(self) -> Array:
+        return np.array(self.box) * np.tile(self.crop.shape[1::-1], 2)
 
 
 class Subject(Struct, kw_only=True):

@@ -23,6 +23,16 @@ def calibration_json(calibration: Calibration, **report: Any) -> bytes:
     return b"{\n" + b",\n".join(lines) + b"\n}\n"
 
 
+def check_calibration_path(path: Path) -> None:
+    """Refuses to put a calibration where a file of another kind is, such as the points or the database."""
+    if path.exists() and path.stat().st_size:
+        try:
+            load_calibration(path)
+        except InputError as error:
+            cause = "exists and is not a calibration: delete it, or choose another name"
+            raise InputError(path, cause) from error
+
+
 def load_calibration(path: Path) -> Calibration:
     try:
         text = path.read_text(encoding="utf-8-sig")

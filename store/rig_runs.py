@@ -40,7 +40,7 @@ _DECODER = msgspec.msgpack.Decoder(Samples | RigStatus | _Jpeg)
 
 class RunWriter:
     def __init__(self, path: Path, station: int | None) -> None:
-        self._path = path
+        self._path, self.frames = path, 0
         try:
             # Faces are personal data.
             self._file = open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600))  # noqa: SIM115
@@ -53,6 +53,7 @@ class RunWriter:
         if isinstance(reading, CameraFrame):
             jpeg = cv2.imencode(".jpg", reading.picture)[1].tobytes()
             record = _Jpeg(arrived_s=reading.arrived_s, wall_s=reading.wall_s, jpeg=jpeg)
+            self.frames += 1
         body = msgspec.msgpack.encode(record)
         self._append(_RECORD.pack(len(body), zlib.crc32(body)) + body)
 
@@ -78,7 +79,7 @@ def is_run(path: Path) -> bool:
 def read_run(path: Path) -> tuple[int | None, Iterator[Reading]]:
     """The station that was followed, and the readings."""
     if not is_run(path):
-        raise InputError(path, "is not a recorded run (for a live tracker, give the camera too)")
+        raise InputError(path, "is not a recorded run" if path.exists() else "no such file")
     with path.open("rb") as file:
         _, version, station = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size, b"\0"))
     if version > VERSION:

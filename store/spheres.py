@@ -10,9 +10,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import cv2
+import msgspec
 import numpy as np
 
 from ..protocol.errors import InputError
+from ..protocol.rig import HeadModel
 from ..protocol.views import Cell, Subject, View
 from .database import Database
 
@@ -23,6 +25,7 @@ _VIEW_COLUMNS = ", ".join(
 )
 _VIEW_PLACES = ", ".join("?" for _ in _VIEW.split(", "))
 _NAMED = "subject = (SELECT id FROM subjects WHERE name = ?)"
+_PLACED = "(subject, cell_yaw, cell_tilt) = (?, ?, ?)"
 
 
 class SphereDatabase(Database):
@@ -59,13 +62,6 @@ class SphereDatabase(Database):
                 repr(name[:40]), f"a subject's name is 1 to {_MAX_NAME_LENGTH} printable characters"
             )
 
-    def add_subject(self, name: str) -> int:
-        """Makes the subject unless it is there already."""
-        self.check_name(name)
-        with self.writing():
-            self.rows("INSERT OR IGNORE INTO subjects (name) VALUES (?)", name)
-            return self.rows("SELECT id FROM subjects WHERE name = ?", name)[0][0]
-
     def delete_subject(self, name: str) -> None:
         """Leaves nothing of the subject in the file's bytes."""
         with self.writing():
@@ -73,14 +69,22 @@ class SphereDatabase(Database):
                 raise InputError(self.path, f"has no subject named {name!r}")
         self.scrub()
 
-    def head_model(self, name: str) -> bytes | None:
-        """The rig's own record of where the head lies from the sensor."""
-        rows = self.rows("SELECT head_model FROM subjects WHERE name = ?", name)
-        return rows[0][0] if rows else None
+    def head_model(self, name: str) -> HeadModel | None:
+        """Where the head lay from the sensor at the last sitting."""
+        rows = self.rows("SELECT head_model FROM subjects WHERE name = ? AND head_model NOT NULL", name)
+        try:
+            return msgspec.json.decode(rows[0][0], type=HeadModel) if rows else None
+        except msgspec.DecodeError as error:
+            raise InputError(self.path, f"is damaged: the head model of {name!r} cannot be read") from error
 
-    def save_head_model(self, name: str, head_model: bytes) -> None:
-        with self.writing():
-            self.rows("UPDATE subjects SET head_model = ? WHERE id = ?", head_model, self.add_subject(name))
+    def change_head(self, name: str, head: HeadModel, stale: list[Cell], views: list[View]) -> None:
+        """Saves a head model, and in the same commit swaps the views cut under the old one for new ones."""
+        with self.writing() as connection:
+            subject = self._subject(name)
+            self.rows("UPDATE subjects SET head_model = ? WHERE id = ?", msgspec.json.encode(head), subject)
+            connection.executemany(f"DELETE FROM views WHERE {_PLACED}", [(subject, *cell) for cell in stale])
+            for view in views:
+                self.save_view(name, view)
 
     def qualities(self, name: str) -> dict[Cell, float]:
         """The cells that hold a measured view, without their pictures."""
@@ -93,9 +97,8 @@ class SphereDatabase(Database):
             raise ValueError(f"yaw {view.yaw_deg} and tilt {view.tilt_deg} are off the sphere")
         row = _row(view)
         with self.writing():
-            place = self.add_subject(name), *view.cell
-            better = """SELECT 1 FROM views
-                WHERE (subject, cell_yaw, cell_tilt) = (?, ?, ?) AND (measured, quality) > (?, ?)"""
+            place = self._subject(name), *view.cell
+            better = f"SELECT 1 FROM views WHERE {_PLACED} AND (measured, quality) > (?, ?)"
             if self.rows(better, *place, view.measured, float(view.quality)):
                 return False
             self.rows(f"INSERT OR REPLACE INTO views VALUES (?, ?, ?, {_VIEW_PLACES})", *place, *row)
@@ -108,7 +111,7 @@ class SphereDatabase(Database):
 
     def start_sequence(self, name: str) -> int:
         with self.writing():
-            subject = self.add_subject(name)
+            subject = self._subject(name)
             return self.rows("INSERT INTO sequences (subject) VALUES (?) RETURNING id", subject)[0][0]
 
     def save_frames(self, sequence: int, frames: Iterable[View]) -> None:
@@ -143,6 +146,12 @@ class SphereDatabase(Database):
         if missing := [name for name in names or () if name not in present]:
             raise InputError(self.path, f"has no subject named {missing[0]!r}")
         return list(dict.fromkeys(names or present))
+
+    def _subject(self, name: str) -> int:
+        """The subject's id. It is made if need be, so call this while `writing`."""
+        self.check_name(name)
+        self.rows("INSERT OR IGNORE INTO subjects (name) VALUES (?)", name)
+        return self.rows("SELECT id FROM subjects WHERE name = ?", name)[0][0]
 
     def _view(self, row: tuple[Any, ...]) -> View:
         yaw_deg, tilt_deg, roll_deg, quality, measured, time_s, x, y, w, h, png = row

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.linalg
+import scipy  # It loads `scipy.linalg` on first use, which spares those who only read poses.
 
 from ..protocol.sphere_model import Discriminant
 from ..protocol.wire import Array

@@ -70,7 +70,7 @@ class FaceFinder:
     def in_view(self, view: View) -> Face:
         if view.box == (0, 0, 1, 1):
             return self.in_picture(view.crop)
-        crop_px = np.array(view.box) * np.tile(view.crop.shape[1::-1], 2)
+        crop_px = view.box_px
         face = self.near(view.crop, crop_px)
         face = self._settled(face) if face else self.in_picture(view.crop)
         if face.points_px is None or not points_inside(centre_of(face.box_px)[None], crop_px)[0]:

@@ -8,15 +8,16 @@ import argparse
 from pathlib import Path
 
 from .. import options
-from ..rig.options import add_rig, count
+from ..arguments import whole
+from ..rig.options import add_rig
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("database", type=Path, metavar="DB", help="made if need be; a known subject is resumed")
-    add("--subject", required=True, metavar="NAME")
+    add("--subject", required=True, metavar="NAME", help="who wears the sensor")
     add("--calibration", type=Path, required=True, metavar="FILE", help="from `onscreen calibrate`")
-    add("--sequence", type=count, metavar="FRAMES", help="then record this much free movement")
+    add("--sequence", type=whole(1), metavar="FRAMES", help="when the sphere is full, record free movement")
     add("--stay", action="store_true", help="keep the page open when the sphere is full")
     add("--record", metavar="FILE", help="also record the run, to replay with `--sensor FILE`")
     add("--web", default="0", metavar="PORT", help="of the page; default: any free one")

@@ -10,6 +10,7 @@ import re
 from pathlib import Path
 
 from ...protocol.errors import InputError
+from ..arguments import positive
 from ..rig import options
 
 
@@ -17,11 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("points", type=Path, nargs="?", metavar="POINTS.csv", help="columns x,y,z (cm), u,v and maybe view")
     add("--size", type=_size, metavar="WxH", help="of the pictures in which the points were marked")
-    add(
-        "--aspect",
-        type=options.positive,
-        help="a pixel's height over its width; for a flat target, default: 1",
-    )
+    add("--aspect", type=positive, help="a pixel's height over its width; default: fitted, or 1 for a plane")
     add("--out", type=Path, metavar="FILE", help="save the JSON, with a plot of the errors beside it")
     add("--plot", type=Path, metavar="FILE.svg", help="where to save the plot")
     add("--web", default="0", metavar="PORT", help="of the page for marking; default: any free one")
@@ -29,12 +26,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    if bool(args.points) == bool(args.sensor) or (args.points and not args.size):
+    if bool(args.points) == bool(args.sensor):
         raise InputError("calibrate", "give either POINTS.csv and --size, or --sensor and --camera")
+    if args.points and not args.size:
+        raise InputError(args.points, "needs the size of its pictures, as in --size 640x480")
+    from ...store.calibrations import check_calibration_path
     from ...viewsphere.rig.calibrating import CannotCalibrate, calibrate_views
     from ..rig.calibration_report import report
     from ..rig.points import read_points
 
+    if args.out:
+        check_calibration_path(args.out)
     if args.sensor:
         from ..rig.marking import calibrate_live
 

@@ -7,31 +7,36 @@ Example:
 import argparse
 
 from ...drivers.polhemus.devices import BAUD_RATES, DEVICES
+from ..arguments import add_action, not_negative, positive, whole
 from ..rig import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-    add = actions.add_parser("simulate", help="a tracker on a pseudo-terminal, and its camera").add_argument
-    add("--device", choices=list(DEVICES), default="fastrak")
-    add("--baud", type=int, choices=BAUD_RATES, default=115200, metavar="RATE")
-    add("--sensors", type=options.count, default=1, metavar="N", help="the first is on the head")
-    add("--person", type=options.count, default=1, metavar="N", help="which rendered head")
-    add("--act", choices=["sweep", "wander", "wand", "still"], default="sweep", help="what the subject does")
-    add("--fps", type=options.positive, default=25.0)
-    add("--delay-ms", type=_amount, default=80.0, metavar="MS", help="the camera's; default: 80")
-    add("--noise", type=_amount, default=1.0, metavar="TIMES", help="1 is 0.1 mm and 0.03 degrees")
-    add("--lose-bytes", type=_amount, default=0.0, metavar="CHANCE", help="for each byte")
-    add("--flag-samples", type=_amount, default=0.0, metavar="CHANCE", help="of a wrong, flagged record")
-    add("--unplug-every", type=options.positive, metavar="SECONDS", help="for two seconds each time")
-    add("--points", metavar="FILE", help="write points for `calibrate`, as an operator might mark them")
+    about = "run a simulated tracker and its camera, until Ctrl-C"
+    simulate = add_action(actions, "simulate", about, "--device liberty --points points.csv")
+    add = simulate.add_argument
+    add("--points", metavar="FILE", help="write marks for `calibrate`, to save clicking")
+    add("--device", choices=list(DEVICES), default="fastrak", help="default: fastrak")
+    add("--baud", type=int, choices=BAUD_RATES, default=115200, metavar="RATE", help="default: 115200")
+    add("--sensors", type=whole(1), default=1, metavar="N", help="the first is on the head; default: 1")
+    add("--person", type=whole(1), default=1, metavar="N", help="which rendered head; default: 1")
+    add("--act", choices=["sweep", "wander", "wand", "still"], default="sweep", help="default: sweep")
+    add("--fps", type=positive, default=25.0, help="the camera's; default: 25")
+    add = simulate.add_argument_group("faults").add_argument
+    add("--delay-ms", type=not_negative, default=80.0, metavar="MS", help="the camera's; default: 80")
+    add("--noise", type=not_negative, default=1.0, metavar="TIMES", help="1 is 0.1 mm and 0.03 degrees")
+    add("--lose-bytes", type=not_negative, default=0.0, metavar="CHANCE", help="for each byte, from 0 to 1")
+    add("--flag-samples", type=not_negative, default=0.0, metavar="CHANCE", help="of a wrong, flagged record")
+    add("--unplug-every", type=positive, metavar="SECONDS", help="for two seconds each time")
 
-    record = actions.add_parser("record", help="save samples and frames, and measure the camera's delay")
-    record.add_argument("record", metavar="FILE")
-    record.add_argument("--seconds", type=options.positive, help="default: until Ctrl-C")
+    about = "save samples and frames, and measure the camera's delay"
+    record = add_action(actions, "record", about, "take.run --sensor /dev/ttyUSB0 --camera 0 --seconds 20")
+    record.add_argument("record", metavar="FILE", help="a new file")
+    record.add_argument("--seconds", type=positive, help="default: until Ctrl-C")
     options.add_rig(record, required=True)
 
-    replay = actions.add_parser("replay", help="print each frame's pose from a recorded run")
+    replay = add_action(actions, "replay", "print the sensor's pose at each frame of a run", "take.run")
     replay.add_argument("file", metavar="FILE")
     replay.add_argument("--paced", action="store_true", help="at the pace of the recording")
 
@@ -40,7 +45,3 @@ def run(args: argparse.Namespace) -> None:
     from ..rig import running
 
     getattr(running, args.action)(args)
-
-
-def _amount(text: str) -> float:
-    return 0.0 if float(text) == 0 else options.positive(text)

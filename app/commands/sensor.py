@@ -6,12 +6,13 @@ Example:
 
 import argparse
 
+from ..arguments import whole
 from ..rig import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("sensor", metavar="PORT", help="a serial port, a recorded run, or a log of raw bytes")
-    parser.add_argument("--count", type=options.count, metavar="N", help="stop after this many")
+    parser.add_argument("--count", type=whole(1), metavar="N", help="default: until Ctrl-C")
     parser.add_argument("--publish", metavar="ENDPOINT", help="also publish them as `sensor` events")
     parser.add_argument("--keys", metavar="DIR", help="needed to publish beyond this machine")
     options.add_tracker(parser)

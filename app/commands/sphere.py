@@ -7,39 +7,43 @@ Example:
 """
 
 import argparse
-from collections.abc import Callable
 from pathlib import Path
 
 from .. import options
+from ..arguments import add_action, whole
+
+# What each action does, and an example.
+_ACTIONS = {
+    "import": ("add pictures listed as path,subject,yaw,tilt, with an optional box", "labels.csv lab.db"),
+    "export": ("write the pictures, and a labels.csv that can be imported", "lab.db --out pictures"),
+    "show": ("list the subjects, and draw each one's contact sheet", "lab.db --out sheets"),
+    "delete": ("delete a subject for good", "lab.db --subject Ines"),
+    "enrol": ("add a few photographs of a person for `track` to know", "people.db --subject Ines *.jpg"),
+    "learn": ("learn a pose model from the measured views", "lab.db --out lab.model"),
+    "predict": ("print the yaw and tilt of the head in each picture, as CSV", "shipped heads/*.png"),
+    "evaluate": ("print the errors in pose and identity on left-out people", "lab.db --splits 5"),
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-
-    def add(name: str, about: str, *paths: str) -> argparse.ArgumentParser:
-        action = actions.add_parser(name, help=about, description=f"{about[0].upper()}{about[1:]}.")
-        for path in paths:
-            action.add_argument(path.lower().removesuffix(".csv"), type=Path, metavar=path)
-        return action
-
-    add("import", "add pictures listed as path,subject,yaw,tilt, with an optional box", "LABELS.csv", "DB")
-    export = add("export", "write the pictures, and a labels.csv that can be imported", "DB")
-    show = add("show", "list the subjects, and draw each one's contact sheet", "DB")
+    importing, export, show, delete, enrol, learn, predict, evaluate = (
+        add_action(actions, name, *words) for name, words in _ACTIONS.items()
+    )
+    importing.add_argument("labels", type=Path, metavar="LABELS.csv", help="or the folder that holds it")
+    for action in (importing, export, show, delete, enrol, learn, evaluate):
+        action.add_argument("db", type=Path, metavar="DB", help="a view-sphere database")
     for action in (export, show):
         options.add_out(action)
-    delete = add("delete", "delete a subject for good", "DB")
-    enrol = add("enrol", "add a few photographs of a person for `track` to recognise", "DB")
     for action in (delete, enrol):
         action.add_argument("--subject", required=True, metavar="NAME")
-
-    learn = add("learn", "learn a pose model from the measured views", "DB")
     learn.add_argument("--out", type=Path, required=True, metavar="MODEL")
     for action in (export, show, learn):
         action.add_argument(
             "--subject", action="append", metavar="NAME", help="only this one; may be repeated"
         )
 
-    predict = add("predict", "print yaw and tilt for head crops as CSV; MODEL may be `shipped`", "MODEL")
+    predict.add_argument("model", type=Path, metavar="MODEL", help="from `sphere learn`, or the word shipped")
     for action in (enrol, predict):
         action.add_argument("images", type=Path, nargs="+", metavar="IMAGE")
     predict.add_argument("--sequence", action="store_true", help="they are consecutive frames of one head")
@@ -50,12 +54,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="do not take a sequence's first frame as the person's zero pose",
     )
 
-    evaluate = add("evaluate", "print the errors in pose and identity on left-out people", "DB")
-    evaluate.add_argument("--prototypes", type=_from(1), metavar="N", help="default: 11, if there are enough")
-    evaluate.add_argument("--splits", type=_from(1), default=3, metavar="N", help="default: 3")
-    evaluate.add_argument("--seed", type=_from(0), default=0, metavar="N", help="of the splits and walks")
+    evaluate.add_argument("--prototypes", type=whole(1), metavar="N", help="default: 11, if there are enough")
+    evaluate.add_argument("--splits", type=whole(1), default=3, metavar="N", help="default: 3")
+    evaluate.add_argument("--seed", type=whole(0), default=0, metavar="N", help="of the splits and walks")
     evaluate.add_argument(
-        "--stride", type=_from(1), default=1, metavar="N", help="a walk's longest step, in views"
+        "--stride", type=whole(1), default=1, metavar="N", help="a walk's longest step, in views"
     )
     for action, default in ((learn, "discriminant"), (evaluate, "all")):
         action.add_argument(
@@ -72,7 +75,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             choices=["none", "gabor", "oriented", "hog"],
             help="default: gabor for person, else none",
         )
-        papers.add_argument("--pca", type=_from(2), metavar="N", help="compare N principal components")
+        papers.add_argument("--pca", type=whole(2), metavar="N", help="compare N principal components")
         papers.add_argument("--align", action="store_true", help="align each head by an affine map")
     for action in (enrol, learn, predict, evaluate):
         options.add_models(action)
@@ -80,16 +83,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ...actors.engines.threads import one_thread
-    from ..spheres.actions import ACTIONS
+    from ..spheres.keeping import ACTIONS
+
+    if args.action not in ACTIONS:  # These load the networks, which takes a while.
+        from ..spheres.modelling import ACTIONS
 
     with one_thread():
         ACTIONS[args.action](args)
-
-
-def _from(least: int) -> Callable[[str], int]:
-    def whole_number(text: str) -> int:
-        if int(text) < least:
-            raise argparse.ArgumentTypeError(f"must be {least} or more")
-        return int(text)
-
-    return whole_number

@@ -11,7 +11,8 @@ import math
 from pathlib import Path
 
 from .. import options
-from ..rig.options import add_rig, positive
+from ..arguments import positive
+from ..rig.options import add_rig
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

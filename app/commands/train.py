@@ -13,6 +13,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ..arguments import add_action, whole
 from ..options import add_models, add_out
 
 logger = logging.getLogger(__name__)
@@ -20,8 +21,9 @@ logger = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     kinds = parser.add_subparsers(dest="kind", metavar="detector|locator", required=True)
-    detector = kinds.add_parser("detector", help="frontal and profile HOG + SVM detectors")
-    locator = kinds.add_parser("locator", help="the pictorial structures for facial features")
+    example = "faces --backgrounds scenery --out my-models"
+    detector = add_action(kinds, "detector", "fit the frontal and profile HOG + SVM detectors", example)
+    locator = add_action(kinds, "locator", "fit the pictorial structures for facial features", example)
     for kind in (detector, locator):
         kind.add_argument("faces", nargs="+", type=Path, metavar="FACES", help="a folder with a labels.csv")
         kind.add_argument(
@@ -35,31 +37,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         add_out(kind)
         kind.add_argument(
             "--leave-out",
-            type=_count,
+            type=whole(0),
             default=5,
             metavar="N",
             help="test on every Nth person, and do not train on them; 0 trains on all (default: 5)",
         )
-        kind.add_argument("--seed", type=_count, default=0)
+        kind.add_argument("--seed", type=whole(0), default=0, metavar="N", help="of every random choice")
     add_models(detector)
     detector.add_argument(
-        "--mine", type=_positive, default=1500, metavar="N", help="pictures searched a round (default: 1500)"
+        "--mine", type=whole(1), default=1500, metavar="N", help="pictures searched a round (default: 1500)"
     )
     locator.add_argument(
-        "--trees", type=_positive, default=64, metavar="N", help="for each point (default: 64)"
+        "--trees", type=whole(1), default=64, metavar="N", help="for each point (default: 64)"
     )
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
-    return int(text)
-
-
-def _positive(text: str) -> int:
-    if _count(text) == 0:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
 
 
 def read_table(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:

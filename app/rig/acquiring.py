@@ -7,13 +7,13 @@ import flask
 import msgspec
 
 from ...actors.rig_wiring import Rig, open_rig
-from ...protocol.messages import Settings
 from ...protocol.rig import CaptureSetup, CaptureState, Facing, Order, RigStatus, Saved
 from ...protocol.views import CELLS, TILTS_DEG, YAWS_DEG
 from ...store.calibrations import load_calibration
 from ...store.spheres import SphereDatabase
 from ..spheres.learning import find_detector
 from ..web import Broadcast, LatestPicture, create_app, serve
+from ..wording import counted
 from .marking import asked
 from .options import rig_setup
 from .reporting import log_status, print_json
@@ -54,30 +54,30 @@ class CapturePage:
 
 
 def acquire(args: Namespace) -> int:
+    """1 if the sphere or the sequence is left unfinished."""
     calibration = load_calibration(args.calibration)
+    setup = msgspec.structs.replace(rig_setup(args, calibration), paced=args.stay)
     SphereDatabase.check_name(args.subject)
     with SphereDatabase(args.database, create=True) as database:
-        if filled := len(database.qualities(args.subject)):
-            log.info("Resuming: %d of %d cells are filled.", filled, len(CELLS))
-    models = find_detector(args.models)
+        filled, earlier = len(database.qualities(args.subject)), database.sequences(args.subject)
+    if filled == len(CELLS) and not (args.sequence or args.stay):
+        log.info("This subject's sphere is full already. Add --stay to better it, or --sequence FRAMES.")
+        return 0
+    if filled:
+        log.info("Resuming: %d of %d cells are filled.", filled, len(CELLS))
     capture = CaptureSetup(
         database=str(args.database.absolute()),
         subject=args.subject,
         calibration=calibration,
-        models=Settings(detector_path=models.detector_path, embedder_path=None),
+        detector_path=find_detector(args.models).detector_path,
         sequence_frames=args.sequence or 0,
         stay=args.stay,
     )
-    setup = msgspec.structs.replace(rig_setup(args, calibration), paced=args.stay)
     with open_rig(setup, capture, args.engine) as rig:
         page = CapturePage(rig, capture)
         with serve(page.app, args.web, private=True) as site:
             _follow(rig, page, site.url)
-    with SphereDatabase(args.database) as database:
-        filled = len(database.qualities(args.subject))
-    advice = "" if filled == len(CELLS) else " Run the same command again to fill the rest."
-    log.info("%d of %d cells are filled.%s", filled, len(CELLS), advice)
-    return int(filled < len(CELLS))
+    return _report(capture, earlier)
 
 
 def _follow(rig: Rig, page: CapturePage, url: str) -> None:
@@ -90,12 +90,29 @@ def _follow(rig: Rig, page: CapturePage, url: str) -> None:
         if isinstance(news, RigStatus):
             log_status(news)
         elif isinstance(news, CaptureState):
-            stage = (
-                news.advice
-                if news.pose_deg is None
-                else f"Filling the sphere: {len(news.filled) * 10 // len(CELLS) * 10}%"
-            )
-            for line in (f"Watch and correct at {url}", stage, news.problem):
+            for line in (f"Watch and correct at {url}", _stage(news), news.problem):
                 if line not in said:
                     said.add(line)
                     log.info("%s", line)
+
+
+def _stage(state: CaptureState) -> str:
+    if state.pose_deg is None:
+        return state.advice
+    if state.sequence_frames is not None:
+        return "Recording a sequence: move your head freely"
+    return f"Filling the sphere: {len(state.filled) * 10 // len(CELLS) * 10}%"
+
+
+def _report(capture: CaptureSetup, earlier_sequences: list[int]) -> int:
+    with SphereDatabase(capture.database) as database:
+        filled = len(database.qualities(capture.subject))
+        new = set(database.sequences(capture.subject)) - set(earlier_sequences)
+        frames = sum(1 for sequence in new for _ in database.frames(sequence))
+    advice = "" if filled == len(CELLS) else " Run the same command again to fill the rest."
+    log.info("%d of %d cells are filled.%s", filled, len(CELLS), advice)
+    short = frames < capture.sequence_frames
+    if frames or short:
+        wanted = f", of the {capture.sequence_frames:,} asked for" if short else ""
+        log.info("Recorded %s of free movement%s.", counted(frames, "frame"), wanted)
+    return int(filled < len(CELLS) or short)

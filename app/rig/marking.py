@@ -17,8 +17,9 @@ from ...protocol.errors import InputError, OnscreenError
 from ...protocol.rig import Pixel, RigFrame, RigStatus, Vector
 from ...viewsphere.rig.calibrating import LEAST_POINTS, CannotCalibrate, Fit, calibrate
 from ..web import create_app, serve
-from .calibration_report import plot, summary
+from .calibration_report import summary
 from .options import rig_setup
+from .plots import calibration_plot
 from .reporting import log_status
 
 log = logging.getLogger(__name__)
@@ -86,11 +87,9 @@ class MarkingPage:
         return {"marks": marks, "verdict": self._verdict, "ready": self.fit is not None}
 
     def _plot(self) -> flask.Response:
-        return (
-            flask.Response(plot(self.fit), mimetype="image/svg+xml")
-            if self.fit
-            else flask.Response(status=204)
-        )
+        if (fit := self.fit) is None:
+            return flask.Response(status=204)
+        return flask.Response(calibration_plot(fit, summary(fit)), mimetype="image/svg+xml")
 
     def _mark(self) -> dict[str, Any]:
         click = asked(_Click)
@@ -117,10 +116,8 @@ class MarkingPage:
 
     def _refit(self) -> None:
         if len(self._marks) < LEAST_POINTS or self.frame is None:
-            self.fit, self._verdict = (
-                None,
-                f"{len(self._marks)} marked. {LEAST_POINTS} are needed; 20 are better.",
-            )
+            self.fit = None
+            self._verdict = f"{len(self._marks)} marked. {LEAST_POINTS} are needed; 20 are better."
             return
         points, pixels = (np.array(column) for column in zip(*self._marks, strict=True))
         height, width = self.frame.picture.shape[:2]

@@ -1,30 +1,21 @@
 """The options that choose and set up a tracker."""
 
 import argparse
-import math
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...drivers.polhemus.devices import BAUD_RATES, DEVICES, HEMISPHERES
+from ...protocol.errors import InputError
+from ..arguments import whole
 
 if TYPE_CHECKING:
     from ...protocol.rig import Calibration, RigSetup, SensorSetup
 
 
-def positive(text: str) -> float:
-    if not 0 < float(text) < math.inf:
-        raise argparse.ArgumentTypeError("must be above zero")
-    return float(text)
-
-
-def count(text: str) -> int:
-    positive(text)
-    return int(text)
-
-
 def add_tracker(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the tracker")
     group.add_argument("--device", choices=list(DEVICES), help="default: ask the tracker")
-    group.add_argument("--station", type=count, metavar="N", help="the socket of the sensor to use")
+    group.add_argument("--station", type=whole(1), metavar="N", help="the socket of the sensor to use")
     group.add_argument("--baud", type=int, choices=BAUD_RATES, metavar="RATE", help="default: try each")
     group.add_argument(
         "--hemisphere",
@@ -60,6 +51,11 @@ def sensor_setup(args: argparse.Namespace, hemisphere: str | None = None) -> "Se
 def rig_setup(args: argparse.Namespace, calibration: "Calibration | None" = None) -> "RigSetup":
     from ...protocol.rig import RigSetup
 
+    recorded = Path(args.sensor).is_file()
+    if args.camera is None and not recorded:
+        raise InputError(args.sensor, "is not a recorded run: a live tracker needs --camera too")
+    if args.camera is not None and recorded:
+        raise InputError(args.sensor, "is a file and not a serial port: a recorded run takes no camera")
     return RigSetup(
         sensor=sensor_setup(args, calibration.hemisphere if calibration else None),
         camera=args.camera,

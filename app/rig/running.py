@@ -2,9 +2,10 @@
 
 import logging
 import os
+import shlex
 import threading
 from argparse import Namespace
-from pathlib import Path
+from contextlib import suppress
 
 import msgspec
 import numpy as np
@@ -24,7 +25,7 @@ def simulate(args: Namespace) -> None:
     from ...drivers.polhemus.devices import DEVICES
     from ...drivers.simulated_rig.rig import simulated_rig
     from ...drivers.simulated_rig.terminal import Faults
-    from ...drivers.simulated_rig.world import World
+    from ...drivers.simulated_rig.world import World, wand_marks
 
     if args.sensors > (most := DEVICES[args.device].stations):
         raise InputError("--sensors", f"this tracker has {most} stations")
@@ -32,25 +33,29 @@ def simulate(args: Namespace) -> None:
     world = World(args.person, args.act, fps=args.fps, delay_s=args.delay_ms / 1000, **noise)
     faults = Faults(args.lose_bytes, args.flag_samples, args.unplug_every)
     if args.points:
-        wand, random = World(act="wand"), np.random.default_rng(0)
-        rows = [
-            [*wand.sample(time_s).position_cm, *wand.sensor_px(time_s) + random.normal(0, 0.3, 2)]
-            for time_s in 1 + 2.2 * np.arange(27)
-        ]
-        np.savetxt(args.points, rows, "%.3f", ",", header="x,y,z,u,v", comments="")
+        np.savetxt(args.points, wand_marks(), "%.3f", ",", header="x,y,z,u,v", comments="")
     with (
         one_thread(),
         simulated_rig(world, args.device, baud=args.baud, sensors=args.sensors, faults=faults) as rig,
     ):
         print_json(sensor=rig.port, camera=rig.camera.url)
-        both = f"--sensor {rig.port} --camera {rig.camera.url}"
-        log.info("Try these; Ctrl-C ends the rig.\n  onscreen sensor %s --count 5", rig.port)
-        log.info("  onscreen calibrate %s/wand --out camera.json", both)
-        log.info("  onscreen acquire lab.db --subject Ines %s --calibration camera.json", both)
-        try:
+        _suggest(rig.port, rig.camera.url, args.points)
+        with suppress(KeyboardInterrupt):
             threading.Event().wait()
-        except KeyboardInterrupt:
-            return
+
+
+def _suggest(port: str, camera: str, points: str | None) -> None:
+    both = f"--sensor {port} --camera {camera}"
+    marks = f"{shlex.quote(points)} --size 640x480" if points else f"{both}/wand"
+    log.info("Try these in another terminal. Ctrl-C ends the rig.")
+    for command in (
+        f"sensor {port} --count 5",
+        f"calibrate {marks} --out camera.json",
+        f"acquire lab.db --subject Ines {both} --calibration camera.json",
+        "sphere show lab.db",
+        f"track {both}/wander --calibration camera.json --people lab.db --seconds 30",
+    ):
+        log.info("  onscreen %s", command)
 
 
 def record(args: Namespace) -> None:
@@ -58,14 +63,14 @@ def record(args: Namespace) -> None:
 
 
 def replay(args: Namespace) -> None:
-    _print_frames(RigSetup(sensor=SensorSetup(port=str(Path(args.file))), paced=args.paced), None)
+    _print_frames(RigSetup(sensor=SensorSetup(port=args.file), paced=args.paced), None)
 
 
 def _print_frames(setup: RigSetup, seconds: float | None) -> None:
     from ...actors.rig_wiring import open_rig
 
     first_s = delay_s = None
-    with open_rig(setup) as rig:
+    with open_rig(setup) as rig, suppress(KeyboardInterrupt):  # Ctrl-C is the usual way to stop.
         for message in rig:
             if isinstance(message, RigStatus):
                 log_status(message)

@@ -4,7 +4,7 @@ import logging
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Generator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from ...drivers.polhemus.devices import DEVICES
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 def show_samples(args: Namespace) -> None:
     shown, faults = 0, Counter[str]()
-    with ExitStack() as stack:
+    with ExitStack() as stack, suppress(KeyboardInterrupt):  # Ctrl-C is the usual way to stop.
         publisher = stack.enter_context(Publisher(args.publish, keys=args.keys))
         samples = _from_file(args) if Path(args.sensor).is_file() else _from_port(args)
         for sample in stack.enter_context(closing(samples)):

@@ -5,8 +5,6 @@ from argparse import Namespace
 from collections import deque
 from pathlib import Path
 
-import jinja2
-import msgspec
 import numpy as np
 
 from ...actors.rig_wiring import open_rig
@@ -18,16 +16,13 @@ from ...protocol.whole_file import save_whole
 from ...protocol.wire import Array
 from ...store.spheres import SphereDatabase
 from ...viewsphere.sensor_check import FEWEST_FRAMES, SensorCheck, Sighting
+from ..rig.plots import tracking_plot
 from ..wording import counted
 from .frames import Arrived, Feed, News
 
 log = logging.getLogger(__name__)
 
-_PAGES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parents[1] / "pages"), autoescape=True
-)
 _MOST_FRAMES = 100_000  # About an hour. A longer run reports on its end.
-_MOST_PLOTTED, _PLOT_SIZE = 2000, (900, 180)
 _REFIT_EVERY_S, _REFIT_FRAMES = 2.0, 1500
 
 
@@ -108,9 +103,8 @@ class Comparison:
         )
         table = "\n".join(["time_s,yaw_deg,tilt_deg,sensor_yaw_deg,sensor_tilt_deg", *rows, ""])
         save_whole(self._folder / "track-errors.csv", table.encode())
-        save_whole(
-            self._folder / "track-errors.svg", _plot(times_s, tracked, measured, summary, detail).encode()
-        )
+        plot = tracking_plot(times_s, tracked, measured, summary, detail)
+        save_whole(self._folder / "track-errors.svg", plot.encode())
         log.info("Plot: %s", self._folder / "track-errors.svg")
 
 
@@ -120,31 +114,7 @@ def _head_model(args: Namespace) -> HeadModel | None:
     if not (args.people and args.calibration):
         raise InputError("--subject", "needs --calibration, and --people DB with that subject in it")
     with SphereDatabase(args.people) as database:
-        stored = database.head_model(*database.chosen([args.subject]))
-    try:
-        return msgspec.json.decode(stored or b"", type=HeadModel)
-    except msgspec.DecodeError as error:
-        raise InputError(
-            args.people, f"has no head model of {args.subject!r}: `acquire` makes one"
-        ) from error
-
-
-def _plot(times_s: Array, tracked: Array, measured: Array, summary: str, detail: str) -> str:
-    (width, height), shown = _PLOT_SIZE, slice(None, None, -(-len(times_s) // _MOST_PLOTTED))
-    length_s = max(times_s[-1] - times_s[0], 1e-3)
-    across = (times_s[shown] - times_s[0]) / length_s * width
-
-    def panel(title: str, reach_deg: int, *curves: tuple[str, Array]) -> dict[str, object]:
-        lines = []
-        for kind, angles_deg in curves:
-            down = height / 2 * (1 - np.clip(angles_deg[shown] / reach_deg, -1.05, 1.05))
-            lines.append((kind, " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(across, down, strict=True))))
-        return {"title": title, "reach": reach_deg, "lines": lines}
-
-    panels = [
-        panel("Yaw", 90, ("sensor", measured[:, 0]), ("yaw", tracked[:, 0])),
-        panel("Tilt", 45, ("sensor", measured[:, 1]), ("tilt", tracked[:, 1])),
-        panel("Error", 20, *zip(("yaw", "tilt"), (tracked - measured).T, strict=True)),
-    ]
-    facts = {"summary": summary, "detail": detail, "start_s": times_s[0], "length_s": length_s}
-    return _PAGES.get_template("track_errors.xml").render(width=width, height=height, panels=panels, **facts)
+        head = database.head_model(*database.chosen([args.subject]))
+    if head is None:
+        raise InputError(args.people, f"has no head model of {args.subject!r}: `acquire` makes one")
+    return head

@@ -34,7 +34,7 @@ def contact_sheet(views: Sequence[View]) -> Array:
 
 
 def _tile(view: View) -> Array:
-    x, y, width, height = np.array(view.box) * np.tile(view.crop.shape[1::-1], 2)
+    x, y, width, height = view.box_px
     side = min(round(max(width, height)), 2 * max(view.crop.shape))
     square = cv2.getRectSubPix(view.crop, (side, side), (x + (width - 1) / 2, y + (height - 1) / 2))
     return np.atleast_3d(resized(square, _TILE_PX, _TILE_PX))

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ...dialogue.files import decode, read_bytes
 from ...protocol.csv_text import cell_text, safe_cell
 from ...protocol.errors import InputError
-from ...protocol.views import View
+from ...protocol.views import Cell, View
 from ...store.spheres import SphereDatabase
 from ...viewsphere.faces import cut_view
 from ..sheets import number, read_rows
@@ -48,10 +48,8 @@ def _view(path: Path, line: int, cells: dict[str, str]) -> View:
     picture = read_picture(path.parent / cells["path"].replace("\\", "/"))
     view = View(crop=picture, yaw_deg=yaw_deg, tilt_deg=tilt_deg)
     if columns := next((columns for columns in (_BOX, _SHORT_BOX) if any(map(cells.get, columns))), None):
-        box, size = (
-            np.array([number(path, line, c, cells[c]) for c in columns]),
-            np.array(picture.shape[1::-1]),
-        )
+        box = np.array([number(path, line, column, cells[column]) for column in columns])
+        size = np.array(picture.shape[1::-1])
         box_px = box * np.tile(size, 2) if box[2:].max() <= 2 else box
         if box_px[2:].min() < 4 or (box_px[:2] >= size).any() or (box_px[:2] + box_px[2:] <= 0).any():
             raise InputError(path, f"line {line}: the box is empty, or lies outside the picture")
@@ -70,27 +68,31 @@ def add_views(database: SphereDatabase, rows: Iterable[Row]) -> tuple[int, int]:
 
     A picture whose cell is taken, or that is off the sphere, joins a sequence of spare views.
     """
-    held: dict[str, set[object]] = {}  # A subject's cells, and the fingerprints of their pictures.
+    cells: dict[str, dict[Cell | None, object]] = {}  # For each subject, the fingerprint of each cell's view,
+    frames: dict[str, set[object]] = {}  # and those of their sequences' frames.
     sequences: dict[tuple[str, str], int] = {}
     added = repeated = 0
     with database.writing():
         for subject, sequence, view in rows:
-            if subject not in held:
-                held[subject] = set()
-                for number_in_file, old in database.every_view(subject):
-                    held[subject] |= {_fingerprint(old), None if number_in_file else old.cell}
-            if (fingerprint := _fingerprint(view)) in held[subject]:
+            if subject not in cells:
+                cells[subject] = {old.cell: _fingerprint(old) for old in database.views(subject)}
+                frames[subject] = {
+                    _fingerprint(old) for film in database.sequences(subject) for old in database.frames(film)
+                }
+            fingerprint, held = _fingerprint(view), cells[subject].get(view.cell)
+            # The rig may keep one picture twice: as a cell's view, and as a frame of a sequence.
+            if not sequence and view.cell and held is None:
+                cells[subject][view.cell] = fingerprint
+                database.save_view(subject, view)
+            elif fingerprint in frames[subject] or (not sequence and fingerprint == held):
                 repeated += 1
                 continue
+            else:
+                frames[subject].add(fingerprint)
+                if (subject, sequence) not in sequences:
+                    sequences[subject, sequence] = database.start_sequence(subject)
+                database.save_frames(sequences[subject, sequence], [view])
             added += 1
-            held[subject].add(fingerprint)
-            if not sequence and view.cell and view.cell not in held[subject]:
-                held[subject].add(view.cell)
-                database.save_view(subject, view)
-                continue
-            if (subject, sequence) not in sequences:
-                sequences[subject, sequence] = database.start_sequence(subject)
-            database.save_frames(sequences[subject, sequence], [view])
     return added, repeated
 
 
@@ -115,7 +117,7 @@ def export_views(database: SphereDatabase, subjects: Sequence[str], folder: Path
             )
             path = f"{file_name(place, subject)}/{stem}.png"
             write_png(folder / path, view.crop)
-            box_px = (np.array(view.box) * np.tile(view.crop.shape[1::-1], 2)).round(4).tolist()
+            box_px = view.box_px.round(4).tolist()
             more = view.roll_deg, view.quality, int(view.measured), sequence, view.time_s
             rows.append((path, safe_cell(subject), view.yaw_deg, view.tilt_deg, *more, *box_px))
     folder.mkdir(parents=True, exist_ok=True)

@@ -54,9 +54,9 @@ def thinned(views: Iterable[View]) -> list[View]:
 
 
 def load_people(
-    database: SphereDatabase, subjects: Sequence[str] | None, eyes: Eyes, fewest: int
+    database: SphereDatabase, subjects: Sequence[str] | None, eyes: Eyes, fewest: int, advice: str = ""
 ) -> dict[str, Person]:
-    """Those with enough measured views to learn from."""
+    """Those with enough measured views to learn from. `advice` is for when there are some, but too few."""
     chosen = {}
     for name in database.chosen(subjects):
         views = thinned(view for _, view in database.every_view(name) if view.measured)
@@ -66,7 +66,7 @@ def load_people(
     if len(chosen) < fewest:
         need = f"this needs {counted(fewest, 'person', 'people')} measured at {FEWEST_VIEWS} poses or more"
         have = f"it has {len(chosen)}" + (f", and {len(left_out)} with too few views" if left_out else "")
-        raise InputError(database.path, f"too few people or views: {need}; {have}")
+        raise InputError(database.path, f"too few people or views: {need}; {have}{advice * bool(chosen)}")
     if left_out:
         log.warning(
             "Left out, with fewer than %d measured views: %s.", FEWEST_VIEWS, plain(", ".join(left_out))
@@ -82,7 +82,8 @@ def learn_model(
         raise InputError(
             database.path, "person-specific templates are one person's: choose them with --subject"
         )
-    people = list(load_people(database, subjects, eyes, FEWEST_PEOPLE[recipe.method]).values())
+    advice = ". Add more, or learn one person's templates with --method person"
+    people = list(load_people(database, subjects, eyes, FEWEST_PEOPLE[recipe.method], advice).values())
     if recipe.method != "person" and len(people) < _ADVISED_PEOPLE:
         log.warning(
             "With only %d people, expect larger errors on others than with %d.", len(people), _ADVISED_PEOPLE

@@ -15,7 +15,9 @@ def read_picture(path: Path) -> Array:
     """Grey or BGR, 8 bits, and upright."""
     try:
         if not path.is_file():
-            raise InputError(path, "no such picture")
+            raise InputError(
+                path, "is a folder: give the pictures in it" if path.is_dir() else "no such picture"
+            )
         if path.stat().st_size > _MOST_BYTES:
             raise InputError(path, f"is over the limit of {_MOST_BYTES // 10**6} MB for a picture")
         picture = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYCOLOR)

@@ -4,6 +4,7 @@ import logging
 import math
 from argparse import Namespace
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -14,6 +15,7 @@ from ...protocol.errors import InputError
 from ...protocol.events import Pose, Sensor
 from ...protocol.head_tracking import Seen, TrackerSetup
 from ...store.calibrations import load_calibration
+from ...store.rig_runs import is_run
 from ...store.spheres import SphereDatabase
 from ...vision.models.finding import find_models
 from ..rig.options import rig_setup
@@ -97,19 +99,23 @@ def _open_source(args: Namespace) -> tuple[str, str, Feed, "Comparison | None"]:
     """The source's name in events and for people, and its frames. Nothing is opened until they are read."""
     if args.source and args.camera:
         raise InputError("--camera", "is another way to give SOURCE: give one of them")
-    text = args.source or args.camera
-    source = parse_source(text) if text else None
+    args.camera = args.source or args.camera
+    source = parse_source(args.camera) if args.camera else None
     if not args.sensor:
         if source is None:
             raise InputError("track", "give a SOURCE, such as 0 for the first camera")
-        for option in ("calibration", "subject", "device", "station"):
+        if source.kind == "file" and is_run(Path(source.location)):
+            raise InputError(
+                source.shown, "is a recorded run of the rig: give it as --sensor, with no SOURCE"
+            )
+        for option in ("calibration", "subject", "device", "station", "baud", "hemisphere", "ascii"):
             if getattr(args, option):
                 raise InputError(f"--{option}", "goes with --sensor")
         return source.name, source.shown, from_source(source, args.speed), None
     from .against_sensor import Comparison, from_rig
 
     calibration = load_calibration(args.calibration) if args.calibration else None
-    setup = replace(rig_setup(args, calibration), camera=text, paced=args.speed != math.inf)
+    setup = replace(rig_setup(args, calibration), paced=args.speed != math.inf)
     name, shown = (source.name, source.shown) if source else ("rig", args.sensor)
     return name, shown, from_rig(name, setup, args.engine), Comparison(args, calibration)
 

@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ...protocol.rig import Quaternion, Sample
 from .devices import Device
@@ -158,6 +157,8 @@ class Layout:
         matrix = np.reshape(values[self._places["matrix"]], (3, 3))
         if not np.abs(matrix @ matrix.T - np.eye(3)).max() < _NORM_SLACK or np.linalg.det(matrix) < 0:
             return None
+        from scipy.spatial.transform import Rotation  # Slow to load, and few logs hold matrices.
+
         x, y, z, w = Rotation.from_matrix(matrix).as_quat().tolist()
         return w, x, y, z
 

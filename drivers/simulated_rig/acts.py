@@ -12,11 +12,12 @@ from ...protocol.views import TILTS_DEG, YAWS_DEG
 Act: TypeAlias = Callable[[float], np.ndarray]
 _Stop: TypeAlias = tuple[Sequence[float], float, float]  # The six numbers, seconds to get there, and to stay.
 
-FACING_S = 3.5
+_FACING_S = 3.5
+WAND_PLACES, WAND_MOVE_S, WAND_HOLD_S = 27, 0.6, 1.6
 _FRONT = (0, 0, 0, 0, 0, 0)
 # The subject looks into the lens, and then a little to each side, as `acquire` asks.
 _GREETING: list[_Stop] = [
-    (_FRONT, 0.8, FACING_S),
+    (_FRONT, 0.8, _FACING_S),
     *(((yaw, tilt, 0, 0, 0, 0), 0.5, 0.6) for yaw, tilt in ((-20, 0), (0, 20), (20, 0), (0, -20))),
 ]
 
@@ -65,7 +66,7 @@ def wand(seed: int = 0) -> Act:
     places = np.array(list(itertools.product((-1, 0, 1), (-1, 0, 1), (-25, 0, 25))), float)
     places[:, :2] *= (90 + places[:, 2:]) * (0.3, 0.21)
     places += random.uniform(-1.5, 1.5, places.shape)
-    return tour([((0, 0, 0, *place), 0.6, 1.6) for place in random.permutation(places)])
+    return tour([((0, 0, 0, *place), WAND_MOVE_S, WAND_HOLD_S) for place in random.permutation(places)])
 
 
 def still(seed: int = 0) -> Act:

@@ -17,7 +17,7 @@ from ...protocol.rig import Calibration, CameraFrame, Reading, Sample, Samples, 
 from ..rendering.backdrops import backdrop
 from ..rendering.camera import Camera
 from ..rendering.head import Head
-from .acts import ACTS, Act
+from .acts import ACTS, WAND_HOLD_S, WAND_MOVE_S, WAND_PLACES, Act
 
 _TREMOR_HZ = np.array([0.7, 1.1, 0.9, 0.5, 0.8, 0.3])
 _TREMOR = np.array([0.1, 0.1, 0.1, 0.02, 0.02, 0.05])  # Nobody holds quite still.
@@ -142,6 +142,15 @@ class World:
         radius = 16 * _SENSOR_RADIUS_CM * self.camera.focal_px / position_cm[2]
         for share, colour in ((1, (40, 40, 40)), (0.45, (60, 255, 60))):
             cv2.circle(picture, centre, round(radius * share), colour, cv2.FILLED, cv2.LINE_AA, shift=4)
+
+
+def wand_marks(noise_px: float = 0.3, rounds: int = 1) -> np.ndarray:
+    """Rows of x, y, z, u, v for `calibrate`: each place of the wand, as an operator marks it."""
+    wand, random = World(act="wand"), np.random.default_rng(0)
+    times_s = 1 + (WAND_MOVE_S + WAND_HOLD_S) * np.arange(WAND_PLACES * rounds)
+    return np.array(
+        [[*wand.sample(t).position_cm, *random.normal(wand.sensor_px(t), noise_px)] for t in times_s]
+    )
 
 
 def number_of(picture: np.ndarray) -> int:

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from browser import chromium, page  # noqa: F401
 from playwright.sync_api import expect
@@ -16,7 +17,9 @@ from onscreen.app.cli import main
 from onscreen.app.spheres.learning import find_detector
 from onscreen.drivers.simulated_rig.acts import tour
 from onscreen.drivers.simulated_rig.rig import simulated_rig
-from onscreen.drivers.simulated_rig.world import World
+from onscreen.drivers.simulated_rig.world import World, wand_marks
+from onscreen.protocol.poses import seen_angles
+from onscreen.protocol.views import CELLS, View
 from onscreen.store.calibrations import calibration_json
 from onscreen.store.rig_runs import RunWriter
 from onscreen.store.spheres import SphereDatabase
@@ -60,9 +63,14 @@ def test_simulate_sensor_calibrate_record_and_replay(tmp_path, capsys):
         assert [(s["station"], len(s["position_cm"]), len(s["quaternion"])) for s in samples] == [
             (1, 3, 4)
         ] * 3
-        devices = ["--sensor", rig["sensor"], "--camera", rig["camera"]]
-        assert main(["rig", "record", str(run), *devices, "--seconds", "1"]) == 0
-    live = capsys.readouterr().out.splitlines()
+        record = ["rig", "record", str(run), "--sensor", rig["sensor"]]
+        assert main(record) == 2 and "needs --camera" in capsys.readouterr().err
+        assert main([*record, "--camera", f"{rig['camera']}/no-such-act"]) == 2 and not run.exists()
+        with started([*ONSCREEN, *record, "--camera", rig["camera"]]) as recording:
+            live = [recording.command.stdout.readline().strip() for _ in range(20)]
+            recording.command.terminate()
+            code, _, messages = recording.finish()
+        assert code == 0 and "The camera" in messages
     run.write_bytes(run.read_bytes() + b"cut short")
     assert main(["rig", "replay", str(run)]) == 0
     assert set(live) <= set(capsys.readouterr().out.splitlines())
@@ -77,12 +85,51 @@ def test_simulate_sensor_calibrate_record_and_replay(tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("table", "cause"),
-    [("", "columns"), ("x,y,z,u,v\n1,2,3,4,nan", "line 2"), ("1 2 3 4 5\n" * 20, "1 different points")],
+    [
+        ("x,y,z\n1,2,3", "no column u, v"),
+        ("x,y,z,u,v\n1,2,3,4,nan", "line 2"),
+        ("x,y,z,u,v\n1,5,2,5,3,5,4,5,5,5", "decimal commas"),
+        ("1 2 3 4 5\n1 2 3 4 five", "line 2"),
+        (" 1e0  2 3 4 5\n" * 20, "1 different points"),
+        ("x,y,z,u,v,view\n1,2,3,4,5,near\n1,2,3,4,5,far", "view 1 of 2"),
+    ],
 )
 def test_bad_points_are_explained(tmp_path, capsys, table, cause):
     (tmp_path / "points.csv").write_text(table)
     assert main(["calibrate", str(tmp_path / "points.csv"), "--size", "640x480"]) == 2
     assert cause in capsys.readouterr().err
+
+
+def test_a_calibration_replaces_no_other_file_and_is_printed_if_it_cannot_be_saved(tmp_path, capsys):
+    np.savetxt(points := tmp_path / "points.txt", wand_marks())
+    marks, calibrate = points.read_bytes(), ["calibrate", str(points), "--size", "640x480", "--out"]
+    assert main([*calibrate, str(points)]) == 2 and points.read_bytes() == marks
+    assert [main([*calibrate, str(tmp_path / "camera.json")]) for _ in range(2)] == [0, 0]
+    assert main([*calibrate, str(points / "camera.json")]) == 2
+    assert capsys.readouterr().out == (tmp_path / "camera.json").read_text()
+
+
+def test_a_sequence_of_the_length_asked_follows_the_last_cell(tmp_path, recorded, capsys):
+    acquire = ["acquire", str(tmp_path / "db"), "--subject", "A", *recorded]
+    with SphereDatabase(tmp_path / "db", create=True) as database:
+        with database.writing():
+            for yaw, tilt in set(CELLS) - {(-80, -30)}:
+                database.save_view("A", View(crop=np.zeros((8, 8), np.uint8), yaw_deg=yaw, tilt_deg=tilt))
+        assert main([*acquire, "--sequence", "30"]) == 0
+        assert "Recorded 30 frames" in capsys.readouterr().err
+        last = next(view for view in database.views("A") if view.cell == (-80, -30))
+        (sequence,) = database.sequences("A")
+        frames = list(database.frames(sequence))
+    times_s, world = [frame.time_s for frame in frames], World(2)
+    assert len(frames) == 30 and times_s[0] > last.time_s - 0.5
+    assert np.diff(times_s) == pytest.approx(1 / 15, abs=0.02)
+    for frame in frames:
+        truth = seen_angles(world.head_pose(frame.time_s))[:2]
+        assert (frame.yaw_deg, frame.tilt_deg) == pytest.approx(truth, abs=1)
+
+    assert main(acquire) == 0 and "full already" in capsys.readouterr().err
+    assert main([*acquire, "--sequence", "5000"]) == 1  # The run ends first.
+    assert "of the 5,000 asked for" in capsys.readouterr().err
 
 
 def test_a_full_disk_loses_no_reported_view_and_the_subject_is_resumed(tmp_path, recorded):

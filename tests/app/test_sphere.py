@@ -59,12 +59,14 @@ def test_an_export_imports_as_the_same_database_and_importing_twice_adds_nothing
         f"{lab}/1_0_0.png,Ines,0,60,,,,\n"
     )
     assert sphere("import", tmp_path / "more.csv", database) == 0
+    with SphereDatabase(database) as opened:  # On the rig, a frame of a sequence may also fill a cell.
+        opened.save_frames(opened.start_sequence("Kofi"), opened.views("Kofi")[:1])
     before = everything(database)
-    assert len(before) == 5 * 27 + 2
+    assert len(before) == 5 * 27 + 3
     assert sphere("import", lab / "labels.csv", database) == 0
     assert sphere("export", database, "--out", tmp_path / "out") == 0
     assert "\n=" not in (text := (tmp_path / "out/labels.csv").read_text()) and ",=" not in text
-    assert sphere("import", tmp_path / "out/labels.csv", tmp_path / "copy.db") == 0
+    assert [sphere("import", tmp_path / "out", tmp_path / "copy.db") for _ in range(2)] == [0, 0]
     assert everything(tmp_path / "copy.db") == everything(database) == before
     assert sphere("export", database, "--out", tmp_path / "out") == 2
 
@@ -129,7 +131,7 @@ def test_too_little_data_and_wrong_files_get_one_clear_line(lab, tmp_path, capsy
     cv2.imwrite(str(tmp_path / "wall.png"), heads.frame())
     assert sphere("enrol", tmp_path / "few.db", "--subject", "Ines", head, lab / "1_40_0.png") == 0
     for words, cause in [
-        (["learn", database, "--out", out, "--subject", "Ines"], "too few people"),
+        (["learn", database, "--out", out, "--subject", "Ines"], "--method person"),
         (["learn", tmp_path / "few.db", "--out", out, "--method", "person"], "1 with too few views"),
         (["learn", database, "--out", out, "--method", "person"], "--subject"),
         (["learn", database, "--out", out, "--pca", 9], "paper's methods"),
@@ -138,6 +140,7 @@ def test_too_little_data_and_wrong_files_get_one_clear_line(lab, tmp_path, capsy
         (["predict", tmp_path / "short.model", head], "damaged"),
         (["predict", tmp_path / "flipped.model", head], "damaged"),
         (["predict", database, head], "not written by onscreen"),
+        (["predict", "shipped", lab], "is a folder"),
         (["enrol", database, "--subject", "Nobody", tmp_path / "wall.png"], "no face"),
         (["show", database, "--subject", "Nobody"], "no subject"),
     ]:

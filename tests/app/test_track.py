@@ -164,6 +164,7 @@ def test_a_live_stream_is_tracked_for_the_time_asked(capsys):
 def test_bad_input_gets_one_clear_line(desk, tmp_path, capsys):
     video, junk = desk / "pair.mp4", tmp_path / "junk"
     junk.write_text("neither a video nor a model " * 20)
+    RunWriter(tmp_path / "run", 1).close()
     for words, cause in [
         ([], "SOURCE"),
         ([tmp_path / "gone.mp4"], "no such file"),
@@ -173,6 +174,8 @@ def test_bad_input_gets_one_clear_line(desk, tmp_path, capsys):
         ([video, "--enrol", "Ines"], "--people"),
         ([video, "--enrol", " ", "--people", tmp_path / "new.db"], "name"),
         ([video, "--subject", "Ines"], "--sensor"),
+        ([tmp_path / "run"], "give it as --sensor"),
+        ([video, "--sensor", tmp_path / "run"], "takes no camera"),
     ]:
         assert track(*words) == 2
         printed = capsys.readouterr()

@@ -8,8 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onscreen.protocol.errors import InputError, OnscreenError
+from onscreen.protocol.rig import HeadModel
 from onscreen.protocol.views import CELLS, View, cell_of
 from onscreen.store.spheres import SphereDatabase
+
+AXES = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
+HEAD = HeadModel(rotation=AXES, centre_cm=(1, 2, 3), marks_cm=AXES, side_cm=24.681357)
 
 
 def view(yaw=0.0, tilt=0.0, seed=0, **more):
@@ -35,14 +39,15 @@ def test_a_pose_is_in_the_nearest_cell_or_in_none(yaw, tilt):
 def test_a_subject_is_resumed_with_exact_views(database):
     name = "O'Hara; DROP TABLE views"
     saved = view(12.25, -8.5, roll_deg=3.0, quality=0.5, box=(0.1, 0.2, 0.5, 0.6))
-    database.save_view(name, saved)
-    database.save_head_model(name, b"\x00opaque")
+    database.save_view(name, view(50))
+    assert database.head_model(name) is None
+    database.change_head(name, HEAD, [(50, 0)], [saved])
     with SphereDatabase(database.path) as again:
         (read,) = again.views(name)
         assert np.array_equal(read.crop, saved.crop)
         assert (read.yaw_deg, read.tilt_deg, read.roll_deg, read.box) == (12.25, -8.5, 3.0, saved.box)
         assert again.qualities(name) == {(10, -10): 0.5}
-        assert again.head_model(name) == b"\x00opaque"
+        assert again.head_model(name) == HEAD
 
 
 def test_a_cell_keeps_its_best_view_and_an_estimate_never_replaces_a_measurement(database):
@@ -65,10 +70,10 @@ def test_a_deleted_subject_leaves_no_bytes(database):
     for place, cell in enumerate(CELLS[:30]):
         for seed, name in enumerate(("Wilhelmina", "Tomas")):
             database.save_view(name, view(*cell, seed=2 * place + seed))
-    database.save_head_model("Wilhelmina", b"her head model")
+    database.change_head("Wilhelmina", HEAD, [], [])
     database.save_frames(database.start_sequence("Wilhelmina"), [view(seed=99)])
     hers = database.rows("SELECT png FROM views WHERE subject = 1 UNION SELECT png FROM frames")
-    traces = [b"Wilhelmina", b"her head model", *(png[at : at + 24] for (png,) in hers for at in (99, 3000))]
+    traces = [b"Wilhelmina", b"24.681357", *(png[at : at + 24] for (png,) in hers for at in (99, 3000))]
     assert sum(trace in database.path.read_bytes() for trace in traces) > 55
     database.delete_subject("Wilhelmina")
     assert list(database.path.parent.iterdir()) == [database.path]

@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import cv2
 import numpy as np
 import pytest
@@ -6,9 +8,9 @@ from msgspec.structs import replace
 from onscreen.actors.sphere_recorder import SphereRecorder
 from onscreen.app.spheres.learning import find_detector
 from onscreen.drivers.simulated_rig.world import World, number_of
-from onscreen.protocol.messages import Settings
 from onscreen.protocol.poses import Pose, seen_angles
-from onscreen.protocol.rig import CaptureSetup, CaptureState, Facing, Order, RigFrame, Samples, Saved
+from onscreen.protocol.rig import CaptureSetup, CaptureState, Facing, Order, RigEnd, RigFrame, Samples, Saved
+from onscreen.protocol.views import CELLS, View
 from onscreen.store.spheres import SphereDatabase
 from onscreen.viewsphere.rig.synchroniser import Synchroniser
 
@@ -28,15 +30,15 @@ def frames(readings):
     return [message for message in Synchroniser().run(readings) if isinstance(message, RigFrame)]
 
 
+def opened(database, **options):
+    given = {"calibration": WORLD.calibration(), "detector_path": find_detector(None).detector_path}
+    return closing(SphereRecorder(CaptureSetup(database=str(database), subject="A", **given, **options)))
+
+
 @pytest.fixture
 def recorder(tmp_path):
-    models = Settings(detector_path=find_detector(None).detector_path, embedder_path=None)
-    setup = CaptureSetup(
-        database=str(tmp_path / "db"), subject="A", calibration=WORLD.calibration(), models=models
-    )
-    recorder = SphereRecorder(setup)
-    yield recorder
-    recorder.close()
+    with opened(tmp_path / "db") as recorder:
+        yield recorder
 
 
 def fed(recorder, messages, kind=Saved):
@@ -95,3 +97,14 @@ def test_corrected_marks_cut_the_saved_views_again(recorder, frames, tmp_path):
         after = database.views("A")[0]
         assert len(list(database.frames(*database.sequences("A")))) >= 8
     assert after.time_s == before.time_s and cv2.absdiff(after.crop, before.crop).mean() > 2
+
+
+def test_the_operator_can_stop_the_sequence_that_follows_a_full_sphere(frames, tmp_path):
+    with SphereDatabase(tmp_path / "db", create=True) as database:
+        with database.writing():
+            for yaw, tilt in CELLS:
+                database.save_view("A", View(crop=frames[0].picture[:8, :8], yaw_deg=yaw, tilt_deg=tilt))
+        with opened(tmp_path / "db", sequence_frames=5000) as recorder:
+            assert not fed(recorder, frames[:-9], RigEnd)
+            assert fed(recorder, [Order(action="stop_sequence"), *frames[-9:]], RigEnd)
+        assert len(database.sequences("A")) == 1

@@ -1,11 +1,4 @@
-"""Makes a subject's head model from the rig's frames, as they look into the lens and then round it.
-
-finder = HeadFinder(calibration, detector)
-for frame in frames:
-    finder.feed(frame)
-    if finder.head and frame.sensor:
-        pose = head_pose(calibration, finder.head, frame.sensor)
-"""
+"""Makes a subject's head model from the rig's frames, as they look into the lens and then round it."""
 
 import cv2
 import numpy as np

@@ -1,12 +1,9 @@
-"""The actions of `onscreen sphere`."""
+"""The actions of `onscreen sphere` that look at faces: enrol, learn, predict and evaluate."""
 
 import csv
 import logging
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -18,22 +15,13 @@ from ...store.spheres import SphereDatabase
 from ...viewsphere.faces import cut_view
 from ...viewsphere.methods import open_reader, shipped_model
 from ...viewsphere.reading import Follower
-from ..wording import counted, plain
-from .contact_sheet import contact_sheet
+from ..wording import counted
 from .evaluating import evaluate
-from .exchange import add_views, export_views, read_labels
+from .keeping import add_to
 from .learning import Eyes, learn_model, open_model
-from .pictures import file_name, read_picture, write_png
+from .pictures import read_picture
 
 log = logging.getLogger(__name__)
-
-
-def _import(args: Namespace) -> None:
-    with _adding_to(args.db) as database:
-        added, repeated = add_views(database, read_labels(args.labels))
-        if not added + repeated:
-            raise InputError(args.labels, "lists no pictures")
-        _report_added(database, added, repeated)
 
 
 def _enrol(args: Namespace) -> None:
@@ -48,59 +36,7 @@ def _enrol(args: Namespace) -> None:
             raise InputError(path, "shows several faces of like size: crop it to one")
         view = cut_view(picture, face.box_px, *reader.reported(reader.read(face).pose_deg).tolist())
         rows.append((args.subject, "", replace(view, quality=face.score, measured=False)))
-    with _adding_to(args.db) as database:
-        _report_added(database, *add_views(database, rows))
-
-
-@contextmanager
-def _adding_to(path: Path) -> Iterator[SphereDatabase]:
-    """A failure leaves no empty database behind."""
-    new = not path.exists()
-    with SphereDatabase(path, create=True) as database:
-        try:
-            yield database
-        except InputError:
-            if new and not database.subjects():
-                database.close()
-                path.unlink()
-            raise
-
-
-def _report_added(database: SphereDatabase, added: int, repeated: int) -> None:
-    there = f" ({repeated:,} were there already)" if repeated else ""
-    subjects = counted(len(database.subjects()), "subject")
-    log.info("Added %s%s. %s has %s.", counted(added, "picture"), there, database.path, subjects)
-
-
-def _export(args: Namespace) -> None:
-    with SphereDatabase(args.db) as database:
-        written = export_views(database, database.chosen(args.subject), args.out)
-    log.info("Wrote %s, listed in %s.", counted(written, "picture"), args.out / "labels.csv")
-
-
-def _show(args: Namespace) -> None:
-    with SphereDatabase(args.db) as database:
-        names = database.chosen(args.subject)
-        one_file = args.out.suffix.lower() == ".png"
-        if one_file and len(names) != 1:
-            raise InputError(args.out, "one picture shows one subject: add --subject, or name a folder")
-        table = csv.writer(sys.stdout, lineterminator="\n")
-        table.writerow(["subject", "views", "sequences", "contact_sheet"])
-        for place, subject in enumerate(database.subjects(), 1):
-            if subject.name in names:
-                path = args.out if one_file else args.out / f"{file_name(place, subject.name)}.png"
-                write_png(path, contact_sheet(database.views(subject.name)))
-                table.writerow(
-                    [safe_cell(subject.name), subject.views, subject.sequences, safe_cell(str(path))]
-                )
-
-
-def _delete(args: Namespace) -> None:
-    with SphereDatabase(args.db) as database:
-        database.delete_subject(args.subject)
-    log.info(
-        "Deleted %s. Exports, contact sheets and models made earlier are separate files.", plain(args.subject)
-    )
+    add_to(args.db, rows)
 
 
 def _learn(args: Namespace) -> None:
@@ -168,13 +104,4 @@ def _refuse_papers_options(args: Namespace) -> None:
             )
 
 
-ACTIONS = {
-    "import": _import,
-    "enrol": _enrol,
-    "export": _export,
-    "show": _show,
-    "delete": _delete,
-    "learn": _learn,
-    "predict": _predict,
-    "evaluate": _evaluate,
-}
+ACTIONS = {"enrol": _enrol, "learn": _learn, "predict": _predict, "evaluate": _evaluate}

@@ -6,11 +6,13 @@ import numpy as np
 
 from ..protocol.people import Known, Portrait
 
-GIVEN_NAME_EVIDENCE = 200.0  # What a user's word is worth.
-_COMPARED_LOOKS = 16
+_USERS_NAME_EVIDENCE = 1e4  # More than all the lines of one video can give.
+_COMPARED_LOOKS = 16  # A person's longest-seen, over all their portraits.
 
 
 class Cast:
+    """A working copy of a memory's people. A source is one section of one video."""
+
     def __init__(self, people: Iterable[Known]) -> None:
         self.people = {p.id: Known(id=p.id, portraits=dict(p.portraits), name=p.name) for p in people}
         self._wholes: dict[int, Portrait] = {}
@@ -43,9 +45,8 @@ def whole_portrait(person: Known) -> Portrait:
     for part in person.portraits.values():
         whole.seconds += part.seconds
         for kind, mean in part.descriptors.items():
-            whole.descriptors[kind] = whole.descriptors.get(kind, 0) + part.weights[kind] * mean.astype(
-                np.float32
-            )
+            weighted = part.weights[kind] * mean.astype(np.float32)
+            whole.descriptors[kind] = whole.descriptors.get(kind, 0) + weighted
             whole.weights[kind] = whole.weights.get(kind, 0) + part.weights[kind]
             whole.counts[kind] = whole.counts.get(kind, 0) + part.counts[kind]
         for name, evidence in part.evidence.items():
@@ -54,5 +55,5 @@ def whole_portrait(person: Known) -> Portrait:
     looks = [look for part in person.portraits.values() for look in part.looks]
     whole.looks = sorted(looks, key=lambda look: -look.seconds)[:_COMPARED_LOOKS]
     if person.name:
-        whole.evidence = {person.name: GIVEN_NAME_EVIDENCE}
+        whole.evidence = {person.name: _USERS_NAME_EVIDENCE}
     return whole

@@ -8,10 +8,12 @@ from msgspec.structs import replace
 from ..protocol.labels import Labels, TrackLabel
 from ..protocol.people import Portrait
 from ..protocol.programme import NOT_A_FACE, Programme
-from .cast import GIVEN_NAME_EVIDENCE, Cast
+from .cast import Cast
 from .corrections import Corrector
 from .section import Section, is_established
 from .spreading import numbered
+
+_CONFIRMED_EVIDENCE = 200.0  # What an editor's word is worth. `unteach` knows it by this value.
 
 
 def teach(
@@ -66,7 +68,7 @@ def teach(
                 portrait.evidence = old.evidence
             if person in confirmed:
                 if not (old and is_established(old) and _likeliest(old) == confirmed[person]):
-                    portrait.evidence = {confirmed[person]: GIVEN_NAME_EVIDENCE}
+                    portrait.evidence = {confirmed[person]: _CONFIRMED_EVIDENCE}
             elif person in nameless or (names[person] is None and (person, None) not in before):
                 portrait.evidence = {}  # Its lines led to a name that the editor took away.
             cast.add(numbers[person], source, portrait)
@@ -77,7 +79,7 @@ def unteach(cast: Cast, source: str) -> None:
     """Takes back the names that `teach` gave, and leaves the faces."""
     for number, person in cast.people.items():
         portrait = person.portraits.get(source)
-        if portrait and [*portrait.evidence.values()] == [GIVEN_NAME_EVIDENCE]:
+        if portrait and [*portrait.evidence.values()] == [_CONFIRMED_EVIDENCE]:
             cast.add(number, source, replace(portrait, evidence={}))
 
 

@@ -140,6 +140,13 @@ def test_memory_names_a_face_with_no_text_and_leaves_a_stranger():
     assert labels.tracks[0].person == before.tracks[1].person
 
 
+def test_a_users_name_outweighs_however_many_lines():
+    _, memory = name_jointly([programme(*TALK)])
+    memory.people[0].name = "Annika Holt"
+    (labels,), _ = name_jointly([programme(*["Ann:Ann", "Bo:Bo"] * 150, key="next")], memory)
+    assert set(names(labels)[::2]) == {"Annika Holt"}
+
+
 def test_seeing_a_video_again_neither_doubles_nor_loses_its_evidence():
     def evidence(memory):
         return [[part.evidence for part in person.portraits.values()] for person in memory.people]

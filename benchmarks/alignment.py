@@ -1,6 +1,6 @@
 """How many subtitle cues get the right speaker, and how fast.
 
-python benchmarks/alignment.py ../shared/data/episodes [--errors]
+    python benchmarks/alignment.py ../shared/data/episodes [--errors]
 
 Each episode folder holds subtitles.srt, a script, and perhaps speakers.csv (start_s,end_s,speaker).
 A cue is named if any of its parts is. It is right only if every name given is a labelled speaker of that cue.

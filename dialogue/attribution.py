@@ -9,9 +9,9 @@ from typing import NamedTuple
 from msgspec import structs
 from rapidfuzz import fuzz
 
+from .labels import is_opener
 from .matching import Match, Passages, WordIndex
 from .records import Part, Script
-from .transcripts import is_opener
 from .words import SENTENCE_END, UNSPACED, words
 
 TIGHT_SLACK = 25  # Up to here, the runs on either side pin a part to a few speeches.
@@ -175,6 +175,7 @@ def _gaps(parts: list[Part], sources: list[Source | None]) -> Iterator[tuple[lis
 
 
 def runs_on(part: Part, following: Part) -> bool:
+    """Whether one sentence goes on from a cue's last part into the next cue."""
     if not part.kind == following.kind == "speech" or part.cue == following.cue:
         return False
     if following.text.startswith(("...", "…")):

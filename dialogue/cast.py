@@ -12,8 +12,7 @@ from rapidfuzz.distance import OSA
 from ..protocol.errors import InputError
 from .files import decode, read_bytes
 from .labels import HONORIFIC, display, is_capitalised, is_many, read_label, says_off_screen
-from .records import Script, Speech, Turn
-from .words import BRACKET, letters, without_brackets
+from .words import BRACKET, letters
 
 _JOINT = re.compile(r"\s*(?:,\s*and\s|[,/&+、]|\s(?:and|et|und|y|и)\s)\s*", re.I)
 _OFFICE = re.compile(r"(?:the|madam|mr\.?\s(?:deputy\s)?speaker)\s", re.I)
@@ -157,27 +156,3 @@ def _marks(name: str) -> list[str]:
     return re.findall(
         rf"\d+|\b(?:\w|[ivx]+|wo(?=man))\b|\b{HONORIFIC.pattern}", name.lower().replace(".", "")
     )
-
-
-def build_script(turns: list[Turn], aliases: Mapping[str, str]) -> Script:
-    labels = [turn.label for turn in turns if turn.label is not None and not turn.doubtful]
-    cast = Cast(labels, " ".join(turn.text for turn in turns), aliases)
-    speeches: list[Speech] = []
-    casts: list[dict[str, None]] = []
-    new_scene = True
-    for label, text, doubtful in turns:
-        if label is None:
-            new_scene = True
-            continue
-        said = " ".join(without_brackets(text).split())
-        if not letters(said):
-            continue
-        if new_scene:
-            casts.append({})
-            new_scene = False
-        speakers, read = cast.speakers(label), read_label(label)
-        casts[-1].update(dict.fromkeys(speakers))
-        opening = BRACKET.match(text.lstrip())
-        off_screen = bool(read and read.off_screen) or bool(opening and says_off_screen(opening[0]))
-        speeches.append(Speech(speakers, said, len(casts) - 1, off_screen, doubtful))
-    return Script(speeches, [list(names) for names in casts], cast.notes)

@@ -46,24 +46,17 @@ _MANY = re.compile(
     r"|(?:some\s)?hon\.?\smembers?",
     re.I,
 )
+# Words that open line after line of ordinary speech, and would pass for names that recur.
+_OPENERS = re.compile(
+    r"yes|yeah|no|nope|oh|ah|uh|um|ok|okay|well|right|sorry|hey|hi|hello|thanks|thank you|please|good"
+    r"|fine|sure|wait|look|listen|come on|really|great|wow|huh|hmm|mm+|all right|why|how|who|where"
+    r"|the|not|do|don't|is|just|now|let's|maybe|god|bye|stop|go|exactly|nothing|excuse me|of course"
+    r"|oui|non|ja|nein|sí|да|нет",
+    re.I,
+)
 HONORIFIC = re.compile(r"(?:mr|mrs|ms|miss|mx|dr|prof|sir|dame|lord|lady|sen|senator|rep|gov|hon)\b\.?", re.I)
-_PARTICLES = {
-    "and",
-    "of",
-    "the",
-    "for",
-    "on",
-    "in",
-    "at",
-    "as",
-    "de",
-    "van",
-    "von",
-    "der",
-    "da",
-    "la",
-    "from",
-}
+_PARTICLES = {"and", "of", "the", "for", "on", "in", "at", "as", "from"}
+_PARTICLES |= {"de", "van", "von", "der", "da", "la"}
 _NAME = re.compile(
     r"[^\W\d_](?:[\w .,'#&/+・·\-\u0300-\u036f\u0900-\u0dff\u0e00-\u0eff]|\"\w+\")*|\d\w* \w[\w ]*"
 )
@@ -81,6 +74,10 @@ def is_heading(row: str) -> bool:
 def is_many(name: str) -> bool:
     """A crowd, or a label that stands for different people each time."""
     return _MANY.fullmatch(name) is not None
+
+
+def is_opener(name: str) -> bool:
+    return _OPENERS.fullmatch(name.strip(". ")) is not None
 
 
 def says_off_screen(text: str) -> bool:
@@ -114,7 +111,7 @@ def is_capitalised(name: str) -> bool:
 
 
 def display(name: str) -> str:
-    """RACHEL and rachel become Rachel. Spellings that carry information (McTavy, J.D., DJ) stay."""
+    """PETRA and petra become Petra. Spellings that carry information (McTavy, J.D., DJ) stay."""
     name = re.sub(r"(?<=[a-z]{4})(?=[A-Z]{3})", " ", name)
     name = re.sub(r"(?<=\w{4})\.$", "", name)
     one_case = name.isupper() or name.islower()

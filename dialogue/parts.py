@@ -4,15 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from .labels import is_capitalised, read_label, says_off_screen
+from .labels import is_capitalised, is_opener, read_label, says_off_screen
 from .markup import COLOUR_CHANGE, VOICE, Caption
 from .records import Part
-from .transcripts import is_opener
 from .words import BRACKET, alphabet, letters, without_brackets
 
+_VOICE_END = "\x03"  # Put after a voice's closing mark, which is otherwise the same as its opening one.
 _DASH = "[-‐‑–—−]"
+# A new speaker: a dash at the start of a row or after a sentence, >>, another colour, or a voice.
 _CHANGE = re.compile(
-    rf"(?:^|(?<=\n)){_DASH}(?!{_DASH})|>>+|{COLOUR_CHANGE}|(?={VOICE}[^{VOICE}]*{VOICE}\x03)"
+    rf"(?:^|(?<=\n)){_DASH}(?!{_DASH})|>>+|{COLOUR_CHANGE}|(?={VOICE}[^{VOICE}]*{VOICE}{_VOICE_END})"
     rf"|(?<=[.!?…\])\"。！？]) +{_DASH}(?!{_DASH})(?= ?[^\sa-z]| ?[a-z][^A-Z]*$)"
 )
 _COLON_TAG = re.compile(r"((?:[^:：\n()\[\]]|\([^()\n]*\)|\[[^\[\]\n]*\]){1,60})(?::(?!\d)|：)")
@@ -24,6 +25,7 @@ _SOUND = re.compile(
     r"|chatter|echo|muffled|in \w+|foreign|english)\b",
     re.I,
 )
+# What subtitlers put in the Name and Style fields of ASS, other than speakers.
 _NOT_ACTOR = re.compile(
     r"\b(?:default|main|alt|top|italics?|overlap|flashback|comment|note|tl|check|fix|todo|ntp|n/?a)\b", re.I
 )
@@ -33,6 +35,7 @@ _CREDIT = re.compile(
     r"|transcri\w+|encoded)(?: \w+){0,2}(?: by\b|:)|opensubtitles|addic7ed",
     re.I,
 )
+# Words whose apostrophe is not the single quote that marks a voice off screen.
 _ELISION = re.compile(
     r"'(?:cause|cos|em|til|tis|twas|bout|kay|scuse|fraid|course|round|night|morning|\d)", re.I
 )
@@ -44,7 +47,7 @@ class Splitter:
     def __init__(self, captions: list[Caption], cast: Mapping[str, str], script_alphabet: str = "") -> None:
         self._cast, self._alphabet = cast, script_alphabet
         text = "\n".join(row for caption in captions for row in caption.rows)
-        self._shouts = sum(map(str.isupper, text)) > sum(map(str.islower, text))
+        self._shouts = sum(map(str.isupper, text)) > sum(map(str.islower, text))  # Set in capitals.
         # A name that is spoken in mid-sentence is a person's; "Sighs" never is.
         self._mentioned = {
             word.casefold() for word in re.findall(r"[a-z,] ([A-Z]\w+)", without_brackets(text))
@@ -62,7 +65,7 @@ class Splitter:
             return [Part(number, _plain(text), kind="sign")]
         # A bracket may hold dashes and line breaks of its own.
         text = BRACKET.sub(lambda found: re.sub(rf"\n|{COLOUR_CHANGE}|(?<= ){_DASH}", " ", found[0]), text)
-        text = re.sub(rf"{VOICE}([^{VOICE}]*){VOICE}", rf"{VOICE}\1{VOICE}" + "\x03", text)
+        text = re.sub(rf"{VOICE}([^{VOICE}]*){VOICE}", rf"{VOICE}\1{VOICE}{_VOICE_END}", text)
         parts: list[Part] = []
         tag, off_screen, marked = self._actor(caption), False, False
         for k, piece in enumerate(_CHANGE.split(text)):
@@ -111,7 +114,7 @@ class Splitter:
         """The speaker's label that opens the row, if any, and the rest of the row."""
         if row.startswith(VOICE) and row.count(VOICE) > 1:
             _, label, rest = row.split(VOICE, 2)
-            return label, rest.lstrip("\x03")
+            return label, rest.lstrip(_VOICE_END)
         if (found := _COLON_TAG.match(row)) and (read := read_label(found[1])) and not is_opener(read.name):
             key, rest = letters(read.name), row[found.end() :]
             stands_out = read.name.isupper() and (not self._shouts or not rest.strip() or not rest.isupper())
@@ -153,5 +156,5 @@ def _key(label: str) -> str:
 
 
 def _plain(text: str) -> str:
-    text = re.sub(rf"{VOICE}[^{VOICE}]*{VOICE}|[\x01-\x03]", "", text)
+    text = re.sub(rf"{VOICE}[^{VOICE}]*{VOICE}|[{VOICE}{COLOUR_CHANGE}{_VOICE_END}]", "", text)
     return re.sub(rf"^(?:{_DASH}|>>+|[\s:])+| (?=[,.](?!\.))", "", " ".join(text.split()))

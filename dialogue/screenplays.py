@@ -5,11 +5,11 @@ from collections import Counter
 from pathlib import Path
 
 from .files import parse_xml, parsing
-from .labels import is_capitalised, is_heading, read_label
+from .labels import is_capitalised, is_heading, is_opener, read_label
 from .records import Turn
-from .transcripts import is_opener
 from .words import letters, without_brackets
 
+# Page numbers, revision marks, and the (MORE) and (CONTINUED) of page breaks.
 _FURNITURE = re.compile(
     r"[A-Z]?\d+[A-Z]?\.?|\(?more\)?|(?:\d+\w?\s+)?\(?continued\)?:?(?:\s+\(\d+\))?(?:\s+\d+\w?\.?)?"
     r"|page \d+.*|.*\b(?:rev\.?|revised|revisions?|draft)\s.*\d+/\d+.*|\S.{0,60}\s{6}\d+[A-Z]?\.",
@@ -183,7 +183,7 @@ def read_fountain(path: Path, text: str) -> list[Turn]:
         else:
             said = element.text_raw
             paragraphs.append((kind, f"({said})" if kind == "parenthetical" else said))
-    return typed_turns(paragraphs)
+    return _typed_turns(paragraphs)
 
 
 def read_final_draft(path: Path, text: str) -> list[Turn]:
@@ -191,10 +191,10 @@ def read_final_draft(path: Path, text: str) -> list[Turn]:
     found = root.xpath(
         "Content/Paragraph | Content/DualDialogue/Paragraph | Content/*/DualDialogue/Paragraph"
     )
-    return typed_turns([(p.get("Type", "").lower(), "".join(p.xpath("Text/text()"))) for p in found])
+    return _typed_turns([(p.get("Type", "").lower(), "".join(p.xpath("Text/text()"))) for p in found])
 
 
-def typed_turns(paragraphs: list[tuple[str, str]]) -> list[Turn]:
+def _typed_turns(paragraphs: list[tuple[str, str]]) -> list[Turn]:
     """Turns from paragraphs that each state their role."""
     blocks: list[tuple[str | None, list[str]]] = []
     speaking = False

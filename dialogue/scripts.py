@@ -7,11 +7,11 @@ from pathlib import Path
 
 from ..protocol.errors import InputError
 from . import documents, screenplays, tables, transcripts
-from .cast import build_script
+from .cast import Cast
 from .files import PDF_MAGIC, ZIP_MAGIC, decode, parsing, read_bytes, tidy
-from .labels import read_label
-from .records import Script, Turn
-from .words import letters
+from .labels import read_label, says_off_screen
+from .records import Script, Speech, Turn
+from .words import BRACKET, letters, without_brackets
 
 _OLD_OFFICE_MAGIC = b"\xd0\xcf\x11\xe0"
 _HTML = re.compile(r"<(?:html|body|p|br|div|pre|table|[biu]|font|span|em|strong)(?:\s[^<>]*)?/?>", re.I)
@@ -19,7 +19,7 @@ _FOUNTAIN = re.compile(r"\Atitle:|^@\w|^![A-Z]|\[\[|^/\*|\w \^$", re.I | re.M)
 
 
 def read_script(path: Path, aliases: Mapping[str, str] | None = None) -> Script:
-    script = build_script(_read_turns(path, read_bytes(path)), aliases or {})
+    script = _build_script(_read_turns(path, read_bytes(path)), aliases or {})
     if not any(speech.speakers for speech in script.speeches):
         raise InputError(
             path, "the script names no speakers (expected `NAME: line`, a screenplay or a table)"
@@ -72,3 +72,27 @@ def _plausibility(turns: list[Turn]) -> float:
     labels = (read_label(turn.label) for turn in turns if turn.label and turn.text and not turn.doubtful)
     counts = Counter(letters(label.name) for label in labels if label)
     return sum(count if count > 1 else 0.3 for count in counts.values())
+
+
+def _build_script(turns: list[Turn], aliases: Mapping[str, str]) -> Script:
+    labels = [turn.label for turn in turns if turn.label is not None and not turn.doubtful]
+    cast = Cast(labels, " ".join(turn.text for turn in turns), aliases)
+    speeches: list[Speech] = []
+    casts: list[dict[str, None]] = []
+    new_scene = True
+    for label, text, doubtful in turns:
+        if label is None:
+            new_scene = True
+            continue
+        said = " ".join(without_brackets(text).split())
+        if not letters(said):
+            continue
+        if new_scene:
+            casts.append({})
+            new_scene = False
+        speakers, read = cast.speakers(label), read_label(label)
+        casts[-1].update(dict.fromkeys(speakers))
+        opening = BRACKET.match(text.lstrip())
+        off_screen = bool(read and read.off_screen) or bool(opening and says_off_screen(opening[0]))
+        speeches.append(Speech(speakers, said, len(casts) - 1, off_screen, doubtful))
+    return Script(speeches, [list(names) for names in casts], cast.notes)

@@ -4,39 +4,36 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from .labels import is_capitalised, is_heading, read_label
+from .labels import is_capitalised, is_heading, is_opener, read_label
 from .records import Turn
 from .words import BRACKET, SENTENCE_END, letters
 
 _TIME = r"[\[(]?\d{1,2}:\d\d(?:[:;.,]\d{1,3}){0,2}[\])]?"
 _LEADING_TIME = re.compile(rf"^\s*(?:{_TIME}(?:\s*(?:-->|-|–))?\s+){{1,2}}")
 _LABEL = r"(?P<label>(?:[^:：()\[\]（）\t]|[(\[（][^()\[\]（）]{0,80}[)\]）]){1,120}?)"
+# The styles of label, each under an example.
+# PETRA: Load it.
 _COLON = re.compile(rf"{_LABEL}(?:(?<!\d):|:(?!\d\d)|：)\**(?P<text>.*)")
+# ペトラ「入れて」
 _QUOTE = re.compile(rf"{_LABEL}[「『](?P<text>.*)")
+# Petra 01:07, with the speech below
 _STAMPED = re.compile(rf"(?P<label>[^:\d]{{1,50}}?(?: \d\d?)?)\s+{_TIME}(?P<text>)$")
+# PETRA, a tab or a wide gap, and the speech
 _TAB = re.compile(r"(?P<label>[^\t]{1,60}?)(?: *\t| {3})\s*(?P<text>\S.*)")
+# [Petra] Load it.
 _BRACKETED = re.compile(r"[\[【<](?P<label>[^\[\]【】<>]{1,40})[\]】>]:?\s*(?P<text>\S.*)")
+# Petra. Load it. Or with a dash.
 _STOP = re.compile(
     r"(?P<label>(?:(?i:mrs?|ms|dr|st)\. )?[^.!?:]{2,40}?)(?:\.\s*[-–—]+|\.\s|\s[-–—]+\s|—)\s*(?P<text>\S.*)"
 )
+# petra load it
 _FIRST_WORD = re.compile(r"(?P<label>[^\s,:!?]{2,40}(?: \([^()]{1,30}\))?) +(?P<text>\S.*)")
+# PETRA Load it.
 _FIRST_CAPITALS = re.compile(
     r"(?P<label>[A-ZÀ-ÞА-ЯЁ][A-ZÀ-ÞА-ЯЁ\d_.'#-]{1,40}(?: \([^()]{1,30}\))?) +(?P<text>\S.*)"
 )
-# Words that open line after line of ordinary speech, and would pass for names that recur.
-_OPENERS = re.compile(
-    r"yes|yeah|no|nope|oh|ah|uh|um|ok|okay|well|right|sorry|hey|hi|hello|thanks|thank you|please|good"
-    r"|fine|sure|wait|look|listen|come on|really|great|wow|huh|hmm|mm+|all right|why|how|who|where"
-    r"|the|not|do|don't|is|just|now|let's|maybe|god|bye|stop|go|exactly|nothing|excuse me|of course"
-    r"|oui|non|ja|nein|sí|да|нет",
-    re.I,
-)
 
-Labelled = tuple[str, str] | None
-
-
-def is_opener(name: str) -> bool:
-    return _OPENERS.fullmatch(name.strip(". ")) is not None
+Labelled = tuple[str, str] | None  # A row's label and speech, if it opens with a label.
 
 
 def readings(text: str) -> Iterator[list[Turn]]:

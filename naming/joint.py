@@ -45,24 +45,24 @@ def _name(
     """The automatic labels, the corrected ones, and the memory. With `afresh`, all count as corrected."""
     # Seeing a video again replaces what it said, unless that would swap its names for none.
     remembered = {video_of(source) for source in memory.scales}
-    kept = {p.key for p in programmes if p.key in remembered and not any(x.speaker for x in p.dialogue.lines)}
+    textless = remembered & {p.key for p in programmes if not any(x.speaker for x in p.dialogue.lines)}
     corrected = {programme.key for programme in programmes if afresh or programme.corrections.concern_faces}
-    cast, replaced = Cast(memory.people), {programme.key for programme in programmes} - kept
+    cast, replaced = Cast(memory.people), {programme.key for programme in programmes} - textless
     for source in memory.scales:
         if video_of(source) in replaced:
             cast.withdraw(source)
         elif video_of(source) in corrected:
             unteach(cast, source)
-    seen = {source: scales for source, scales in memory.scales.items() if video_of(source) not in replaced}
-    elsewhere = list(seen.values())
+    shown = {source: scales for source, scales in memory.scales.items() if video_of(source) not in replaced}
+    elsewhere = list(shown.values())
     sightings = {p.key: find_sightings(p.tracks, p.dialogue.lines) for p in programmes}
     sections = {
         source: Section(p.tracks[part], p.dialogue, sightings[p.key].of_tracks(part), elsewhere)
         for p in programmes
         for source, part in _sections_of(p)
     }
-    seen = {source: section.scales for source, section in sections.items()} | seen
-    scales = settle_scales(seen.values())
+    shown = {source: section.scales for source, section in sections.items()} | shown
+    scales = settle_scales(shown.values())
 
     labels: dict[str, list[TrackLabel]] = {}
     taught: dict[str, list[TrackLabel]] = {}
@@ -71,8 +71,10 @@ def _name(
             own = {source: sections[source] for source, _ in _sections_of(programme)}
             tracks = labels[programme.key] = []
             for source, section in own.items():
-                learning = Cast(cast.people.values()) if programme.key in kept else cast
-                if learning is cast:
+                if programme.key in textless:
+                    learning = Cast(cast.people.values())  # A copy, so that the memory stays as it is.
+                else:
+                    learning = cast
                     cast.withdraw(source)
                 tracks += _name_section(source, section, learning, scales)
             taught[programme.key] = (
@@ -85,7 +87,7 @@ def _name(
         names = [label.name for label in tracks]
         line_tracks = speaking_tracks(sightings[programme.key], programme.dialogue.lines, names)
         named.append(Labels(tracks=tracks, line_tracks=line_tracks))
-    return named, [taught[p.key] for p in programmes], Memory(people=list(cast.people.values()), scales=seen)
+    return named, [taught[p.key] for p in programmes], Memory(people=list(cast.people.values()), scales=shown)
 
 
 def video_of(source: str) -> str:

@@ -21,11 +21,12 @@ _FILM_FPS = 24000 / 1001
 # The frame rate that the subtitles were timed for, and the video's.
 _FPS = [(1, 1), (25, _FILM_FPS), (_FILM_FPS, 25), (25, 24), (24, 25), (24, _FILM_FPS), (_FILM_FPS, 24)]
 _RATES = np.array([theirs / ours for theirs, ours in _FPS])
+# Rates that no frame rates explain are tried on videos from this length, with shifts of so many steps.
 _ODD_RATES = np.linspace(0.95, 1.05, 1001)
 _ODD_RATES_FROM_S, _ODD_REACH = 300, round(12 / STEP_S)
 _SLACK_S = 0.25  # Subtitlers differ by about this much,
 _RIGHT_S = 0.5  # so no less than this is corrected.
-_REACH_S, _MAX_REACH_S = 90, 1500
+_REACH_S, _MAX_REACH_S = 90, 1500  # The largest shift: as a rule, and with advert breaks.
 
 # In units of log-likelihood, against subtitles that are right.
 _RATE_COST = 3.0

@@ -17,19 +17,12 @@ _GAP_S = 1.5  # As much of a gap between cues as is expected to be quiet.
 _TURN_S = 1.2  # The lips are compared over this long, before and after a change of speaker.
 _MISFIT = 0.15  # The share of lines that fit no better where they belong: whispers, songs, crowds.
 
-
-class Weights(NamedTuple):
-    """Log-odds for a unit of each clue. Those of the picture were fitted on two episodes."""
-
-    voice: float = 1.0
-    voice_gap: float = 0.7
-    voice_onset: float = 0.45
-    pause: float = 0.45
-    lips: float = 0.3
-    lips_gap: float = 0.6
-    cut: float = 2.0
-    turn: float = 3.4
-    no_turn: float = 0.5
+# Log-odds for a unit of each clue. Those of the picture were fitted on two episodes.
+_VOICE, _VOICE_IN_GAP = 1.0, -0.7
+_LIPS, _LIPS_IN_GAP = 0.3, -0.6
+_ONSET = _PAUSE = 0.45
+_CUT = 2.0
+_TURN, _TURN_WITH_ONE_SPEAKER = 3.4, -0.5
 
 
 class _Said(NamedTuple):
@@ -47,8 +40,7 @@ class _Said(NamedTuple):
 class Fit:
     """`lines` are the spoken ones, in order."""
 
-    def __init__(self, lines: Sequence[Line], analysis: Analysis, weights: Weights | None = None) -> None:
-        self._weights = weights or Weights()
+    def __init__(self, lines: Sequence[Line], analysis: Analysis) -> None:
         self._said = _shapes(lines)
         self.steps = steps = int(analysis.video.duration_s / STEP_S) + 1
         self._margin = margin = _steps(_GAP_S) + max(said.length for said in self._said) + 1
@@ -75,7 +67,8 @@ class Fit:
         return ratios
 
     def log_odds(self, line: int, low: int, high: int) -> Array:
-        said, weights = self._said[line], self._weights
+        """That the line starts at each step from `low` to `high`, up to a constant."""
+        said = self._said[line]
 
         def later(clue: Array, steps: int) -> Array:
             return clue[low + self._margin + steps : high + self._margin + steps]
@@ -84,18 +77,18 @@ class Fit:
             """Neighbouring moments repeat each other, so a stretch is worth the root of its length."""
             return (later(sums, stop - 1) - later(sums, start - 1)) * (STEP_S / max(stop - start, 5)) ** 0.5
 
-        score = weights.voice * total(self._voice, 0, said.words)
-        score += weights.lips * total(self._lips, 0, said.words)
+        score = _VOICE * total(self._voice, 0, said.words)
+        score += _LIPS * total(self._lips, 0, said.words)
         for start, stop in ((-said.gap_before, 0), (said.length, said.length + said.gap_after)):
             if stop > start:
-                score -= weights.voice_gap * total(self._voice, start, stop)
-                score -= weights.lips_gap * total(self._lips, start, stop)
+                score += _VOICE_IN_GAP * total(self._voice, start, stop)
+                score += _LIPS_IN_GAP * total(self._lips, start, stop)
         if said.starts_cue:
-            score += weights.voice_onset * later(self._onset, 0) + weights.pause * later(self._pause, 0)
+            score += _ONSET * later(self._onset, 0) + _PAUSE * later(self._pause, 0)
         if said.ends_cue:
-            score += weights.cut * later(self._cut, said.length)
+            score += _CUT * later(self._cut, said.length)
         if said.turn is not None:
-            score += (weights.turn if said.turn else -weights.no_turn) * later(self._turn, 0)
+            score += (_TURN if said.turn else _TURN_WITH_ONE_SPEAKER) * later(self._turn, 0)
         return score
 
 

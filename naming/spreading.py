@@ -26,7 +26,7 @@ Identity: TypeAlias = str | int | tuple[str, int]
 
 NO_FACE = ("no face", 0)  # It spreads to near copies only, since it takes tracks out of the tables.
 
-_NEVER = 1e4  # As many pairs of tracks on screen together would be.
+_NEVER = 1e4  # Two units are kept apart by saying that they were on screen together this often.
 _OUTLIER = 0.1  # In closeness. A corrected track this far out of its look speaks only for itself.
 _MOVED = 0.1  # A smaller change in probability is no news.
 _DOUBT = 0.02  # The model's own certainty counts no further than this.

@@ -18,7 +18,7 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-from measuring import measure
+from measuring import ONSCREEN, measure
 
 import onscreen  # noqa: F401 (It switches telemetry off before ONNX Runtime loads.)
 from onscreen.actors.engines.threads import one_thread
@@ -39,8 +39,6 @@ from onscreen.vision.models.finding import Models, find_models
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import heads
-
-ONSCREEN = [sys.executable, "-m", "onscreen"]
 
 
 def table(*rows: Sequence[str]) -> None:
@@ -236,6 +234,7 @@ def chain(args: argparse.Namespace, folder: Path) -> None:
         assert done.returncode == 0, done.stderr
         return done.stderr
 
+    calibrated, rows = ["--calibration", "camera.json"], []
     simulate = [*ONSCREEN, "rig", "simulate", "--person", "5", "--act", "wander", "--points", "points.csv"]
     with subprocess.Popen(simulate, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         try:
@@ -245,28 +244,12 @@ def chain(args: argparse.Namespace, folder: Path) -> None:
                 with closing(RunWriter(folder / f"{person}.run", 1)) as writer:
                     for reading in World(person, fps=10).readings(108):
                         writer.write(reading)
-                run(
-                    "acquire",
-                    "lab.db",
-                    "--subject",
-                    person,
-                    "--sensor",
-                    f"{person}.run",
-                    "--calibration",
-                    "camera.json",
-                )
+                run("acquire", "lab.db", "--subject", person, "--sensor", f"{person}.run", *calibrated)
             run("sphere", "learn", "lab.db", "--out", "lab.model")
             live = ["track", rig["camera"], "--sensor", rig["sensor"], "--seconds", 25, "--publish", "off"]
-            rows = [
-                [
-                    model,
-                    *re.search(
-                        r"yaw (.*), tilt (.*) degrees",
-                        run(*live, "--calibration", "camera.json", "--model", model),
-                    ).groups(),
-                ]
-                for model in ("lab.model", "shipped")
-            ]
+            for model in ("lab.model", "shipped"):
+                report = run(*live, *calibrated, "--model", model)
+                rows.append([model, *re.search(r"yaw (.*), tilt (.*) degrees", report).groups()])
         finally:
             process.terminate()
     table(["Model", "Yaw error against the sensor", "Tilt"], *rows)

@@ -15,13 +15,14 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from measuring import ONSCREEN
 
 from onscreen.drivers.polhemus.devices import DEVICES
 from onscreen.drivers.polhemus.layouts import Layout
 from onscreen.drivers.polhemus.parser import RecordParser
 from onscreen.drivers.simulated_rig.firmware import Classic, Modern
 from onscreen.drivers.simulated_rig.rig import simulated_rig
-from onscreen.drivers.simulated_rig.world import World, number_of
+from onscreen.drivers.simulated_rig.world import World, number_of, wand_marks
 from onscreen.protocol.poses import seen_angles
 from onscreen.protocol.rig import CameraFrame
 from onscreen.store.rig_runs import read_run
@@ -29,7 +30,7 @@ from onscreen.store.spheres import SphereDatabase
 
 
 def onscreen(*words: object) -> subprocess.CompletedProcess[str]:
-    command = [sys.executable, "-m", "onscreen", *map(str, words)]
+    command = [*ONSCREEN, *map(str, words)]
     done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
@@ -91,11 +92,7 @@ def stream(args: argparse.Namespace, folder: Path) -> None:
 
 
 def capture(args: argparse.Namespace, folder: Path) -> None:
-    wand, random = World(act="wand"), np.random.default_rng(0)
-    marks = [
-        [*wand.sample(t).position_cm, *random.normal(wand.sensor_px(t), 0.5)] for t in 1 + 2.2 * np.arange(27)
-    ]
-    np.savetxt(folder / "marks.csv", marks, delimiter=",", header="x,y,z,u,v", comments="")
+    np.savetxt(folder / "marks.csv", wand_marks(0.5), delimiter=",", header="x,y,z,u,v", comments="")
     onscreen("calibrate", folder / "marks.csv", "--size", "640x480", "--out", folder / "camera.json")
     with simulated_rig(World(args.person), args.device) as rig:
         start_s = time.monotonic()

@@ -4,6 +4,9 @@ from typing import NamedTuple, TypeAlias
 
 from msgspec import Struct
 
+# Each copy is a source and a shard, so four keep eight cores busy, and all actors stay under 2.5 GB.
+_MOST_COPIES = 4
+
 
 class Link(NamedTuple):
     path: str  # "module:Class"
@@ -35,3 +38,8 @@ class Layout(Struct, kw_only=True):
     chain: Chain
     messages: str = MESSAGES  # "module:Name" of a union of tagged records that includes `Failure`.
     sources: int | None = None  # Copies of the first stage. None goes by the cores, as for later stages.
+
+    def copies(self, cores: int) -> list[int]:
+        """How many of each stage suit a machine."""
+        first, *rest = (min(cores, _MOST_COPIES) if link.several else 1 for link in self.chain)
+        return [self.sources or first, *rest]

@@ -1,41 +1,126 @@
-"""What callers get from either engine."""
+"""Analyses spans and names tracks on a pipeline. It does again whatever a dead actor or node has lost."""
 
+import itertools
+import logging
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
-from typing import Protocol, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from msgspec.structs import replace
 
 from ...protocol.errors import InputError, OnscreenError
-from ...protocol.messages import Failure, Message, Named, NamingJob, Progress, SpanAnalysis, SpanJob
+from ...protocol.messages import Failure, Named, NamingJob, Progress, SpanAnalysis, SpanJob
+from .pipeline import NODE, Pipeline, Restart
+
+log = logging.getLogger(__name__)
 
 Report: TypeAlias = Progress | SpanAnalysis | Failure
 
+# Any span under way may have caused a crash. After some losses a span runs alone, and only then is blamed.
+_LOSSES_IN_COMPANY = 2
+_DEATHS = 3  # Of the same stage.
+_WAIT_S = 1.0
 
-class Engine(Protocol):
+
+@dataclass
+class _Span:
+    job: SpanJob
+    losses: int = 0
+    deaths: Counter[str] = field(default_factory=Counter)
+    # Every attempt makes the same `Progress` reports, so counting them is enough to pass each on once.
+    reported: int = 0
+    seen: int = 0
+
+    @property
+    def alone(self) -> bool:
+        return self.losses >= _LOSSES_IN_COMPANY
+
+
+class Engine:
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+        self._numbers = itertools.count()
+        self._attempts: dict[str | None, _Span] = {}
+        self._reports: deque[Report] = deque()  # Those that come during `name` wait here too.
+
     def analyse(self, jobs: Iterable[SpanJob]) -> Iterator[Report]:
         """Ends each job with one `SpanAnalysis` or one `Failure`, in any order.
 
-        A job is drawn only when a source is free. No two jobs of one engine may share a span name.
+        A job is drawn only when a source is free. No two may share a span name.
         """
-        ...
+        waiting = iter(jobs)
+        more = True
+        under_way: set[str | None] = set()
+        try:
+            while True:
+                while more and self._pipeline.has_room():
+                    job = next(waiting, None)
+                    if more := job is not None:
+                        under_way.add(job.span)
+                        self._attempt(_Span(job))
+                if not more and not under_way:
+                    return
+                if not self._reports:
+                    self._receive()
+                elif (report := self._reports.popleft()).span in under_way:
+                    if not isinstance(report, Progress):
+                        under_way.remove(report.span)
+                    yield report
+        finally:
+            for attempt, span in list(self._attempts.items()):
+                if attempt and span.job.span in under_way:
+                    del self._attempts[attempt]
+                    self._pipeline.cancel(attempt)
+            self._reports.clear()
 
     def name(self, job: NamingJob) -> Named:
         """Raises the `error_of` the classifier's failure, if it has one."""
-        ...
+        deaths = 0
+        self._pipeline.tell(job)
+        while not isinstance(message := self._receive(), Named):
+            if isinstance(message, Failure) and message.span is None:
+                raise error_of(message)
+            if isinstance(message, Restart) and message.last:
+                if (deaths := deaths + 1) == _DEATHS:
+                    raise OnscreenError(f"naming failed: {_killed(message.stage)}")
+                self._pipeline.tell(job)
+        return message
 
+    def _attempt(self, span: _Span) -> None:
+        attempt = f"{span.job.span} #{next(self._numbers)}"
+        self._attempts[attempt] = span
+        span.seen = 0
+        self._pipeline.submit(replace(span.job, span=attempt), alone=span.alone)
 
-class SpanNames:
-    """Stages remember a span that failed or was left unfinished, so its name cannot serve again."""
+    def _receive(self) -> Any:
+        message = self._pipeline.receive(_WAIT_S)
+        if isinstance(message, Restart):
+            self._retry(message)
+        elif isinstance(message, Report) and message.span and (span := self._attempts.get(message.span)):
+            if isinstance(message, Progress):
+                span.seen += 1
+                if span.seen <= span.reported:
+                    return None
+                span.reported = span.seen
+            else:
+                del self._attempts[message.span]
+                self._pipeline.finish(message.span)
+            self._reports.append(replace(message, span=span.job.span))
+        return message
 
-    def __init__(self) -> None:
-        self._taken: set[str] = set()
-
-    def take(self, job: SpanJob) -> None:
-        if job.span in self._taken:
-            raise ValueError(f"each attempt at a span needs its own name, and {job.span!r} is taken")
-        self._taken.add(job.span)
-
-    def note(self, report: Report) -> None:
-        if isinstance(report, SpanAnalysis):
-            self._taken.discard(report.span)
+    def _retry(self, restart: Restart) -> None:
+        who = f"{restart.stage} on {restart.node}" if restart.node else restart.stage
+        what = f"Node {restart.node} was lost" if restart.stage == NODE else f"{who} died and is replaced"
+        why = f" ({restart.cause})" if restart.cause else ""
+        log.warning("%s%s. Spans to do again: %d.", what, why, len(restart.lost))
+        for span in map(self._attempts.pop, restart.lost):
+            span.deaths[restart.stage] += span.alone
+            span.losses += 1
+            if span.deaths[restart.stage] < _DEATHS:
+                self._attempt(span)
+            else:
+                self._reports.append(Failure(span=span.job.span, subject=None, cause=_killed(restart.stage)))
 
 
 def error_of(failure: Failure) -> OnscreenError:
@@ -44,11 +129,5 @@ def error_of(failure: Failure) -> OnscreenError:
     return InputError(failure.subject, failure.cause)
 
 
-def answer_from(messages: Iterable[Message]) -> Named:
-    """Reads the classifier's messages up to its answer to a naming job."""
-    for message in messages:
-        if isinstance(message, Named):
-            return message
-        if isinstance(message, Failure) and message.span is None:
-            raise error_of(message)
-    raise OnscreenError("the classifier gave no names")
+def _killed(stage: str) -> str:
+    return f"its {stage} died at every attempt: it crashed or was killed, perhaps for want of memory"

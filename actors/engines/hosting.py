@@ -4,6 +4,7 @@ import logging
 import pkgutil
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -33,6 +34,11 @@ class HostedStage:
     @cached_property
     def stage(self) -> Stage:
         return pkgutil.resolve_name(self._link.path)(self._settings)
+
+    def prepare(self) -> None:
+        """Builds the stage ahead of its first message. An error comes again then, and fails that span."""
+        with suppress(Exception):
+            _ = self.stage
 
     def feed(self, message: Any) -> Iterator[Any]:
         """Yields at most one `Failure` for a span, and nothing of that span after it."""

@@ -4,7 +4,6 @@ import pkgutil
 import threading
 import time
 from collections import deque
-from contextlib import suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -13,6 +12,7 @@ from msgspec import Struct
 from ...protocol.messages import Failure
 from .chain import Layout
 from .hosting import HostedStage, pass_down
+from .threads import usable_cores
 
 _WINDOW = 2
 _CLOSING_S = 1.0
@@ -44,21 +44,22 @@ class InlinePipeline:
         kinds = pkgutil.resolve_name(layout.messages)
         first, *rest = layout.chain
         self._made: SimpleQueue[tuple[_Source, Any]] = SimpleQueue()
-        self._sources = [
-            _Source(HostedStage(first, settings, kinds), self._made) for _ in range(layout.sources or 1)
-        ]
+        count = layout.copies(usable_cores())[0]
+        self._sources = [_Source(HostedStage(first, settings, kinds), self._made) for _ in range(count)]
         self._stages = [HostedStage(link, settings, kinds) for link in rest]
         self._waiting: deque[Any] = deque()
         self._told: deque[Struct] = deque()
         self._yielded: deque[Any] = deque()
-        for hosted in self._stages:  # Or the first frames would wait for the models.
-            with suppress(Exception):
-                _ = hosted.stage
+        self._unfinished: set[str] = set()
 
     def has_room(self) -> bool:
         return any(source.span is None for source in self._sources)
 
     def submit(self, job: Any, *, alone: bool = False) -> None:
+        # Not sooner, since naming alone needs no models. Not later, or live frames would wait for them.
+        for hosted in (*(source.hosted for source in self._sources if source.span is None), *self._stages):
+            hosted.prepare()
+        self._unfinished.add(job.span)
         self._waiting.append(job)
         self._dispatch()
 
@@ -78,10 +79,13 @@ class InlinePipeline:
             except Empty:
                 return None
             if message is None:
-                source.span = None
+                span, source.span = source.span, None
                 self._dispatch()
-                return None
-            source.credit.release()
+                if span not in self._unfinished:
+                    return None
+                message = Failure(span=span, subject=None, cause="the stages left a span unfinished")
+            else:
+                source.credit.release()
             self._yielded += pass_down(message, self._stages)
             if not self._yielded and time.monotonic() >= deadline:
                 return None
@@ -91,9 +95,10 @@ class InlinePipeline:
         return message
 
     def finish(self, span: str) -> None:
-        pass
+        self._unfinished.discard(span)
 
     def cancel(self, span: str) -> None:
+        self.finish(span)
         self._waiting = deque(job for job in self._waiting if job.span != span)
         for hosted in (*(source.hosted for source in self._sources if source.span == span), *self._stages):
             hosted.abandon([span])

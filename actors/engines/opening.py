@@ -13,10 +13,8 @@ from ...protocol.errors import InputError
 from ...protocol.messages import Settings
 from .chain import CHAIN, Chain, Layout
 from .engine import Engine
-from .inline import InlineEngine
 from .inline_pipeline import InlinePipeline
 from .pipeline import Pipeline
-from .ray_engine import RayEngine
 from .threads import one_thread
 
 Kind: TypeAlias = Literal["inline", "ray"]
@@ -27,12 +25,8 @@ def open_engine(
     kind: Kind, settings: Settings, chain: Chain = CHAIN, *, cluster: str | None = None
 ) -> Iterator[Engine]:
     """`cluster` is the HOST:PORT of a Ray cluster's head. Without it, Ray is a private, local one."""
-    if kind == "inline" and cluster is None:
-        with one_thread():
-            yield InlineEngine(chain, settings)
-    else:
-        with open_pipeline(kind, Layout(chain=chain), settings, cluster=cluster) as pipeline:
-            yield RayEngine(pipeline)
+    with open_pipeline(kind, Layout(chain=chain), settings, cluster=cluster) as pipeline:
+        yield Engine(pipeline)
 
 
 @contextmanager

@@ -8,7 +8,6 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Iterable
-from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
@@ -114,10 +113,7 @@ class StageActor:
         self._prepared.wait()
         _keep_freed_memory()
         with one_thread():
-            # Models load while the first frames are decoded. An error comes again with the first
-            # message, and then fails that message's span.
-            with suppress(Exception):
-                _ = self._hosted.stage
+            self._hosted.prepare()  # Models load while the first frames are decoded.
             self._await_credit()  # It has none until it is wired.
             while True:
                 self._step()

@@ -13,7 +13,6 @@ import threading
 from pathlib import Path
 from typing import NoReturn
 
-import psutil
 from msgspec.structs import replace
 
 from ...protocol.channel import Receiver, Sender, local_endpoint
@@ -21,7 +20,8 @@ from ...protocol.errors import OnscreenError
 from .plan import WINDOW, Hello, Order, Plan, Refusal, collect
 from .ray_cluster import join_cluster, staff_nodes
 from .ray_node import start_node
-from .supervisor import Place, Supervisor, copies_of
+from .supervisor import Place, Supervisor
+from .threads import usable_cores
 
 _LONGEST_JOIN_S = 20
 
@@ -29,7 +29,7 @@ _LONGEST_JOIN_S = 20
 def drive(folder: Path) -> None:
     plan = collect(folder, Plan)
     if plan.cluster is None:
-        actors = sum(copies_of(plan.layout, _usable_cores()))
+        actors = sum(plan.layout.copies(usable_cores()))
         modules = [link.path.partition(":")[0] for link in plan.layout.chain]
         for name, process in start_node(folder, actors, modules).items():
             threading.Thread(target=_end_with, args=(name, process), daemon=True).start()
@@ -75,12 +75,7 @@ async def _supervise(plan: Plan, host: str) -> None:
         return supervisors[-1]
 
     threading.Thread(target=listen, daemon=True).start()
-    await (staff_nodes(hire, news.send) if plan.cluster else hire(Place(_usable_cores())).keep())
-
-
-def _usable_cores() -> int:
-    affinity = getattr(psutil.Process(), "cpu_affinity", None)  # macOS has none.
-    return len(affinity()) if affinity else psutil.cpu_count() or 1
+    await (staff_nodes(hire, news.send) if plan.cluster else hire(Place(usable_cores())).keep())
 
 
 def _end_with_keeper() -> None:

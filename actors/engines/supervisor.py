@@ -12,13 +12,10 @@ from ray.exceptions import ActorUnschedulableError, RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from ...protocol.errors import OnscreenError
-from .chain import Layout
 from .pipeline import NODE
 from .plan import Admit, Down, Forget, News, Plan, Proceed, Ready, Replace
 from .ray_actor import Card, StageActor
 
-# Each copy is a source and a shard, so four keep eight cores busy, and all actors stay under 2.5 GB.
-_MOST_COPIES = 4
 # An actor that keeps dying young is replaced ever more slowly.
 _YOUNG_S = 10.0
 _PAUSES_S = (0, 0, 0, 0.25, 0.5, 1, 2, 5)
@@ -43,11 +40,6 @@ class _Post:
     young_deaths: int = 0
 
 
-def copies_of(layout: Layout, cores: int) -> list[int]:
-    first, *rest = (min(cores, _MOST_COPIES) if link.several else 1 for link in layout.chain)
-    return [layout.sources or first, *rest]
-
-
 @cache
 def _actor_class(name: str) -> Any:
     # Ray names a process after its actor's class. A crew has more actors than its node has cores,
@@ -62,7 +54,7 @@ class Supervisor:
         self.place = place
         self._plan = plan
         self._tell = tell
-        counts = zip(plan.layout.chain, copies_of(plan.layout, place.cores), strict=True)
+        counts = zip(plan.layout.chain, plan.layout.copies(place.cores), strict=True)
         self._posts = [
             _Post(link.name, depth, copy)
             for depth, (link, count) in enumerate(counts)

@@ -20,6 +20,10 @@ ONE_THREAD = {
 }
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Limits the libraries that are loaded and those that load meanwhile. Restores the former."""

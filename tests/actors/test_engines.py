@@ -46,8 +46,7 @@ def test_an_exception_fails_its_own_span_only(engine):
     assert ends["bug"] == Failure(span="bug", subject=None, cause="Shard failed: ZeroDivisionError: no faces")
     assert "tracklets" in ends["mistyped"].cause
     assert isinstance(ends["good"], SpanAnalysis)
-    with pytest.raises(ValueError, match="own name"):
-        list(engine.analyse([span_job("bug")]))
+    assert isinstance(endings(engine.analyse([span_job("bug", "good")]))["bug"], SpanAnalysis)
 
 
 def test_jobs_are_drawn_as_sources_come_free(engine):

@@ -115,11 +115,13 @@ def test_videos_with_one_stem_keep_their_own_folders(season, tmp_path, decoded):
 def test_a_killed_run_resumes_unless_the_video_has_changed(season, tmp_path, monkeypatch, decoded):
     video, out = season / EPISODES[0], tmp_path / "out"
     script = f"""
-import os, signal, onscreen
+import os, pathlib, signal, time, onscreen
 from onscreen.actors import analysing, classifier, frame_source
 analysing.plan_spans = lambda video: frame_source.plan_spans(video, span_s=6)
 feed = frame_source.FrameSource.feed
 def dying(self, job):
+    while not job.end_s and len(list(pathlib.Path({str(out)!r}).rglob("*.span"))) < 2:
+        time.sleep(0.05)
     return feed(self, job) if job.end_s else os.kill(os.getpid(), signal.SIGKILL)
 frame_source.FrameSource.feed = dying
 onscreen.name({str(video)!r}, out={str(out)!r})

@@ -4,10 +4,10 @@ The network has seen faces in every light and before every background, which a f
 room cannot teach. The HOG adds the fine outline that the network's pooling loses.
 """
 
+import base64
 import math
 
 import numpy as np
-import onnx
 
 from ..protocol.errors import InputError
 from ..protocol.wire import Array
@@ -36,7 +36,7 @@ class Appearance:
     """Built from the prepared YuNet file that `find_models` gives."""
 
     def __init__(self, detector_path: str) -> None:
-        self._session = open_session(_trunk(detector_path))  # pyright: ignore[reportArgumentType]
+        self._session = open_session(_trunk(detector_path))
         self._tint = np.array(SKIN_TINT, np.float32)[None, :, None, None]
         self._pools = [_pooling(*grid) for grid in _MAP_GRIDS]
         self._hog_pool = _pooling(SIDE_PX // _HOG_CELL_PX, _HOG_GRID)
@@ -76,16 +76,7 @@ def _pooling(side: int, pooled_side: int) -> Array:
 
 
 def _trunk(detector_path: str) -> bytes:
-    """The network up to its last pooling, giving what enters each pooling but the first."""
-    model = onnx.load(detector_path) if detector_path.endswith(".onnx") else onnx.ModelProto()
-    poolings = [place for place, node in enumerate(model.graph.node) if node.op_type == "MaxPool"]
-    if len(poolings) != 1 + len(_MAP_GRIDS):
+    """The network up to its last pooling, which the prepared file carries."""
+    if not detector_path.endswith(".onnx"):
         raise InputError(detector_path, "head pose needs the YuNet detector")
-    taps = [model.graph.node[place].input[0] for place in poolings[1:]]
-    del model.graph.node[poolings[-1] :], model.graph.output[:]
-    model.graph.output.extend(
-        onnx.helper.make_tensor_value_info(tap, onnx.TensorProto.FLOAT, None) for tap in taps
-    )
-    for dimension in model.graph.input[0].type.tensor_type.shape.dim[2:]:
-        dimension.dim_value = SIDE_PX
-    return model.SerializeToString()
+    return base64.b64decode(open_session(detector_path).get_modelmeta().custom_metadata_map["trunk"])

@@ -1,5 +1,6 @@
 """Turning a model, as its makers publish it, into the ONNX file that the stages open."""
 
+import base64
 import hashlib
 from pathlib import Path
 
@@ -29,7 +30,10 @@ def prepare(kind: str, source: Path) -> tuple[str, bytes]:
         cause = str(error).partition("\n")[0]
         raise InputError(source, f"damaged, or not the {_TITLES[kind]} model: {cause}") from error
     identity = f"{kind}-{digest[:12]}"
-    onnx.helper.set_model_props(model, {"kind": kind, "identity": identity})
+    properties = {"kind": kind, "identity": identity}
+    if kind == "yunet":  # Cut out now, since importing `onnx` would add half a second to every start.
+        properties["trunk"] = base64.b64encode(yunet_graph.trunk(model).SerializeToString()).decode()
+    onnx.helper.set_model_props(model, properties)
     return identity, model.SerializeToString()
 
 

@@ -4,6 +4,7 @@ Its makers publish the weights as an ONNX file of one fixed size, and inside the
 Both are read into the same table, from which one graph is built.
 """
 
+import copy
 import ctypes
 import hashlib
 from pathlib import Path
@@ -65,6 +66,19 @@ def from_library(path: Path) -> tuple[onnx.ModelProto, str]:
             weight = floats(symbol, *shape)
         weights[name] = weight, floats(f"{name}_bias", channels)
     return _build(weights)
+
+
+def trunk(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The graph up to its last pooling, giving what enters each pooling but the first."""
+    part = copy.deepcopy(model)
+    nodes = part.graph.node
+    poolings = [place for place, node in enumerate(nodes) if node.op_type == "MaxPool"]
+    taps = [nodes[place].input[0] for place in poolings[1:]]
+    del nodes[poolings[-1] :], part.graph.output[:]
+    part.graph.output.extend(
+        onnx.helper.make_tensor_value_info(tap, onnx.TensorProto.FLOAT, None) for tap in taps
+    )
+    return part
 
 
 def _shapes() -> dict[str, tuple[int, int, int, int]]:

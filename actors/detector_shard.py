@@ -31,7 +31,7 @@ class DetectorShard:
         self._detector = open_detector(settings)
         # The pose model reads the inner layers of YuNet.
         self._pose = HeadPose(settings.detector_path) if settings.detector == "yunet" else None
-        self._scanned: dict[tuple[str, float], Detections] = {}
+        self._scanned: dict[tuple[str, float, float], Detections] = {}
 
     def feed(self, message: Message) -> Iterator[Message]:
         if not isinstance(message, Run):
@@ -52,19 +52,17 @@ class DetectorShard:
         middle = len(run.keys) // 2
         close = self._scan(run, middle)
         smallest = float(close.boxes[close.scores >= FAIR_SCORE, 3].min(initial=1))
-        return [
-            close if index == middle else self._detector.detect(picture, smallest)
-            for index, picture in enumerate(run.colour)
-        ]
+        reduction = self._detector.reduction_for(run.colour[middle], smallest)
+        return [close if at == middle else self._scan(run, at, reduction) for at in range(len(run.keys))]
 
-    def _scan(self, run: Run, index: int) -> Detections:
-        """A close look. A short live run starts on the frame that the last one ended on."""
-        frame = run.info.span, float(run.info.times_s[run.keys[index]])
-        if frame not in self._scanned:
-            self._scanned[frame] = self._detector.detect(run.colour[index])
+    def _scan(self, run: Run, index: int, reduction: float = 1) -> Detections:
+        """Remembered, since a run starts on the frame that the last one ended on."""
+        look = run.info.span, float(run.info.times_s[run.keys[index]]), reduction
+        if look not in self._scanned:
+            self._scanned[look] = self._detector.detect(run.colour[index], reduction)
             if len(self._scanned) > _REMEMBERED_FRAMES:
                 del self._scanned[next(iter(self._scanned))]
-        return self._scanned[frame]
+        return self._scanned[look]
 
 
 def _tracklet(

@@ -1,5 +1,6 @@
 """What any face detector gives."""
 
+import math
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,6 +9,8 @@ import numpy as np
 from ..protocol.wire import Array
 
 FAIR_SCORE = 0.72  # Below this, a detection may continue a track, but says little of its own.
+
+_SEARCH_AREA_PX = 640 * 360
 
 # How far the nose tip stands out from the eyes and mouth, in eye distances. Fitted on Pointing'04.
 _NOSE_DEPTH = 0.5
@@ -25,12 +28,18 @@ class Detections:
 
 
 class Detector(Protocol):
-    def detect(self, picture: Array, smallest: float = 0) -> Detections:
-        """Finds the faces in an (h, w, 3) BGR picture of any size.
-
-        It may save work by overlooking faces much lower than `smallest`, a fraction of the height.
-        """
+    def detect(self, picture: Array, reduction: float = 1) -> Detections:
+        """Finds the faces in an (h, w, 3) BGR picture of any size. A `reduction` saves work."""
         ...
+
+    def reduction_for(self, picture: Array, smallest: float) -> float:
+        """The scale that still serves for faces as low as `smallest`, a fraction of the height."""
+        ...
+
+
+def search_scale(picture: Array) -> float:
+    """What brings a picture down to the area that a close look searches."""
+    return min(1.0, math.sqrt(_SEARCH_AREA_PX / (picture.shape[0] * picture.shape[1])))
 
 
 def rough_yaw_deg(points_px: Array) -> Array:

@@ -8,14 +8,13 @@ import cv2
 import numpy as np
 
 from ..protocol.wire import Array
-from .detection import Detections, rough_yaw_deg
+from .detection import Detections, rough_yaw_deg, search_scale
 from .geometry import box_overlaps
 from .locator import FACINGS, Facing, Features, Locator, best_view
 from .resampling import resized
 from .weight_files import read_weights
 from .windows import CHANNELS, WINDOW_CELLS, mirrored, peaks, pyramid
 
-SEARCH_AREA_PX = 640 * 360
 MIN_SCORE = 0.5
 # Windows well short of the SVM's boundary are still worth asking the locator about.
 LEAST_MARGIN = -0.5
@@ -66,10 +65,13 @@ class HogDetector:
         self._filters, self._calibration = read_weights("detector", path, _parts)
         self._locator = locator or Locator()
 
-    def detect(self, picture: Array, smallest: float = 0) -> Detections:
+    def reduction_for(self, picture: Array, smallest: float) -> float:
+        return 1
+
+    def detect(self, picture: Array, reduction: float = 1) -> Detections:
         grey = cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
         height, width = grey.shape
-        scale = min(1.0, math.sqrt(SEARCH_AREA_PX / (width * height)))
+        scale = search_scale(picture) * reduction
         grey = resized(grey, round(width * scale), round(height * scale))
         size = np.array(grey.shape[::-1], np.float32)
 

@@ -1,18 +1,15 @@
 """The YuNet face detector (Wu, Peng and Yu 2023), frontal to full profile."""
 
-import math
-
 import cv2
 import numpy as np
 
 from ..protocol.wire import Array
-from .detection import Detections, rough_yaw_deg
+from .detection import Detections, rough_yaw_deg, search_scale
 from .inference import open_session
 from .resampling import resized
 
 # Low, since a weak hit often continues a track. The linker drops tracks that never score well.
 MIN_SCORE = 0.5
-SEARCH_AREA_PX = 640 * 360
 
 _STRIDES = (8, 16, 32)
 _OUTPUTS = [f"{head}_{stride}" for stride in _STRIDES for head in ("cls", "obj", "bbox", "kps")]
@@ -28,11 +25,13 @@ class YuNet:
     def __init__(self, path: str) -> None:
         self._session = open_session(path)
 
-    def detect(self, picture: Array, smallest: float = 0) -> Detections:
+    def reduction_for(self, picture: Array, smallest: float) -> float:
+        ample = _AMPLE_FACE_PX / max(smallest * len(picture) * search_scale(picture), 1)
+        return next((step for step in _REDUCTIONS if step >= ample), 1)
+
+    def detect(self, picture: Array, reduction: float = 1) -> Detections:
         height, width = picture.shape[:2]
-        scale = min(1.0, math.sqrt(SEARCH_AREA_PX / (width * height)))
-        ample = _AMPLE_FACE_PX / max(smallest * height * scale, 1)
-        scale *= next((step for step in _REDUCTIONS if step >= ample), 1)
+        scale = search_scale(picture) * reduction
         fine = resized(picture, round(width * scale), round(height * scale))
         size = np.array(fine.shape[1::-1], np.float32)
         found = self._candidates(fine)

@@ -27,7 +27,10 @@ def follow(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1),
                 picture[corner[1] :, corner[0] :][:SIDE, :SIDE] = texture
 
     class KnownPlaces:
-        def detect(self, picture, smallest=0):
+        def reduction_for(self, picture, smallest):
+            return 1
+
+        def detect(self, picture, reduction):
             frame = int(picture[0, 0, 0])
             seen = [path[frame] for n, path in enumerate(corners) if path[frame] and not unseen(n, frame)]
             at = np.array(seen, float).reshape(-1, 2)

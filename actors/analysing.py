@@ -13,7 +13,7 @@ from .engines.engine import Engine, error_of
 from .frame_source import plan_spans
 
 # Raised whenever the stages would give another analysis, so that a stored one is not taken for current.
-STAGES_VERSION = 1
+STAGES_VERSION = 2
 
 
 @dataclass(eq=False)

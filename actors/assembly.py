@@ -21,6 +21,7 @@ class SpanAssembly:
     """Feed it a span's findings in order."""
 
     _frame_times_s: list[Array] = field(default_factory=list)
+    _between_s: list[float] = field(default_factory=list)
     _cuts_s: list[float] = field(default_factory=list)
     _sounds: list[Sound] = field(default_factory=list)
     _notes: list[str] = field(default_factory=list)
@@ -32,6 +33,7 @@ class SpanAssembly:
         info = findings.info
         since_s = self._frame_times_s[-1][-1:] if self._frame_times_s else info.times_s[:1]
         self._frame_times_s.append(info.times_s)
+        self._between_s += info.between_s
         self._sounds.append(info.sound)
         self._notes += info.notes
         if info.starts_shot:
@@ -46,7 +48,7 @@ class SpanAssembly:
         return float((info.times_s[-1:] - since_s).sum())
 
     def finish(self, span: str) -> SpanAnalysis:
-        frame_times_s = np.unique(np.concatenate(self._frame_times_s))
+        frame_times_s = np.unique(np.concatenate([*self._frame_times_s, self._between_s]))
         return SpanAnalysis(
             span=span,
             frame_times_s=frame_times_s,
@@ -116,25 +118,25 @@ def _most_varied(faces: list[Face]) -> list[Face]:
 
 
 def _without_gaps(track: Track, frame_times_s: Array) -> Track:
-    """Fills the frames between the pieces of a track that was broken."""
-    times_s = frame_times_s[(frame_times_s >= track.times_s[0]) & (frame_times_s <= track.times_s[-1])]
+    """Fills the frames that were in no run, and those between the pieces of a track that was broken."""
+    first, last = frame_times_s.searchsorted(track.times_s[[0, -1]])
+    times_s = frame_times_s[first : last + 1]
     if len(times_s) == len(track.times_s):
         return track
 
     def filled(values: Array) -> Array:
         return np.interp(times_s, track.times_s, values).astype(np.float32)
 
-    seen = np.searchsorted(times_s, track.times_s)
-    lips, speaking = np.full(len(times_s), np.nan, np.float32), np.zeros(len(times_s), np.float32)
-    lips[seen], speaking[seen] = track.lips, track.speaking
+    # A measure of the lips covers the time since the last. A piece starts with none, so a break gets none.
+    next_seen = track.times_s.searchsorted(times_s)
     return replace(
         track,
         times_s=times_s,
         boxes=np.column_stack([filled(column) for column in track.boxes.T]),
         yaw_deg=filled(track.yaw_deg),
         tilt_deg=None if track.tilt_deg is None else filled(track.tilt_deg),
-        lips=lips,
-        speaking=speaking,
+        lips=track.lips[next_seen],
+        speaking=track.speaking[next_seen],
     )
 
 

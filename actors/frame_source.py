@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
+from ..drivers.frame_skipping import MAX_STEP_S
 from ..drivers.video import can_seek
 from ..drivers.video_spans import SOUND_LAG_S, SpanReader
 from ..protocol.analysis import VideoInfo
@@ -29,8 +30,8 @@ class FrameSource:
             yield message
             return
         video = message.video
-        reader = SpanReader(video, message.start_s, message.end_s)
-        runs = Runs(message.span, sound_wait_s=SOUND_LAG_S if video.has_sound else 0.0)
+        reader = SpanReader(video, message.start_s, message.end_s, skipping=True)
+        runs = Runs(message.span, step_s=MAX_STEP_S, sound_wait_s=SOUND_LAG_S if video.has_sound else 0.0)
         for decoded in reader:
             yield from runs.feed(decoded)
         runs.notes += reader.notes

@@ -1,13 +1,15 @@
 """Groups frames into runs within a shot, and gives each run its key frames and its sound."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from math import floor
 
 import numpy as np
+from av import VideoFrame
 
+from ..drivers.frame_skipping import Skipped
 from ..drivers.picture import Reducer
 from ..drivers.sound import Loudness
 from ..drivers.video_decoding import Decoded, Picture
@@ -28,12 +30,14 @@ class _Frame:
     time_s: float
     grey: Array
     # Until it is made, this holds the whole decoded frame, so only possible keys keep it.
-    colour: Callable[[], Array] | Array | None
+    colour: VideoFrame | Array | None
+    reducer: Reducer
     resized: bool  # Its pictures differ in size from those before, so no run can hold both.
+    skipped_s: float | None = None  # The time of the frame before it, while that is not decoded.
 
     def make_colour(self) -> Array:
-        if callable(self.colour):
-            self.colour = self.colour()
+        if isinstance(self.colour, VideoFrame):
+            self.colour = self.reducer.colour(self.colour)
         assert self.colour is not None
         return self.colour
 
@@ -42,8 +46,9 @@ class Runs:
     """Feed it one span's decoded frames, of picture and sound, each kind in order of time.
 
     A run closes once it lasts `run_s`, or `opening_run_s` if it follows a cut, and then waits for its
-    sound until the picture is `sound_wait_s` further on. `look_ahead` is the cut detector's.
-    If that is None, a run takes what sound there is, and later runs bring the rest.
+    sound until the picture is `sound_wait_s` further on. If that is None, a run takes what sound there is,
+    and later runs bring the rest. A frame is left out where those round it are within `step_s` of each other.
+    `look_ahead` is the cut detector's.
     Whatever is appended to `notes` leaves with the next run.
     """
 
@@ -53,7 +58,7 @@ class Runs:
         *,
         run_s: float = RUN_S,
         opening_run_s: float | None = None,
-        key_every_s: float = KEY_EVERY_S,
+        step_s: float = 0.0,
         sound_wait_s: float | None = SOUND_LAG_S,
         look_ahead: int = LOOK_AHEAD,
     ) -> None:
@@ -61,7 +66,7 @@ class Runs:
         self._span = span
         self.run_s = run_s
         self._opening_run_s = run_s if opening_run_s is None else opening_run_s
-        self._key_every_s = key_every_s
+        self._step_s = step_s
         self._sound_wait_s = sound_wait_s
         self._reducer: Reducer | None = None
         self._cuts = CutDetector(look_ahead)
@@ -69,6 +74,7 @@ class Runs:
         self._undecided: deque[_Frame] = deque()  # The cut detector is still looking past these.
         self._frames: list[_Frame] = []  # The open run
         self._keys: list[int] = []
+        self._between_s: list[float] = []
         self._starts_shot = self._paused = False
         self._has_news = False  # False while the open run is only the last frame of the one before.
         self._closed: deque[tuple[list[_Frame], list[int], bool]] = deque()
@@ -78,9 +84,12 @@ class Runs:
 
     def feed(self, decoded: Decoded) -> Iterator[Run]:
         if isinstance(decoded, Picture):
+            frame, fetch = self._reduce(decoded), None
+            if decoded.skipped and self._follows_on(decoded.skipped, frame):
+                frame.skipped_s, fetch = decoded.skipped.time_s, partial(self._recover, decoded.skipped)
             self._now_s = decoded.time_s
-            self._undecided.append(self._reduce(decoded))
-            for follows_cut in self._cuts.feed(self._undecided[-1].grey):
+            self._undecided.append(frame)
+            for follows_cut in self._cuts.feed(frame.grey, fetch):
                 self._add(self._undecided.popleft(), follows_cut)
         else:
             self._loudness.feed(decoded.time_s, decoded.frame)
@@ -109,7 +118,7 @@ class Runs:
             self._add(self._undecided.popleft(), follows_cut)
 
     def _reduce(self, picture: Picture) -> _Frame:
-        time_s, frame, pixel_aspect, _ = picture
+        time_s, frame, pixel_aspect = picture.time_s, picture.frame, picture.pixel_aspect
         reducer, resized = self._reducer, False
         if reducer is None or not reducer.fits(frame, pixel_aspect):
             before, reducer = reducer, Reducer(frame, pixel_aspect)
@@ -117,9 +126,26 @@ class Runs:
             resized = before is not None and before.sizes != reducer.sizes
             if resized:
                 self.notes.append(f"The picture changes size at {time_s:.1f} s, which starts a new shot.")
-        return _Frame(time_s, reducer.grey(frame), partial(reducer.colour, frame), resized)
+        return _Frame(time_s, reducer.grey(frame), frame, reducer, resized)
+
+    def _follows_on(self, skipped: Skipped, frame: _Frame) -> bool:
+        """Not so for one before the span's first frame, or where the clock has been mended."""
+        return -np.inf < self._now_s < skipped.time_s < frame.time_s and not frame.resized
+
+    def _recover(self, skipped: Skipped) -> Array | None:
+        """Puts a skipped frame in its place, for the cut detector to say which shot it is in."""
+        place = [each.skipped_s for each in self._undecided].index(skipped.time_s)
+        after = self._undecided[place]
+        reducer, frame = after.reducer, skipped.decode()
+        if frame is None or not reducer.fits(frame, reducer.pixel_aspect):
+            return None
+        after.skipped_s = None
+        self._undecided.insert(place, _Frame(skipped.time_s, reducer.grey(frame), frame, reducer, False))
+        return self._undecided[place].grey
 
     def _add(self, frame: _Frame, follows_cut: bool) -> None:
+        if frame.skipped_s is not None:
+            self._between_s.append(frame.skipped_s)
         if follows_cut or frame.resized or self._paused:
             if self._has_news:
                 self._close()
@@ -127,11 +153,13 @@ class Runs:
         frames, keys = self._frames, self._keys
         if frames and keys[-1] != len(frames) - 1:
             frames[-1].colour = None
+            if frame.time_s - frames[-2].time_s <= self._step_s:
+                self._between_s.append(frames.pop().time_s)
         frames.append(frame)
         self._has_news = True
         age_s = frame.time_s - frames[0].time_s + _ROUNDING_S
         last_key_age_s = frames[keys[-1]].time_s - frames[0].time_s + _ROUNDING_S if keys else -np.inf
-        if not keys or age_s // self._key_every_s > last_key_age_s // self._key_every_s:
+        if not keys or age_s // KEY_EVERY_S > last_key_age_s // KEY_EVERY_S:
             keys.append(len(frames) - 1)
         if age_s >= (self._opening_run_s if self._starts_shot else self.run_s):
             self._close()
@@ -140,7 +168,7 @@ class Runs:
         frames, keys = self._frames, self._keys
         if frames and keys[-1] != len(frames) - 1:
             # The last frame is always a key, and stands in for one just before it.
-            if len(keys) > 1 and frames[-1].time_s - frames[keys[-1]].time_s < self._key_every_s / 3:
+            if len(keys) > 1 and frames[-1].time_s - frames[keys[-1]].time_s < KEY_EVERY_S / 3:
                 frames[keys.pop()].colour = None
             keys.append(len(frames) - 1)
         for key in keys:
@@ -171,9 +199,11 @@ class Runs:
             ends_span=ends_span,
             sound=self._loudness.take(first, stop),
             notes=self.notes.copy(),
+            between_s=self._between_s.copy(),
         )
         self._index += 1
         self.notes.clear()
+        self._between_s.clear()
         colour = [frames[key].make_colour() for key in keys]
         return Run(info=info, grey=[frame.grey for frame in frames], keys=keys, colour=colour)
 

@@ -9,8 +9,10 @@ import argparse
 import csv
 import os
 import time
+from bisect import insort
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import av
@@ -18,7 +20,10 @@ import cv2
 import numpy as np
 
 from onscreen.actors.frame_source import FrameSource
+from onscreen.drivers.picture import Reducer
 from onscreen.drivers.video import probe
+from onscreen.drivers.video_decoding import Picture
+from onscreen.drivers.video_spans import SpanReader
 from onscreen.protocol.analysis import VideoInfo
 from onscreen.protocol.messages import Message, Settings, SpanJob
 from onscreen.protocol.wire import Array
@@ -34,11 +39,8 @@ def read_runs(video: VideoInfo) -> Iterator[Message]:
 
 def load(path: Path) -> Scene:
     """Frames, and for each the number of its shot and of its take: a jump starts only a new take."""
-    frames = {
-        time_s: grey
-        for run in read_runs(probe(path))
-        for time_s, grey in zip(run.info.times_s, run.grey, strict=True)
-    }
+    pictures = (each for each in SpanReader(probe(path), None, None) if isinstance(each, Picture))
+    frames = {each.time_s: Reducer(each.frame, each.pixel_aspect).grey(each.frame) for each in pictures}
     with (path.parent / "cuts.csv").open() as file:
         rows = [(float(row["time_s"]) - 0.01, row["kind"]) for row in csv.DictReader(file)]
     shots = np.searchsorted([time_s for time_s, kind in rows if kind == "cut"], list(frames))
@@ -124,10 +126,18 @@ VARIANTS = {
 }
 
 
-def score(scene: Scene, slack: int) -> Counter[str]:
+def score(scene: Scene, slack: int, *, skipping: bool) -> Counter[str]:
+    """With `skipping`, the detector sees every other frame, as it does in most H.264."""
     frames, shots, takes = zip(*scene, strict=True)
-    detector = CutDetector()
-    found = np.flatnonzero([cut for grey in frames for cut in detector.feed(grey)] + detector.flush())
+    detector, seen = CutDetector(), list(range(0, len(frames), 1 + skipping))
+
+    def fetch(index: int) -> Array:
+        insort(seen, index)
+        return frames[index]
+
+    fed = [(frames[at], partial(fetch, at - 1) if skipping and at else None) for at in seen]
+    answers = [cut for each in fed for cut in detector.feed(*each)] + detector.flush()
+    found = np.array(seen)[answers]
     cuts, jumps = (np.flatnonzero(np.diff(numbers)) + 1 for numbers in (shots, takes))
     hits = sum(bool((abs(found - cut) <= slack).any()) for cut in cuts)
     spare = [index for index in found if index not in set(jumps) - set(cuts)]
@@ -170,14 +180,17 @@ def main() -> None:
         for path in paths:
             compare_speed(path)
         return
-    totals = {name: Counter() for name in VARIANTS}
+    totals = {(name, skipping): Counter() for skipping in (False, True) for name in VARIANTS}
     for scene in map(load, paths):
         for name, (make, slack) in VARIANTS.items():
-            totals[name] += score(make(scene), slack)
-    for name, total in totals.items():
+            made = make(scene)
+            for skipping in (False, True):
+                totals[name, skipping] += score(made, slack, skipping=skipping)
+    for (name, skipping), total in totals.items():
         hit, missed, false = total["hit"], total["missed"], total["false"]
         f1 = 2 * hit / (2 * hit + missed + false)
-        print(f"{name:26} F1 {f1:.3f}  found {hit:3}  missed {missed:3}  false {false:3}")
+        title = f"{name}, skipping" if skipping else name
+        print(f"{title:36} F1 {f1:.3f}  found {hit:3}  missed {missed:3}  false {false:3}")
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ from onscreen.actors.frame_source import FrameSource
 from onscreen.actors.speaker_detector import SpeakerDetector
 from onscreen.actors.track_linker import TrackLinker
 from onscreen.app.truth import comparable, read_truth
+from onscreen.drivers.frame_skipping import MAX_STEP_S
 from onscreen.drivers.video import probe
 from onscreen.naming.paper.exemplars import MOVING_LIPS
 from onscreen.protocol.analysis import SOUND_RATE_HZ, Sound
@@ -126,7 +127,7 @@ def real(folder: Path, finder: Finder) -> Footage:
     for face in read_truth(folder / "faces.csv"):
         for run in runs:
             for tracklet in run.tracklets:
-                near = np.abs(run.info.times_s[tracklet.frames] - face.time_s) < 0.03
+                near = np.abs(run.info.times_s[tracklet.frames] - face.time_s) < MAX_STEP_S / 2
                 if (box_overlaps(tracklet.boxes[near], np.array([face.box])) > 0.3).any():
                     people[tracklet.track] = face.person
     lines = [line for line in scene_dialogue(folder).lines if line.speaker]

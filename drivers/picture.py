@@ -65,6 +65,7 @@ class Reducer:
     """Reduces frames of one size, format and pixel aspect: those that it `fits`."""
 
     def __init__(self, frame: VideoFrame, pixel_aspect: float) -> None:
+        self.pixel_aspect = pixel_aspect
         self._kind = frame.width, frame.height, frame.format.name, pixel_aspect
         self._turn = Turn.of(frame)
         self._grey_size = width, height = _fit_grey(frame, pixel_aspect)

@@ -10,6 +10,7 @@ from av.error import FFmpegError
 from av.video.frame import PictureType
 from av.video.stream import VideoStream
 
+from .frame_skipping import CODECS, FrameSkipper, Skipped
 from .video_clock import Clock
 from .video_files import is_broadcast, picture_stream, sound_stream
 
@@ -25,6 +26,7 @@ class Picture(NamedTuple):
     pixel_aspect: float
     # For a key frame, at which decoding can start afresh, its packet's pts.
     key_pts: int | None = None
+    skipped: Skipped | None = None  # The frame before this one, if it was not decoded.
 
 
 class Samples(NamedTuple):
@@ -53,10 +55,12 @@ def _when(times_s: list[float]) -> str:
 class Decoder:
     """Feed it the packets of `streams`. It decodes on one thread, and damage never makes it raise.
 
-    `origin_s` and `splices` are those of `Clock`.
+    `origin_s` and `splices` are those of `Clock`. With `skipping`, up to half the frames are not decoded.
     """
 
-    def __init__(self, container: InputContainer, origin_s: float | None, *, splices: bool) -> None:
+    def __init__(
+        self, container: InputContainer, origin_s: float | None, *, splices: bool, skipping: bool = False
+    ) -> None:
         self.picture = picture_stream(container)
         self.sound = sound_stream(container, self.picture)
         self.streams = [self.picture, self.sound] if self.sound else [self.picture]
@@ -70,7 +74,10 @@ class Decoder:
         self._step_s = float(1 / frame_rate(self.picture))
         self._tick = Fraction(self.picture.time_base or 1).as_integer_ratio()
         self._by_decoding_time = container.format.name in _DECODING_TIMES_ONLY
-        self._clock: Clock[tuple[VideoFrame, float, int | None]] = Clock(
+        self._skipper = None
+        if skipping and self._codec.name in CODECS and not self._by_decoding_time:
+            self._skipper = FrameSkipper(self._codec, self._tick[0] / self._tick[1], self._step_s)
+        self._clock: Clock[tuple[VideoFrame, float, int | None, Skipped | None]] = Clock(
             origin_s, self._step_s, splices=splices
         )
         # A file's header overrules the codec on the shape of pixels, for pictures of the size it states.
@@ -84,6 +91,8 @@ class Decoder:
         if packet.stream_index != self.picture.index:
             return self._time_samples(self._decode("sound", self.sound, packet))
         pts = self.key_pts(packet)
+        if self._skipper:
+            self._skipper.prepare(packet)
         frames = self._decode("picture", self._codec, packet)
         if pts is not None:
             as_stated = (self._codec.width, self._codec.height) == self._stated_size
@@ -144,13 +153,19 @@ class Decoder:
                 # With a rolling refresh, containers call frames keys that cannot be decoded alone.
                 if frame.pict_type not in (PictureType.P, PictureType.B):
                     key_pts = frame.pts
-            timed = self._clock.feed(self._stamp_s(frame), (frame, self._aspect, key_pts))
+            skipped = self._skipper.skipped_before(frame, self._time_s) if self._skipper else None
+            timed = self._clock.feed(self._stamp_s(frame), (frame, self._aspect, key_pts, skipped))
             pictures += [Picture(time_s, *rest) for time_s, rest in timed]
         return pictures
+
+    def _time_s(self, pts: int) -> float:
+        return round(self._clock.beside(pts * self._tick[0] / self._tick[1]) or 0.0, 6)
 
     def _stamp_s(self, frame: VideoFrame) -> float | None:
         if self._by_decoding_time:
             ticks, delay_s = frame.dts, self._codec.reorder_depth * self._step_s
+        elif self._skipper and self._skipper.has_skipped and frame.pts is not None:
+            ticks, delay_s = frame.pts, 0.0  # After damage, FFmpeg's guess counts the frames that come out.
         else:
             ticks, delay_s = frame.best_effort_timestamp, 0.0
         return None if ticks is None else ticks * self._tick[0] / self._tick[1] - delay_s

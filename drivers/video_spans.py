@@ -25,12 +25,16 @@ class SpanReader:
     """Yields the span's pictures, and the sound that goes with them. `notes` is complete after that.
 
     The ends are the first key frames at or after `start_s` and `end_s`; None is the video's own.
+    `skipping` is that of `Decoder`.
     """
 
-    def __init__(self, video: VideoInfo, start_s: float | None, end_s: float | None) -> None:
+    def __init__(
+        self, video: VideoInfo, start_s: float | None, end_s: float | None, *, skipping: bool = False
+    ) -> None:
         self.notes: list[str] = []
         self._video = video
         self._start_s, self._end_s = start_s, end_s
+        self._skipping = skipping
 
     def __iter__(self) -> Iterator[Decoded]:
         path = Path(self._video.path)
@@ -46,7 +50,8 @@ class SpanReader:
     def _read(self, container: InputContainer) -> Iterator[Decoded]:
         # Only a reader of the whole file knows how far the clock has jumped in all.
         whole = self._start_s is None and self._end_s is None
-        decoder = Decoder(container, self._video.start_pts_s, splices=whole and is_broadcast(container))
+        splices = whole and is_broadcast(container)
+        decoder = Decoder(container, self._video.start_pts_s, splices=splices, skipping=self._skipping)
         packets = read_packets(container, decoder.streams)
         if self._start_s is not None:
             packets = self._from_key(decoder, packets, self._start_s)

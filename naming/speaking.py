@@ -26,6 +26,7 @@ _PRIOR = np.log([0.15, 0.4, 0.3, 0.15])[:, None] - 2 * np.log1p(
     ((_LAGS_S - _USUAL_LAG_S) / _LAG_SPREAD_S) ** 2 / 3
 )
 _WINDOW_S = 1.8
+_LEAST_HISTORY_S = 0.3
 _SAMPLES_PER_S = 12  # Independent ones, in a correlation.
 _BELIEF_MEMORY_S = 60
 _OUT_OF_STEP = 0.05  # The chance that a speaker shows no correlation: a hand, a beard, a burst of noise.
@@ -79,11 +80,11 @@ class SpeakingJudge:
 
     def _in_step(self, history: Array, from_lips: Array, loudness: Array) -> Array | float:
         """Log-likelihood ratios for the newest drops of the jaw, from how the sound rises round them."""
-        if history.shape[1] < 8:
-            return 0
         starts_s, ends_s, drops_px = history
+        if ends_s[-1] - starts_s[0] < _LEAST_HISTORY_S:
+            return 0
         before, after = np.interp(history[:2, None] + _LAGS_S[:, None], self._sound_times_s, loudness)
-        rises, drops = after - before, _smoothed(drops_px, (1, 4, 1))
+        rises, drops = after - before, drops_px
         # A window is centred on its frame, as far as the present allows.
         new = slice(-len(from_lips), None)
         until_s = np.minimum(ends_s[new] + _WINDOW_S / 2, ends_s[-1])

@@ -51,6 +51,8 @@ class RunInfo(Struct, kw_only=True):
     ends_span: bool
     sound: Sound  # What was decoded since the run before. It reaches this run's end where it can.
     notes: list[str] = []
+    # Frames that are in no run. Each lies between two that are, and gets its boxes from them.
+    between_s: list[float] = []
 
 
 class Run(Tagged, kw_only=True):

@@ -123,7 +123,8 @@ def frames_of(runs):
 
 
 def times_of(runs):
-    return np.array(list(frames_of(runs)))
+    """Of every frame, also those between the ones that are looked at."""
+    return np.unique([time_s for run in runs for time_s in (*run.info.times_s, *run.info.between_s)])
 
 
 def levels_of(runs):

@@ -6,8 +6,9 @@ in one track, so doubt favours the cut.
 """
 
 from collections import deque
-from itertools import pairwise
-from typing import NamedTuple
+from collections.abc import Callable
+from itertools import accumulate, pairwise
+from typing import NamedTuple, TypeAlias
 
 import cv2
 import numpy as np
@@ -31,18 +32,31 @@ _SWAP_SPIKE, _SWAP_MISMATCH = 3.0, 0.4
 _DISSOLVE_HALVES = (6, 14)  # Frames from the middle of a dissolve to each end of what is compared.
 _DISSOLVE_CHANGE, _DISSOLVE_MISMATCH, _DISSOLVE_RESIDUE = 0.3, 0.4, 0.5
 
+# Gets a frame that was skipped, if it can.
+Fetch: TypeAlias = Callable[[], Array | None]
+
 
 class _Thumbnail(NamedTuple):
     fine: Array
     coarse: Array
     contrast: float
+    skipped: Fetch | None  # The frame before it.
+
+    @property
+    def frames(self) -> int:
+        """How many it stands for."""
+        return 2 if self.skipped else 1
+
+    def per_frame(self, change: float) -> float:
+        """Motion over two frames changes a picture by less than twice as much as over one."""
+        return change / self.frames**0.5
 
     @classmethod
-    def of(cls, grey: Array) -> "_Thumbnail":
+    def of(cls, grey: Array, skipped: Fetch | None = None) -> "_Thumbnail":
         # Sampling first is twenty times as fast as averaging every pixel, and averages enough of them.
         fine = _halve(cv2.resize(grey, (2 * _WIDTH, 2 * _HEIGHT)))
         coarse = _halve(fine)
-        return cls(fine, coarse, max(cv2.meanStdDev(coarse)[1].item(), _MIN_CONTRAST))
+        return cls(fine, coarse, max(cv2.meanStdDev(coarse)[1].item(), _MIN_CONTRAST), skipped)
 
 
 def _halve(picture: Array) -> Array:
@@ -84,33 +98,37 @@ class CutDetector:
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(0)
 
-    def feed(self, grey: Array) -> list[bool]:
-        self._waiting.append(_Thumbnail.of(grey))
-        return [self._decide()] if len(self._waiting) > self._look_ahead else []
+    def feed(self, grey: Array, skipped: Fetch | None = None) -> list[bool]:
+        """`skipped` is called if a cut may lie beside that frame, which then gets an answer too."""
+        self._waiting.append(_Thumbnail.of(grey, skipped))
+        return self._decide() if len(self._waiting) > self._look_ahead else []
 
     def flush(self) -> list[bool]:
-        return [self._decide() for _ in range(len(self._waiting))]
+        return [answer for _ in range(len(self._waiting)) for answer in self._decide()]
 
-    def _decide(self) -> bool:
+    def _decide(self) -> list[bool]:
         frame = self._waiting.popleft()
         if not self._shot:
             self._shot.append(frame)
-            return False
+            return [False]
         before = self._shot[-1]
         change = _change(before, frame)
         cut = change >= _MIN_CHANGE and self._is_break(before, frame, change)
         if cut and self._comes_back(before, change):
-            return False
-        self._motion.append(0.0 if cut else change)
-        self._shot.append(frame)
+            return [False]
+        if cut and frame.skipped and (grey := frame.skipped()) is not None:
+            self._waiting.extendleft([frame._replace(skipped=None), _Thumbnail.of(grey)])
+            return self._decide() + self._decide()
+        self._motion.append(0.0 if cut else frame.per_frame(change))
+        self._shot += [frame] * frame.frames
         cut = cut or any(self._is_dissolve(half) for half in _DISSOLVE_HALVES)
         if cut:
             self._shot.clear()
             self._shot.append(frame)
-        return cut
+        return [cut]
 
     def _is_break(self, before: _Thumbnail, frame: _Thumbnail, change: float) -> bool:
-        ahead = [_change(a, b) for a, b in pairwise([frame, *self._waiting])]
+        ahead = [b.per_frame(_change(a, b)) for a, b in pairwise([frame, *self._waiting])]
         # The lesser, since the next change may be a flash or a cut too.
         spike = change / (max(*self._motion, min(ahead, default=0.0)) + 0.005)
         enough = [mismatch for times, least, mismatch in _CUT_RULES if spike >= times and change >= least]
@@ -123,7 +141,8 @@ class CutDetector:
         return any(
             (left := _change(before, later)) < change / 3
             or (left < 0.7 * change and self._mismatch(before, later)[0] < _CUT_RULES[0][2] < left)
-            for later in self._waiting
+            for later, frames in zip(self._waiting, accumulate(e.frames for e in self._waiting), strict=True)
+            if frames <= self._look_ahead + 1
         )
 
     def _is_dissolve(self, half: int) -> bool:

@@ -13,8 +13,8 @@ from .crops import MOUTH_CENTRE_PX, MOUTH_SIZE_PX
 
 _YAWS_DEG = np.arange(-90, 91, 30)
 _EYES, _NOSE, _MOUTH, _CHIN = range(4)
-_NOISE_FLOOR = 0.05
-_INTERVAL_S = 0.04
+_NOISE_FLOOR = 0.08
+_INTERVAL_S = 0.08
 
 
 def _region_weights(yaw_deg: float) -> Array:
@@ -40,7 +40,7 @@ _PLACES = np.array([[_PAIRS.index((min(i, j), max(i, j))) for j in range(4)] for
 
 
 def frames_to_measure(times_s: Array) -> Array:
-    """About 25 a second, with the first and the last. Between closer ones, noise hides the motion."""
+    """About 12 a second, with the first and the last. Between closer ones, noise hides the motion."""
     intervals = len(times_s) - 1
     stride = max(round(_INTERVAL_S * intervals / (times_s[-1] - times_s[0] + 1e-6)), 1)
     return np.linspace(0, intervals, max(intervals // stride, min(intervals, 1)) + 1).round().astype(int)

@@ -36,14 +36,15 @@ FILES = {
 
 def assert_spans_are_one_pass(spans, whole):
     expected, joined = frames_of(whole), []
-    filled = [frames for runs in spans if (frames := frames_of(runs))]
+    filled = [times_s for runs in spans if (times_s := times_of(runs).tolist())]
     for before, after in pairwise(filled):
         assert set(before) & set(after) == {max(before)} == {min(after)}
-    for frames in filled:
-        joined += list(frames)[bool(joined) :]
-        assert all(np.array_equal(grey, expected[time_s]) for time_s, grey in frames.items())
-    assert joined == list(expected)
+    for times_s in filled:
+        joined += times_s[bool(joined) :]
+    assert joined == times_of(whole).tolist()
     for runs in spans:
+        frames = frames_of(runs)
+        assert all(np.array_equal(frames[time_s], expected[time_s]) for time_s in frames.keys() & expected)
         assert [run.info.index for run in runs] == list(range(len(runs)))
         assert [run.info.ends_span for run in runs] == [False] * (len(runs) - 1) + [True]
         assert not runs[0].info.starts_shot
@@ -76,7 +77,7 @@ def test_spans_hold_the_frames_and_sound_of_one_pass(tmp_path, name):
 def test_sparse_key_frames_leave_spans_empty(tmp_path, suffix):
     path = write_video(tmp_path / f"sparse.{suffix}", count=300, options={"g": "180", "sc_threshold": "0"})
     spans = read_spans(path, 2)
-    assert [len(frames_of(runs)) for runs in spans] == [181, 1, 1, 120, 0, 0]
+    assert [len(times_of(runs)) for runs in spans] == [181, 1, 1, 120, 0, 0]
     assert_spans_are_one_pass(spans, read(path))
 
 

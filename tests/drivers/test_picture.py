@@ -3,7 +3,7 @@
 import av
 import numpy as np
 import pytest
-from made_videos import frames_of, mark_in, marked, notes_of, read, write_video
+from made_videos import mark_in, marked, notes_of, read, times_of, write_video
 
 from onscreen.drivers.picture import Reducer
 from onscreen.drivers.video import probe
@@ -144,7 +144,7 @@ def test_a_change_in_mid_stream(tmp_path, second, shape):
     ]
     (path := tmp_path / "joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
     before, after = runs = read(path)
-    assert list(frames_of(runs)) == pytest.approx(np.arange(50) / 25)
+    assert times_of(runs) == pytest.approx(np.arange(50) / 25)
     assert {grey.shape for grey in before.grey} == {(96, 160)}
     assert {grey.shape for grey in after.grey} == {shape}
     assert after.info.starts_shot

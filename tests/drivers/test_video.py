@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 from av.stream import Disposition
-from made_videos import frames_of, read, scenery, write_video
+from made_videos import read, scenery, times_of, write_video
 
 from onscreen.drivers.video import probe
 from onscreen.protocol.errors import InputError
@@ -40,7 +40,7 @@ def test_it_describes_a_video(tmp_path):
 def test_any_name_is_a_file(tmp_path, monkeypatch, name):
     path = write_video(tmp_path / "video.mp4").rename(tmp_path / name)
     monkeypatch.chdir(tmp_path)
-    assert len(frames_of(read(path.relative_to(tmp_path)))) == 50
+    assert len(times_of(read(path.relative_to(tmp_path)))) == 50
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_cover_art_is_no_picture(tmp_path):
     with av.open(str(path)) as container:
         assert len(container.streams.video) == 2
     assert probe(path).width_px == 160
-    assert len(frames_of(read(path))) == 50
+    assert len(times_of(read(path))) == 50
 
 
 def test_an_mp4_without_its_index_is_refused(tmp_path):

@@ -13,9 +13,12 @@ from .section import ESTABLISHED_EVIDENCE, Section, is_established
 ACCEPTED_CONFIDENCE = 0.7  # From here a name is given.
 
 _SCREEN_TIME = 0.4  # The odds of having lines grow as this power of the time on screen.
-# Factors on the odds of owning a name, for one who is in view for none of its lines and for a whole line.
-# Without them, every extra in the other scenes would compete with a speaker who has few lines.
-_IN_VIEW_ODDS = (0.1, 2.0)
+# The factor on the odds of owning a name, for one who is in view for none of its lines.
+# Without it, every extra in the other scenes would compete with a speaker who has few lines.
+_NEVER_IN_VIEW = 0.05
+# The most that being in a name's scenes, or in others, can say of one person. It repeats itself from scene
+# to scene, and would outweigh the lips of a lead who is often silent or goes by another name for a while.
+_MAX_PRESENCE = 5.0
 _CERTAIN = 10.0  # Log-odds beyond this grow only as their logarithm.
 _UNHEARD = 12.0  # Log-odds against a name that this section lacks, unless a known person brings it.
 
@@ -46,12 +49,18 @@ def decide(
 
     members, rows = np.eye(groups.max() + 1)[groups], np.arange(len(groups))
     evidence = members.T @ own
-    in_view = (own > 0).astype(float)  # A known person earned their evidence by being in view.
-    in_view[: section.count] = np.pad(section.lines_in_view, brought_columns)
-    seconds = np.array([*section.seconds, *(person.seconds for person in known)]) @ members
-    prior_odds = name_odds * np.interp(members.T @ in_view, (0, 1), _IN_VIEW_ODDS)
-    prior_odds *= ((seconds[:, None] + 1) / (seconds.mean() + 1)) ** _SCREEN_TIME
-    owned = _owners_of_names(np.where(_second_names(evidence), -np.inf, evidence + np.log(prior_odds)))
+
+    def by_group(of_looks: Array) -> Array:
+        return members[: section.count].T @ np.pad(of_looks, brought_columns)
+
+    lips, presence = by_group(section.lip_evidence), by_group(section.evidence - section.lip_evidence)
+    # A known person earned their evidence by being in view.
+    in_view = by_group(section.lines_in_view) + members[section.count :].T @ (own[section.count :] > 0)
+    seconds = np.array([*section.seconds, *(person.seconds for person in known)]) @ members + 1
+    log_odds = evidence - presence + _MAX_PRESENCE * np.tanh(presence / _MAX_PRESENCE)
+    log_odds += np.log(name_odds * np.interp(in_view, (0, 1), (_NEVER_IN_VIEW, 1)))
+    log_odds += _SCREEN_TIME * np.log(seconds / seconds.mean())[:, None]
+    owned = _owners_of_names(np.where(_second_names(lips, log_odds), -np.inf, log_odds))
     beliefs = belongs[:, :-1] @ (owned + _borrowed(units, groups, owned))
 
     # A unit whose own lines gave its group the name would take that name to any group that has none.
@@ -65,13 +74,15 @@ def decide(
     return names, beliefs.clip(0, 1)
 
 
-def _second_names(evidence: Array) -> Array:
-    """Which names are established for just one group, which has still more evidence for another.
+def _second_names(lips: Array, log_odds: Array) -> Array:
+    """Which names are clearly spoken by just one group, which is still likelier to own another.
 
     A script may call one character by two names. Left to compete, they would leave the face with neither.
     """
-    one_owner = (evidence >= ESTABLISHED_EVIDENCE).sum(axis=0) == 1
-    return one_owner & (evidence.max(axis=0) < evidence.max(axis=1)[evidence.argmax(axis=0)])
+    likeliest, columns = log_odds.argmax(axis=0), np.arange(lips.shape[1])
+    speakers = lips >= ESTABLISHED_EVIDENCE
+    only_speaker = speakers[likeliest, columns] & (speakers.sum(axis=0) == 1)
+    return only_speaker & (log_odds.argmax(axis=1)[likeliest] != columns)
 
 
 def _borrowed(units: Units, groups: Array, owned: Array) -> Array:

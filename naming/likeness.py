@@ -48,7 +48,7 @@ _POOR_ALIKE = 0.8  # How much closer two people lie when both faces are as poor 
 _SHRINK = 1.6
 _TWO_AVERAGED = 0.3  # for two people,
 _ONE_AVERAGED = 0.15  # and for one.
-_TAILS = 6.0  # The degrees of freedom in `_log_density`.
+_TAILS = 8.0  # The degrees of freedom in `_log_density`.
 
 
 class Support(NamedTuple):

@@ -95,7 +95,8 @@ class Section:
         self._name_odds = np.full(len(self.names), _CAST_ODDS / max(len(self.names), 1))
         presence = presence_evidence(starts_s, ends_s, self.look_of, heard, self.names)
         lips = LipEvidence(self._sightings, dialogue.lines, self.names, self.look_of)
-        self.evidence = presence + lips.given(name_beliefs(presence + lips.alone(), self._name_odds))
+        self.lip_evidence = lips.given(name_beliefs(presence + lips.alone(), self._name_odds))
+        self.evidence = presence + self.lip_evidence
         self.lines_in_view = lips.lines_in_view()
 
     def candidates(self, known: Sequence[Portrait]) -> list[int]:

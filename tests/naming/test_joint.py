@@ -94,6 +94,11 @@ def test_a_character_whom_the_script_calls_by_two_names_gets_the_commoner():
     assert set(names(name_jointly([pilot])[0][0])[len(TALKERS) :: 3]) == {"Cy"}
 
 
+def test_long_silence_does_not_cancel_the_lines_that_someone_was_seen_to_speak():
+    pilot = programme(*["Cy:Cy", *["Ann:Ann"] * 9] * 8, *["Cy", *[":Bo"] * 9] * 50)
+    assert {label.name for label in name_jointly([pilot])[0][0].tracks[80:]} == {"Cy"}
+
+
 def test_a_narrator_lends_no_name_to_those_who_are_shown():
     assert names(name_jointly([programme(*["one:Narrator", "two:Narrator"] * 5)])[0][0]) == [None] * 10
 

@@ -15,7 +15,7 @@ from .programme import Programme
 from .wire import Array
 
 # Raised whenever a message changes shape. Channels refuse a peer of another version.
-SCHEMA = 1
+SCHEMA = 2
 
 
 class Tagged(Struct, kw_only=True, tag_field="type", tag=True):

@@ -6,10 +6,12 @@ import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import psutil
 
 ONSCREEN = (sys.executable, "-m", "onscreen")
+_MEMORY_EVERY = 4  # Samples. Reading it takes CPU from the command that is timed.
 
 
 @dataclass(frozen=True)
@@ -27,13 +29,14 @@ def measure(command: Sequence[object], every_s: float = 0.25) -> Cost:
     with psutil.Popen(
         [str(part) for part in command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
     ) as root:
-        while True:
+        for sample in count():
             total_bytes = 0
             with contextlib.suppress(psutil.Error):
                 for process in [root, *root.children(recursive=True)]:
                     with contextlib.suppress(psutil.Error):
                         cpu_s[process.pid] = sum(process.cpu_times()[:2])
-                        total_bytes += process.memory_full_info().pss
+                        if sample % _MEMORY_EVERY == 0:
+                            total_bytes += process.memory_full_info().pss
             peak_bytes = max(peak_bytes, total_bytes)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 errors = root.communicate(timeout=every_s)[1]

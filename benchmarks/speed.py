@@ -6,29 +6,39 @@ With no part it runs them all. DIR holds an embedding model. Install the `benchm
 """
 
 import argparse
+import compileall
 import csv
-import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 from features import feature_rows
+from lab_features import lab_rows
 from measuring import ONSCREEN, Cost, measure
 from videos import looped, medley
 
 import onscreen
+from onscreen.actors.engines.threads import usable_cores
 from onscreen.drivers.video import probe
 from onscreen.vision.models.finding import find_models
 
 HERE = Path(__file__).parent
-# Rates at which broadcasters send these sizes.
-BITS_PER_S = {720: 4_000_000, 1080: 8_000_000}
+# Heights, the rates at which broadcasters send them, and x264's settings.
+MEDLEYS = {
+    "720p": (720, 4_000_000, ""),
+    "1080p": (1080, 8_000_000, ""),
+    # The worst cases for skipping frames: cuts fall on those that are skipped, or none can be.
+    "rigid": (720, 4_000_000, "b-adapt=0:scenecut=0:keyint=50"),
+    "no-b-frames": (720, 4_000_000, "bframes=0"),
+}
 # dlib takes hours over a long video, so it gets this much, and its time is scaled.
 DLIB_SHARES = 25
 
@@ -38,6 +48,7 @@ class Bench:
     data: Path
     models: Path
     work: Path
+    rounds: int
 
     def name(self, video: Path, engine: str) -> tuple[Cost, Path]:
         out = self.work / "out"
@@ -52,10 +63,10 @@ class Bench:
         )
         return measure([sys.executable, HERE / "peers.py", peer, video, *models, workers, shares or workers])
 
-    def medley(self, height_px: int) -> Path:
-        folder = self.work / f"medley{height_px}"
+    def medley(self, kind: str) -> Path:
+        folder = self.work / f"medley-{kind}"
         if not (folder / "faces.csv").exists():
-            medley(self.data / "scenes", folder, height_px, BITS_PER_S[height_px])
+            medley(self.data / "scenes", folder, *MEDLEYS[kind])
         return folder / "video.mp4"
 
     def loop(self, seconds: int) -> Path:
@@ -63,8 +74,8 @@ class Bench:
         return video if video.exists() else looped(self.data / "scenes/office/video.mkv", video, seconds)
 
 
-def against_peers(bench: Bench, video: Path, peers: Iterable[str]) -> Iterator[list[object]]:
-    duration_s, cores = probe(video).duration_s, len(os.sched_getaffinity(0))
+def against_peers(bench: Bench, video: Path, peers: Sequence[str]) -> Iterator[list[object]]:
+    duration_s, cores = probe(video).duration_s, usable_cores()
     yield [
         f"{video.parent.name}/{video.name}, {duration_s:.0f} s",
         "Wall s",
@@ -76,25 +87,32 @@ def against_peers(bench: Bench, video: Path, peers: Iterable[str]) -> Iterator[l
         "Found",
         "Named rightly, wrongly",
     ]
-    costs, scores = {"decoding, one thread": bench.peer("decode", video, 1)}, {}
-    for engine in ("inline", "ray"):
-        costs[f"onscreen, {engine}"], out = bench.name(video, engine)
-        if (truth := video.with_name("faces.csv")).exists():
-            score = onscreen.score(out, truth)
-            scores[f"onscreen, {engine}"] = (
-                f"{score.coverage:.1%}",
-                f"{score.named_rightly:.1%}, {score.named_wrongly:.1%}",
-            )
-    for peer in peers:
-        if peer != "dlib":
-            costs[peer] = bench.peer(peer, video, cores)
-        elif find_spec("face_recognition"):
-            part = bench.peer(peer, video, cores, DLIB_SHARES * cores)
-            costs["dlib, scaled"] = Cost(part.wall_s * DLIB_SHARES, part.cpu_s * DLIB_SHARES, part.memory_mb)
+    runs, scores = defaultdict(list), {}
+    for _ in range(bench.rounds):  # In turn, so that a slow spell of the machine falls on all alike.
+        runs["decoding, one thread"].append(bench.peer("decode", video, 1))
+        for engine in ("inline", "ray"):
+            cost, out = bench.name(video, engine)
+            runs[title := f"onscreen, {engine}"].append(cost)
+            if (truth := video.with_name("faces.csv")).exists():
+                score = onscreen.score(out, truth)
+                scores[title] = (
+                    f"{score.coverage:.1%}",
+                    f"{score.named_rightly:.1%}, {score.named_wrongly:.1%}",
+                )
+        for peer in peers:
+            if peer != "dlib":
+                runs[peer].append(bench.peer(peer, video, cores))
+            elif find_spec("face_recognition"):
+                part = bench.peer(peer, video, cores, DLIB_SHARES * cores)
+                scaled = replace(part, wall_s=part.wall_s * DLIB_SHARES, cpu_s=part.cpu_s * DLIB_SHARES)
+                runs["dlib, scaled"].append(scaled)
+    costs = {
+        title: sorted(each, key=lambda cost: cost.wall_s)[len(each) // 2] for title, each in runs.items()
+    }
     decode_s = costs["decoding, one thread"].cpu_s
     best_s = min(cost.wall_s for title, cost in costs.items() if title.startswith("onscreen"))
     for title, cost in costs.items():
-        ratios = f"{cost.cpu_s / decode_s:.2f}", duration_s / cost.wall_s, cost.wall_s / best_s
+        ratios = f"{cost.cpu_s / decode_s:.2f}", duration_s / cost.wall_s, f"{cost.wall_s / best_s:.2f}"
         yield [title, cost.wall_s, cost.cpu_s, *ratios, round(cost.memory_mb), *scores.get(title, ("", ""))]
 
 
@@ -156,15 +174,18 @@ def main() -> None:
 
     every_peer = ("opencv", "opencv6", "dlib")
     parts = {
-        "loop": lambda: show(against_peers(bench, bench.loop(600), ["opencv"])),
-        "720p": lambda: show(against_peers(bench, bench.medley(720), every_peer)),
-        "1080p": lambda: show(against_peers(bench, bench.medley(1080), every_peer)),
+        "loop": lambda: show(against_peers(bench, bench.loop(600), ["opencv", "opencv6"])),
+        **{
+            kind: lambda kind=kind: show(against_peers(bench, bench.medley(kind), every_peer))
+            for kind in MEDLEYS
+        },
         "memory": lambda: show(memory(bench)),
         "cuts": lambda: show(cuts(bench)),
         "features": lambda: show(feature_rows(bench.data, bench.models, bench.work)),
+        "lab": lambda: show(lab_rows(bench.data, bench.work)),
         "events": lambda: script("events.py"),
-        "live": lambda: script("live.py", "--models", bench.models),
-        "review": lambda: script("review.py", bench.data, "--models", bench.models),
+        "live": lambda: script("live.py", "streams", bench.medley("720p"), "--models", bench.models),
+        "review": lambda: script("review.py", bench.data, "--models", bench.models, "--only", "speed"),
         "pose": lambda: script("pose.py", "speed", "--data", bench.data),
     }
     parser = argparse.ArgumentParser(
@@ -174,9 +195,16 @@ def main() -> None:
     parser.add_argument("--models", type=Path, required=True)
     parser.add_argument("--data", type=Path, default=HERE.parents[1] / "shared/data")
     parser.add_argument("--work", type=Path, help="keeps the videos that are made, for the next run")
+    parser.add_argument("--rounds", type=int, default=3, help="of each race with peers; the median counts")
     args = parser.parse_args()
+    if unknown := set(args.parts) - set(parts):
+        parser.error(f"no such part: {', '.join(unknown)}")
+    # As an install does. A checkout may have no bytecode, and would compile at every start.
+    compileall.compile_dir(Path(onscreen.__file__).parent, rx=re.compile(r"[/\\]\.venv"), quiet=2)
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(args.data.resolve(), args.models.resolve(), (args.work or Path(scratch)).resolve())
+        bench = Bench(
+            args.data.resolve(), args.models.resolve(), (args.work or Path(scratch)).resolve(), args.rounds
+        )
         bench.work.mkdir(parents=True, exist_ok=True)
         for part in args.parts or parts:
             parts[part]()

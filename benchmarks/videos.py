@@ -35,12 +35,12 @@ def looped(source: Path, target: Path, duration_s: float) -> Path:
     return target
 
 
-def medley(scenes: Path, folder: Path, height_px: int, bits_per_s: int) -> Path:
+def medley(scenes: Path, folder: Path, height_px: int, bits_per_s: int, x264: str) -> Path:
     """All the scenes in a row, as one H.264 video at 25 fps with its subtitles, script and labels."""
     folder.mkdir(parents=True, exist_ok=True)
     subtitles, script, labels, offset_s = pysubs2.SSAFile(), "", [], 0.0
     with av.open(str(folder / "video.mp4"), "w") as output:
-        picture = output.add_stream("libx264", rate=25, options={"preset": "veryfast"})
+        picture = output.add_stream("libx264", rate=25, options={"preset": "veryfast", "x264-params": x264})
         picture.width, picture.height, picture.bit_rate = height_px * 16 // 9, height_px, bits_per_s
         sound = output.add_stream("aac", rate=_SAMPLE_RATE_HZ, layout="mono")
         for scene in sorted(path.parent for path in scenes.glob("*/faces.csv")):

@@ -49,7 +49,10 @@ class Feed(Protocol):
 @contextmanager
 def connected(source: Source, timeout_s: float, caption_channel: int | None) -> Iterator[Feed]:
     if source.kind == "camera":
+        # Each of its backends would complain of a missing camera.
+        level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
         capture = cv2.VideoCapture(int(source.location) if source.location.isdigit() else source.location)
+        cv2.utils.logging.setLogLevel(level)
         try:
             if not capture.isOpened():
                 cause = "check that it is plugged in, that no other program has it, and your permission"

@@ -20,7 +20,7 @@ from ..protocol.wire import Array
 from ..vision.cuts import LOOK_AHEAD, CutDetector
 
 RUN_S = 2.0
-KEY_EVERY_S = 0.4
+KEY_EVERY_S = 0.5
 _SOUND_LEAD_S = 0.25  # Lips lead the sound, so it is worth having a little more.
 _ROUNDING_S = 0.002  # Matroska keeps whole milliseconds.
 

@@ -1,6 +1,8 @@
 """The `onscreen` command: finds the subcommands, runs one, and turns errors into exit codes."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -55,6 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     # A service manager's stop cleans up just as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    atexit.register(gc.freeze)  # Collecting every library's objects would hold up the exit by 0.1 s.
     try:
         return args.run(args) or 0
     except KeyboardInterrupt:

@@ -26,7 +26,7 @@ def add_engine(parser: Parser) -> None:
         "--engine",
         choices=["auto", "inline", "ray"],
         default="auto",
-        help="one process, or Ray actors on every core; auto takes the faster for the job",
+        help="one process, or a Ray actor for each stage; auto takes Ray only for a large job",
     )
 
 

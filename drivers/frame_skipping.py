@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import av
 from av import VideoFrame
@@ -92,7 +92,7 @@ class FrameSkipper:
 
     def _replay(self, packets: list[av.Packet]) -> VideoFrame | None:
         self._credit -= _REPLAY_COST * len(packets)
-        codec = VideoCodecContext.create(self._codec.codec)
+        codec = cast(VideoCodecContext, av.CodecContext.create(self._codec.codec))
         codec.extradata, codec.thread_count = self._codec.extradata, 1
         for packet in (*packets, None):
             with suppress(FFmpegError):

@@ -8,9 +8,7 @@ from ..protocol.labels import Labels
 from ..protocol.people import Memory
 from ..protocol.programme import Programme
 from .joint import name_jointly
-from .paper.recipes import RECIPES
-
-METHODS = ("joint", *RECIPES)
+from .paper.recipes import METHODS, RECIPES
 
 logger = logging.getLogger(__name__)
 

@@ -28,6 +28,7 @@ class _Source:
 
     def start(self, job: Any) -> None:
         self.span = job.span
+        self.hosted.prepare()  # Here, since imports from several threads can deadlock.
         self.thread = threading.Thread(target=self._work, args=(job,), daemon=True)
         self.thread.start()
 
@@ -56,9 +57,6 @@ class InlinePipeline:
         return any(source.span is None for source in self._sources)
 
     def submit(self, job: Any, *, alone: bool = False) -> None:
-        # Not sooner, since naming alone needs no models. Not later, or live frames would wait for them.
-        for hosted in (*(source.hosted for source in self._sources if source.span is None), *self._stages):
-            hosted.prepare()
         self._unfinished.add(job.span)
         self._waiting.append(job)
         self._dispatch()
@@ -73,6 +71,9 @@ class InlinePipeline:
                 self._yielded += pass_down(last_words, self._stages[depth:])
         while self._told:
             self._yielded += self._stages[-1].feed(self._told.popleft())
+        if self._unfinished:  # Models load while the first frames are decoded. Naming alone needs none.
+            for hosted in self._stages:
+                hosted.prepare()
         while not self._yielded:
             try:
                 source, message = self._made.get(timeout=max(deadline - time.monotonic(), 0))

@@ -16,9 +16,10 @@ from ...protocol.live import Bulletin, LiveInfo, LiveRun, Message, StreamJob, Te
 from ...protocol.messages import Run, Settings
 from ...protocol.wire import Array
 from ...vision.resampling import resized
-from ..runs import KEY_EVERY_S, Runs
+from ..runs import Runs
 
 RUN_S = 0.15
+_HURRIED_RUN_S = 0.4
 # What is given up, as a picture's delay passes each of these:
 _HURRY_S = 0.12  # some detections, since longer runs have fewer;
 _DROP_S, _CAUGHT_UP_S = 0.7, 0.1  # the pictures, until it has caught up;
@@ -113,7 +114,7 @@ class _Playing:
             yield self._bulletin()
         self._stamps[picture.time_s] = pts_s, wall_s
         self._picture = picture
-        self._runs.run_s = KEY_EVERY_S if delay_s > _HURRY_S and self._job.opening.paced else RUN_S
+        self._runs.run_s = _HURRIED_RUN_S if delay_s > _HURRY_S and self._job.opening.paced else RUN_S
         yield from self._send(self._runs.feed(picture))
 
     def _await_turn(self, time_s: float) -> float:

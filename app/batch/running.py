@@ -1,7 +1,6 @@
 """Takes videos from their files to their saved results. One that fails does not stop the others."""
 
 import logging
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -10,9 +9,10 @@ from typing import Literal, TypeAlias, get_args
 
 from ...actors.analysing import Work, analyse_videos
 from ...actors.engines.opening import open_engine
+from ...actors.engines.threads import usable_cores
 from ...dialogue.cast import read_aliases
 from ...drivers.video import probe
-from ...naming.methods import METHODS
+from ...naming.paper.recipes import METHODS
 from ...protocol.errors import InputError, OnscreenError
 from ...store.checkpoints import clear_checkpoints
 from ...store.claims import claim_folder, release_folder
@@ -25,7 +25,6 @@ from ..saving import save_result
 from ..wording import counted, plain
 from .entry import Entry
 from .pairing import Episode
-from .pooling import Pool
 from .publishing import Announcer, announcing
 from .season import Season, SeasonReport
 from .text import Text, TextOptions, read_text
@@ -34,8 +33,9 @@ log = logging.getLogger(__name__)
 
 EngineChoice: TypeAlias = Literal["auto", "inline", "ray"]
 
-# Ray takes some seconds to start, which this much work pays back on two cores.
-_RAY_FROM_PIXEL_SECONDS = 1280 * 720 * 240
+# Ray takes some seconds to start, which this much work pays back.
+_RAY_FROM_PIXEL_SECONDS = 1280 * 720 * 600
+_INLINE_CORES = 3  # As many as one process keeps busy.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,7 +114,7 @@ class Run:
         if resumed := sum(len(e.work.spans) - len(e.work.missing) for e in entries if e.work):
             log.info("Resuming: %s of video already analysed.", counted(resumed, "span"))
 
-        kind = choices.engine if choices.engine != "auto" else "ray" if choices.cluster else _faster(works)
+        kind = choices.engine if choices.engine != "auto" else "ray" if choices.cluster else _suited(works)
         with ExitStack() as stack:
             engine = stack.enter_context(open_engine(kind, models.settings(), cluster=choices.cluster))
             title = Path(works[0].video.path).name if len(works) == 1 else counted(len(works), "video")
@@ -122,6 +122,8 @@ class Run:
                 title, sum(w.missing_s for w in works), choices.progress and bool(works)
             ) as advance:
                 analyse_videos(engine, works, advance)
+            from .pooling import Pool  # By now, SciPy has loaded beside the decoding.
+
             pool = Pool(choices.method, gallery, choices.retime, lambda e: self._apart(e.path, e))
             for entry in self._left(entries):
                 with self._apart(entry.path, entry):
@@ -185,6 +187,8 @@ def _pairing(entry: Entry, text: Text) -> str:
     return plain(f"{entry.path} + {' + '.join(parts)} -> {entry.folder}")
 
 
-def _faster(works: Sequence[Work]) -> Literal["inline", "ray"]:
+def _suited(works: Sequence[Work]) -> Literal["inline", "ray"]:
+    """Ray uses more cores, and keeps a video that crashes its decoder from ending a whole batch."""
     size = sum(max(work.video.width_px * work.video.height_px, 960 * 540) * work.missing_s for work in works)
-    return "ray" if size >= _RAY_FROM_PIXEL_SECONDS and (os.cpu_count() or 1) > 1 else "inline"
+    gains = len(works) > 1 or usable_cores() > _INLINE_CORES
+    return "ray" if gains and size >= _RAY_FROM_PIXEL_SECONDS else "inline"

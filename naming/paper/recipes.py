@@ -40,3 +40,5 @@ RECIPES = {
     "patch": AS_PUBLISHED["patch"]._replace(**_TUNED, cost=0.3),
     "nn": Recipe(dict.fromkeys(_VIEWS, 1), nearest=True, steepness=5, nobody=-1),
 }
+
+METHODS = ("joint", *RECIPES)  # The default method needs no recipe.

@@ -108,9 +108,9 @@ def test_a_file_that_cannot_be_sought_is_one_span(tmp_path, name, how):
 
 def test_spans_last_about_a_minute(tmp_path):
     video = probe(write_video(tmp_path / "slow.mp4", count=200, rate=1, sounds=[]))
-    third_s = pytest.approx(66.7, abs=1)
-    assert [bounds[1] for bounds in plan_spans(video)] == [third_s, pytest.approx(133.3, abs=1), None]
-    assert plan_spans(video)[1][0] == third_s
+    starts_s, ends_s = zip(*plan_spans(video), strict=True)
+    assert starts_s[1:] == ends_s[:-1] == pytest.approx((50, 100, 150), abs=1)
+    assert starts_s[0] is ends_s[-1] is None
 
 
 def test_runs_cross_the_wire_and_other_messages_pass(tmp_path):

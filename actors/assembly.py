@@ -49,11 +49,14 @@ class SpanAssembly:
 
     def finish(self, span: str) -> SpanAnalysis:
         frame_times_s = np.unique(np.concatenate([*self._frame_times_s, self._between_s]))
+        # A face that appears within a shot is as likely as not to be in the skipped frame before.
+        skipped = np.isin(frame_times_s[:-1], self._between_s) & ~np.isin(frame_times_s[1:], self._cuts_s)
+        sooner_s = dict(zip(frame_times_s[1:][skipped], frame_times_s[:-1][skipped], strict=True))
         return SpanAnalysis(
             span=span,
             frame_times_s=frame_times_s,
             cuts_s=np.array(self._cuts_s),
-            tracks=[_without_gaps(track, frame_times_s) for track in self._tracks],
+            tracks=[_without_gaps(track, frame_times_s, sooner_s) for track in self._tracks],
             sound=_join_sounds(self._sounds),
             notes=self._notes,
         )
@@ -117,9 +120,10 @@ def _most_varied(faces: list[Face]) -> list[Face]:
     return sorted((face for _, face in ranked[:MAX_FACES_PER_TRACK]), key=lambda face: face.time_s)
 
 
-def _without_gaps(track: Track, frame_times_s: Array) -> Track:
+def _without_gaps(track: Track, frame_times_s: Array, sooner_s: dict[float, float]) -> Track:
     """Fills the frames that were in no run, and those between the pieces of a track that was broken."""
-    first, last = frame_times_s.searchsorted(track.times_s[[0, -1]])
+    start_s, end_s = track.times_s[[0, -1]]
+    first, last = frame_times_s.searchsorted((sooner_s.get(start_s, start_s), end_s))
     times_s = frame_times_s[first : last + 1]
     if len(times_s) == len(track.times_s):
         return track

@@ -16,8 +16,8 @@ SIZE, SIDE, FRAMES = np.array([320, 200]), 48, 41
 FEATURES = np.array([[0.3, 0.35], [0.7, 0.35], [0.5, 0.55], [0.35, 0.75], [0.65, 0.75]])
 
 
-def follow(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1), confidence=None):
-    """The tracks of squares at `corners[square][frame]`, in two runs with a key every five frames."""
+def follow(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1), confidence=None, step=1):
+    """The tracks of squares at `corners[square][frame]`, in two runs with a key every five that they hold."""
     random = np.random.default_rng(0)
     textures = [cv2.resize(random.integers(0, 255, (8, 8), np.uint8), (SIDE, SIDE)) for _ in corners]
     pictures = np.full((FRAMES, *SIZE[::-1]), 90, np.uint8)
@@ -49,14 +49,16 @@ def follow(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1),
     shard._scanned, shard._pose = {}, None
     linker, speaker, assembly = TrackLinker(None), SpeakerDetector(None), SpanAssembly()
     for index in order:
-        frames = np.arange(20 * index, 20 * index + 21)
+        every = np.arange(20 * index, 20 * index + 21)
+        frames = every[::step]
         silence = Sound(first=0, level_db=np.empty(0, np.float32))
         info = RunInfo(
             span="", index=index, times_s=frames / 25, starts_shot=False, ends_span=index == 1, sound=silence
         )
+        info.between_s = (np.setdiff1d(every, frames) / 25).tolist()
         colour = [np.full((*SIZE[::-1], 3), frame, np.uint8) for frame in frames[::5]]
         (found,) = shard.feed(
-            Run(info=info, grey=list(pictures[frames]), keys=[0, 5, 10, 15, 20], colour=colour)
+            Run(info=info, grey=list(pictures[frames]), keys=list(range(0, len(frames), 5)), colour=colour)
         )
         for linked in linker.feed(found):
             assembly.feed(*speaker.feed(linked))
@@ -65,6 +67,14 @@ def follow(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1),
 
 def swaying(x, y):
     return [(x + 2 * frame, y + round(12 * np.sin(frame / 3))) for frame in range(FRAMES)]
+
+
+def test_frames_that_no_stage_sees_get_boxes_and_lips_from_their_neighbours():
+    path = [None] * 7 + swaying(20, 30)[7:]
+    (track,) = follow([path], step=2)
+    assert track.times_s == pytest.approx(np.arange(7, FRAMES) / 25)
+    np.testing.assert_allclose(track.boxes[1:, :2] * SIZE, path[8:], atol=1.5)
+    assert np.isfinite(track.lips[2:]).all()
 
 
 @pytest.mark.parametrize("order", [(0, 1), (1, 0)])

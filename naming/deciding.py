@@ -19,6 +19,9 @@ _NEVER_IN_VIEW = 0.05
 # The most that being in a name's scenes, or in others, can say of one person. It repeats itself from scene
 # to scene, and would outweigh the lips of a lead who is often silent or goes by another name for a while.
 _MAX_PRESENCE = 5.0
+# Few characters are seen for longer than this for each of their lines, and one more. Beyond it the odds fall,
+# or the most prominent extra would get the name of a bit part who speaks off screen.
+_SEEN_PER_LINE_S = 10.0
 _CERTAIN = 10.0  # Log-odds beyond this grow only as their logarithm.
 _UNHEARD = 12.0  # Log-odds against a name that this section lacks, unless a known person brings it.
 
@@ -55,11 +58,15 @@ def decide(
 
     lips, presence = by_group(section.lip_evidence), by_group(section.evidence - section.lip_evidence)
     # A known person earned their evidence by being in view.
-    in_view = by_group(section.lines_in_view) + members[section.count :].T @ (own[section.count :] > 0)
+    earned = members[section.count :].T @ (own[section.count :] > 0)
+    in_view = by_group(section.lines_in_view) + earned
     seconds = np.array([*section.seconds, *(person.seconds for person in known)]) @ members + 1
     log_odds = evidence - presence + _MAX_PRESENCE * np.tanh(presence / _MAX_PRESENCE)
     log_odds += np.log(name_odds * np.interp(in_view, (0, 1), (_NEVER_IN_VIEW, 1)))
     log_odds += _SCREEN_TIME * np.log(seconds / seconds.mean())[:, None]
+    most_s = _SEEN_PER_LINE_S * (np.pad(section.line_counts, brought_columns[1], constant_values=np.inf) + 1)
+    here_s = section.seconds @ members[: section.count]
+    log_odds -= np.log(np.maximum(here_s[:, None] / most_s, 1)) * (earned <= 0)
     owned = _owners_of_names(np.where(_second_names(lips, log_odds), -np.inf, log_odds))
     beliefs = belongs[:, :-1] @ (owned + _borrowed(units, groups, owned))
 

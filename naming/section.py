@@ -1,5 +1,6 @@
 """A stretch of one video, reduced to its looks, and the people whom they turn out to be."""
 
+from collections import Counter
 from collections.abc import Sequence
 from copy import copy
 
@@ -92,6 +93,8 @@ class Section:
         low_s, high_s = starts_s.min() - _COSTUME_S, ends_s.max() + _COSTUME_S
         heard = replace(dialogue, lines=[line for line in dialogue.lines if low_s < line.start_s < high_s])
         self.names = sorted({line.speaker for line in heard.lines if line.speaker})
+        counts = Counter(line.speaker for line in heard.lines)
+        self.line_counts = np.array([counts[name] for name in self.names], float)
         self._name_odds = np.full(len(self.names), _CAST_ODDS / max(len(self.names), 1))
         presence = presence_evidence(starts_s, ends_s, self.look_of, heard, self.names)
         lips = LipEvidence(self._sightings, dialogue.lines, self.names, self.look_of)

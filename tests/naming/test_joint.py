@@ -99,6 +99,12 @@ def test_long_silence_does_not_cancel_the_lines_that_someone_was_seen_to_speak()
     assert {label.name for label in name_jointly([pilot])[0][0].tracks[80:]} == {"Cy"}
 
 
+def test_an_extra_who_is_long_in_view_does_not_take_the_name_of_a_bit_part_heard_off_screen():
+    pilot = programme(*TALK * 3, *["diner Ann:Ann", "diner Bo:Bo"] * 20, "diner:Waiter")
+    pilot.tracks[-1].speaking[:] = 0  # Their lips are hidden.
+    assert "Waiter" not in names(name_jointly([pilot])[0][0])
+
+
 def test_a_narrator_lends_no_name_to_those_who_are_shown():
     assert names(name_jointly([programme(*["one:Narrator", "two:Narrator"] * 5)])[0][0]) == [None] * 10
 

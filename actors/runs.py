@@ -2,44 +2,22 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
 from math import floor
 
 import numpy as np
-from av import VideoFrame
 
-from ..drivers.frame_skipping import Skipped
-from ..drivers.picture import Reducer
 from ..drivers.sound import Loudness
 from ..drivers.video_decoding import Decoded, Picture
 from ..drivers.video_spans import SOUND_LAG_S
 from ..protocol.analysis import SOUND_RATE_HZ
 from ..protocol.messages import Run, RunInfo
-from ..protocol.wire import Array
-from ..vision.cuts import LOOK_AHEAD, CutDetector
+from ..vision.cuts import LOOK_AHEAD
+from .frames import Frame, Frames
 
 RUN_S = 2.0
 KEY_EVERY_S = 0.5
 _SOUND_LEAD_S = 0.25  # Lips lead the sound, so it is worth having a little more.
 _ROUNDING_S = 0.002  # Matroska keeps whole milliseconds.
-
-
-@dataclass(slots=True)
-class _Frame:
-    time_s: float
-    grey: Array
-    # Until it is made, this holds the whole decoded frame, so only possible keys keep it.
-    colour: VideoFrame | Array | None
-    reducer: Reducer
-    resized: bool  # Its pictures differ in size from those before, so no run can hold both.
-    skipped_s: float | None = None  # The time of the frame before it, while that is not decoded.
-
-    def make_colour(self) -> Array:
-        if isinstance(self.colour, VideoFrame):
-            self.colour = self.reducer.colour(self.colour)
-        assert self.colour is not None
-        return self.colour
 
 
 class Runs:
@@ -48,8 +26,7 @@ class Runs:
     A run closes once it lasts `run_s`, or `opening_run_s` if it follows a cut, and then waits for its
     sound until the picture is `sound_wait_s` further on. If that is None, a run takes what sound there is,
     and later runs bring the rest. A frame is left out where those round it are within `step_s` of each other.
-    `look_ahead` is the cut detector's.
-    Whatever is appended to `notes` leaves with the next run.
+    `look_ahead` is the cut detector's. Whatever is appended to `notes` leaves with the next run.
     """
 
     def __init__(
@@ -68,29 +45,21 @@ class Runs:
         self._opening_run_s = run_s if opening_run_s is None else opening_run_s
         self._step_s = step_s
         self._sound_wait_s = sound_wait_s
-        self._reducer: Reducer | None = None
-        self._cuts = CutDetector(look_ahead)
+        self._source = Frames(look_ahead)
         self._loudness = Loudness()
-        self._undecided: deque[_Frame] = deque()  # The cut detector is still looking past these.
-        self._frames: list[_Frame] = []  # The open run
+        self._frames: list[Frame] = []  # The open run
         self._keys: list[int] = []
         self._between_s: list[float] = []
         self._starts_shot = self._paused = False
         self._has_news = False  # False while the open run is only the last frame of the one before.
-        self._closed: deque[tuple[list[_Frame], list[int], bool]] = deque()
+        self._closed: deque[tuple[list[Frame], list[int], bool]] = deque()
         self._index = 0
         self._next_step: int | None = None
-        self._now_s = -np.inf
 
     def feed(self, decoded: Decoded) -> Iterator[Run]:
         if isinstance(decoded, Picture):
-            frame, fetch = self._reduce(decoded), None
-            if decoded.skipped and self._follows_on(decoded.skipped, frame):
-                frame.skipped_s, fetch = decoded.skipped.time_s, partial(self._recover, decoded.skipped)
-            self._now_s = decoded.time_s
-            self._undecided.append(frame)
-            for follows_cut in self._cuts.feed(frame.grey, fetch):
-                self._add(self._undecided.popleft(), follows_cut)
+            for frame in self._source.feed(decoded):
+                self._add(frame)
         else:
             self._loudness.feed(decoded.time_s, decoded.frame)
         while self._closed and self._is_due(self._closed[0][0][-1].time_s):
@@ -114,39 +83,15 @@ class Runs:
             yield self._release(ends_span=len(self._closed) == 1)
 
     def _decide_the_rest(self) -> None:
-        for follows_cut in self._cuts.flush():
-            self._add(self._undecided.popleft(), follows_cut)
+        for frame in self._source.flush():
+            self._add(frame)
 
-    def _reduce(self, picture: Picture) -> _Frame:
-        time_s, frame, pixel_aspect = picture.time_s, picture.frame, picture.pixel_aspect
-        reducer, resized = self._reducer, False
-        if reducer is None or not reducer.fits(frame, pixel_aspect):
-            before, reducer = reducer, Reducer(frame, pixel_aspect)
-            self._reducer = reducer
-            resized = before is not None and before.sizes != reducer.sizes
-            if resized:
-                self.notes.append(f"The picture changes size at {time_s:.1f} s, which starts a new shot.")
-        return _Frame(time_s, reducer.grey(frame), frame, reducer, resized)
-
-    def _follows_on(self, skipped: Skipped, frame: _Frame) -> bool:
-        """Not so for one before the span's first frame, or where the clock has been mended."""
-        return -np.inf < self._now_s < skipped.time_s < frame.time_s and not frame.resized
-
-    def _recover(self, skipped: Skipped) -> Array | None:
-        """Puts a skipped frame in its place, for the cut detector to say which shot it is in."""
-        place = [each.skipped_s for each in self._undecided].index(skipped.time_s)
-        after = self._undecided[place]
-        reducer, frame = after.reducer, skipped.decode()
-        if frame is None or not reducer.fits(frame, reducer.pixel_aspect):
-            return None
-        after.skipped_s = None
-        self._undecided.insert(place, _Frame(skipped.time_s, reducer.grey(frame), frame, reducer, False))
-        return self._undecided[place].grey
-
-    def _add(self, frame: _Frame, follows_cut: bool) -> None:
+    def _add(self, frame: Frame) -> None:
+        if frame.resized:
+            self.notes.append(f"The picture changes size at {frame.time_s:.1f} s, which starts a new shot.")
         if frame.skipped_s is not None:
             self._between_s.append(frame.skipped_s)
-        if follows_cut or frame.resized or self._paused:
+        if frame.follows_cut or frame.resized or self._paused:
             if self._has_news:
                 self._close()
             self._frames, self._keys, self._starts_shot, self._paused = [], [], True, False
@@ -178,9 +123,8 @@ class Runs:
         self._starts_shot = self._has_news = False
 
     def _is_due(self, end_s: float) -> bool:
-        return self._loudness.reached_s >= end_s + 1.5 / SOUND_RATE_HZ or self._now_s >= end_s + (
-            self._sound_wait_s or 0.0
-        )
+        heard = self._loudness.reached_s >= end_s + 1.5 / SOUND_RATE_HZ
+        return heard or self._source.latest_s >= end_s + (self._sound_wait_s or 0.0)
 
     def _release(self, ends_span: bool) -> Run:
         frames, keys, starts_shot = self._closed.popleft()

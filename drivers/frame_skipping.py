@@ -47,7 +47,8 @@ class FrameSkipper:
 
     def prepare(self, packet: av.Packet) -> None:
         if packet.is_keyframe:
-            self._before_key, self._since_key = self._since_key if self._can_replay else [], []
+            self._before_key = self._since_key if self._can_replay else []
+            self._since_key = []
         pts = packet.pts
         if pts is not None and self._may_skip(pts):
             # In an open group, a frame shown before its key frame is predicted from the group before.

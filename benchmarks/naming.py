@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -41,24 +42,33 @@ from onscreen.vision.models.finding import find_models
 TUNING = ["bbt-s01e01", "buffy-s05e01"]
 SEASON = 22
 TRACKS = 2000
+AT_THRESHOLD = "Precision", "Main cast named", "Extras named", "Calibration"
 
 
-def cast(folder: Path, split: bool, args: argparse.Namespace) -> Episode:
+def cast(folder: Path, split: bool, draw: int, args: argparse.Namespace) -> Episode:
     episode = read_episode(folder)
-    casting = Casting(half=int(folder.name not in args.tuning), split=split, draw=args.draw)
+    casting = Casting(half=int(folder.name not in args.tuning), split=split, draw=draw)
     cast_episode(episode, args.data / "faces", find_models(args.models), casting, args.cache)
     return episode
+
+
+def at_threshold(tracks: np.recarray) -> list[str]:
+    shares = tracks.right[tracks.named], tracks.named[tracks.main], tracks.named[tracks.extra]
+    return [*map(share, shares), f"{calibration_error(tracks):.3f}"]
 
 
 def on_episodes(args: argparse.Namespace) -> None:
     entrants = list(contestants("embedding" in find_models(args.models).identities))
     results: dict[tuple[bool, bool], dict[Contestant, list]] = defaultdict(lambda: defaultdict(list))
-    for folder in episode_folders(args.episodes):
+    by_draw = defaultdict(list)
+    for draw, folder in product(args.draws, episode_folders(args.episodes)):
         for split in (True,) if args.split_only else (True, False):
-            episode = cast(folder, split, args)
+            episode = cast(folder, split, draw, args)
             for each in entrants:
                 tracks = outcomes(episode, each.name(programme_of(episode), people=False))
                 results[folder.name in args.tuning, split][each].append(tracks)
+                if each == entrants[0] and split and folder.name not in args.tuning:
+                    by_draw[draw].append(tracks)
     # With no episode left out of tuning, the detailed columns fall back on the tuning ones.
     reported = results[False, True] or results[True, True]
     print("Real tracks, stand-in faces. AP is the mean over episodes; the rest is for reporting, split.")
@@ -66,16 +76,7 @@ def on_episodes(args: argparse.Namespace) -> None:
     titles = [
         f"AP: {'tuning' if tuning else 'reporting'}, {'split' if s else 'unsplit'}" for tuning, s in groups
     ]
-    header(
-        "Method",
-        "Descriptors",
-        "Settings",
-        *titles,
-        "Precision",
-        "Main cast named",
-        "Extras named",
-        "Calibration",
-    )
+    header("Method", "Descriptors", "Settings", *titles, *AT_THRESHOLD)
     for each in entrants:
         means = [
             f"{np.mean([average_precision(tracks) for tracks in own]):.3f}"
@@ -84,9 +85,11 @@ def on_episodes(args: argparse.Namespace) -> None:
             for group in groups
         ]
         tracks = joined(reported[each])
-        shares = tracks.right[tracks.named], tracks.named[tracks.main], tracks.named[tracks.extra]
-        row(*each, *means, *map(share, shares), f"{calibration_error(tracks):.3f}")
+        row(*each, *means, *at_threshold(tracks))
     print(f"\n{len(tracks)} tracks: {tracks.tested.sum()} tested for AP, and {tracks.extra.sum()} of extras.")
+    header("The default, by draw", *AT_THRESHOLD)
+    for draw, own in by_draw.items():
+        row(draw, *at_threshold(joined(own)))
     draw_curves({each: joined(own) for each, own in reported.items()}, args.curves)
     print(f"Curves: {args.curves}")
 
@@ -150,7 +153,10 @@ def long_programme(args: argparse.Namespace) -> Programme:
     tracks, lines, folders = [], [], episode_folders(args.episodes)[::-1]
     while len(tracks) < TRACKS:
         folders.append(folders.pop(0))
-        episode, offset_s = cast(folders[-1], True, args), tracks[-1].times_s[-1] + 100 if tracks else 0
+        episode, offset_s = (
+            cast(folders[-1], True, args.draws[0], args),
+            tracks[-1].times_s[-1] + 100 if tracks else 0,
+        )
         tracks += [replace(track, times_s=track.times_s + offset_s) for track in episode.analysis.tracks]
         lines += [
             replace(line, start_s=line.start_s + offset_s, end_s=line.end_s + offset_s, scene=None)
@@ -188,7 +194,7 @@ def main() -> None:
     )
     parser.add_argument("--models", type=Path)
     parser.add_argument("--split-only", action="store_true", help="halves the time")
-    parser.add_argument("--draw", type=int, default=0, help="another number casts other stand-ins")
+    parser.add_argument("--draws", type=int, nargs="+", default=[0], help="each number casts other stand-ins")
     parser.add_argument("--season", type=int, default=SEASON)
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "onscreen-benchmarks")
     parser.add_argument("--curves", type=Path, default=Path("naming-curves.png"))

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_videos import levels_of, scenery, times_of, tone
 
-from onscreen.actors.runs import Runs
+from onscreen.actors.runs import KEY_EVERY_S, Runs
 from onscreen.drivers.video_decoding import Picture, Samples
 
 
@@ -30,11 +30,12 @@ def gather(decoded, **lengths):
     st.sampled_from([10, 23.976, 25, 60]),
     st.sampled_from([0.1, 2.0]),
     st.sampled_from([0.0, 2.5]),
+    st.sampled_from([0.0, 0.09]),
 )
-def test_runs_tile_the_shots(lengths, rate, run_s, sound_wait_s):
+def test_runs_tile_the_shots(lengths, rate, run_s, sound_wait_s, step_s):
     shots = np.repeat(np.arange(len(lengths)), lengths)
     pictures = [picture(index / rate, shot) for index, shot in enumerate(shots)]
-    runs = gather(pictures, run_s=run_s, sound_wait_s=sound_wait_s)
+    runs = gather(pictures, run_s=run_s, sound_wait_s=sound_wait_s, step_s=step_s)
 
     assert times_of(runs).tolist() == [item.time_s for item in pictures]
     starts = [round(run.info.times_s[0] * rate) for run in runs if run.info.starts_shot]
@@ -48,8 +49,9 @@ def test_runs_tile_the_shots(lengths, rate, run_s, sound_wait_s):
         assert times_s[-1] - times_s[0] < run_s + 1 / rate
         assert (run.keys[0], run.keys[-1], len(run.colour)) == (0, len(times_s) - 1, len(run.keys))
         steps_s = np.diff(times_s[run.keys])
-        assert (steps_s < 0.54 + 1 / rate).all()
-        assert (steps_s[:-1] > 0.29).all()
+        assert (steps_s < KEY_EVERY_S * 4 / 3 + 1 / rate).all()
+        assert (steps_s[:-1] >= KEY_EVERY_S - 1 / rate - 0.01).all()
+        assert (np.diff(times_s) < max(step_s, 1 / rate) + 1e-9).all()
 
 
 def test_a_span_without_frames_still_ends():

@@ -80,19 +80,19 @@ class PhotoReader:
 
 
 def portrait_of(face: Face) -> tuple[Portrait, Sight]:
-    [person] = name_programmes([_slide_show([face])])[1].people
+    [person] = name_programmes([slide_show([face])])[1].people
     [portrait] = person.portraits.values()
     return portrait, Sight(None, face.thumbnail, face.quality)
 
 
 def recognise(faces: Sequence[Face], memory: Memory) -> int | None:
     """The known person whom naming takes most of these faces for."""
-    [labels], _ = name_programmes([_slide_show(faces)], memory=memory)
+    [labels], _ = name_programmes([slide_show(faces)], memory=memory)
     [(person, votes)] = Counter(label.person for label in labels.tracks).most_common(1)
     return person if 2 * votes > len(faces) and any(known.id == person for known in memory.people) else None
 
 
-def _slide_show(faces: Sequence[Face]) -> Programme:
+def slide_show(faces: Sequence[Face]) -> Programme:
     still, boxes = np.zeros(2, np.float32), np.full((2, 4), 0.3, np.float32)
     tracks = [
         Track(

@@ -9,12 +9,14 @@ from scipy.special import softmax
 
 from ..protocol.wire import Array
 from .evidence import name_beliefs
-from .likeness import Scale, Support
+from .likeness import KINDS, Scale, Support
 
 _NEW_PERSON_ODDS = 2.0  # Against one look's being a given person who has only one other.
 _FAME = 0.7  # How much likelier a person gets for the looks that they already have.
 _TWO_GROUPS = 0.3  # One person's looks seldom form two large groups.
 _ABSENT = 3.5  # Log-odds against a face's being a given person who is known only from elsewhere.
+# The most that HOG, hair and skin say for that. Their means over many looks are much alike for everyone.
+_MAX_ABSENT_LIKENESS = 1.0
 _MAX_AGREEMENT = 9.0  # Lines can be wrong together, and one person can have two names.
 _TOGETHER = 4.0  # Per pair of tracks on screen together: only mirrors and split screens are exceptions.
 _NEVER_TOGETHER = 1.0  # The weight of sharing scenes and yet never the screen.
@@ -158,12 +160,16 @@ def _by_faces(scales: list[Scale], first: _Side, second: _Side, dots: Array, pai
     odds = odds + _CLOTHES * clothes / (clothes_count + 0.3) + np.minimum(recalled, _MAX_RECALL)
     # Two people who share scenes are sooner or later seen together.
     odds += _NEVER_TOGETHER * np.log1p(in_one_scene.clip(0) / 10) * (together < 0.5) - _TOGETHER * together
+    by_rest: Array | float = 0.0
     for kind, scale in enumerate(scales):
         one, other = Support(*first.support[:, kind]), Support(*second.support[:, kind])
         a, b = np.maximum(one.weight, 1e-3), np.maximum(other.weight, 1e-3)
         squared = first.squares[kind] / a**2 + second.squares[kind] / b**2 - 2 * dots[kind] / (a * b)
-        odds += scale.one_person(squared, one, other)
-    return odds
+        if scale.kind is KINDS["embedding"]:
+            odds += scale.one_person(squared, one, other)
+        else:
+            by_rest = by_rest + scale.one_person(squared, one, other)
+    return odds + np.where(fewer > 0, by_rest, np.minimum(by_rest, _MAX_ABSENT_LIKENESS))
 
 
 def _by_lines(first: Array, second: Array, name_odds: Array) -> Array:

@@ -71,13 +71,27 @@ def find_looks(
     if count < 2:
         return np.zeros(count, int)
     distances = 2 - closeness(described, described, scales, (count, count))
-    if "clothes" in described:  # Tracks in different clothes are not copies, however alike their faces.
-        clothes = {"clothes": described["clothes"]}
-        dressed = np.outer(clothes["clothes"].weights > 0, clothes["clothes"].weights > 0)
-        distances += dressed & (closeness(clothes, clothes, scales, (count, count)) < _SAME_CLOTHES)
+    distances += in_other_clothes(described, described, scales, _SAME_CLOTHES)
     distances[*together] = 1e6
     tree = linkage(squareform(distances, checks=False), "average")
     return fcluster(tree, 2 - _SAME_LOOK, "distance") - 1
+
+
+def both_dressed(first: dict[str, Described], second: dict[str, Described]) -> Array:
+    """Which pairs have clothes to compare."""
+    if "clothes" not in first or "clothes" not in second:
+        return np.array(False)
+    return np.outer(first["clothes"].weights > 0, second["clothes"].weights > 0)
+
+
+def in_other_clothes(
+    first: dict[str, Described], second: dict[str, Described], scales: dict[str, Scale], least: float
+) -> Array:
+    """Which pairs have clothes of under this `closeness`. They are not copies, however alike their faces."""
+    dressed = both_dressed(first, second)
+    if not dressed.any():
+        return dressed
+    return dressed & (closeness({"clothes": first["clothes"]}, second, scales, dressed.shape) < least)
 
 
 def closeness(

@@ -14,7 +14,17 @@ from ..protocol.wire import Array
 from .evidence import LipEvidence, name_beliefs, presence_evidence
 from .grouping import Pair, Units, membership
 from .likeness import Scale, Support, settle_scales, spread_of, squared_distances
-from .looks import Described, closeness, describe_tracks, find_looks, on_screen_together, pooled, stacked
+from .looks import (
+    Described,
+    both_dressed,
+    closeness,
+    describe_tracks,
+    find_looks,
+    in_other_clothes,
+    on_screen_together,
+    pooled,
+    stacked,
+)
 from .sightings import Sightings
 
 ESTABLISHED_EVIDENCE = 15.0  # For a name: about ten lines spoken in view.
@@ -27,8 +37,10 @@ _HAS_NAME = 3.0  # Evidence from which a known person is taken to have a name.
 _OTHER_NAME_ODDS = 1e-3  # That a new face owns a name which is not heard here.
 _CANDIDATES = 100  # This many of the most seen known people are always compared.
 _KEPT_LOOKS = 8  # In a portrait.
-_RECALL_FROM = 0.48  # The closeness at which a look begins to recall a known one,
+_RECALL_FROM = 0.55  # The closeness at which a look begins to recall a known one,
 _RECALL = 20.0  # and the log-likelihood ratio for each unit beyond.
+_RECALLED_CLOTHES = 0.1  # The least closeness of their clothes. Light differs between videos.
+_BARE_DOUBT = 0.15  # How much closer looks must be with neither clothes nor an embedding to compare.
 
 
 def is_established(person: Portrait) -> bool:
@@ -184,9 +196,11 @@ class Section:
         ratios = np.zeros((len(known), self.count), np.float32)
         looks = [look.descriptors for person in known for look in person.looks]
         if looks:
-            near = closeness(
-                stacked(looks, self._described), self._described, scales, (len(looks), self.count)
-            )
+            theirs = stacked(looks, self._described)
+            near = closeness(theirs, self._described, scales, (len(looks), self.count))
+            near = np.where(in_other_clothes(theirs, self._described, scales, _RECALLED_CLOTHES), 0, near)
+            if "embedding" not in theirs:
+                near -= _BARE_DOUBT * ~both_dressed(theirs, self._described)
             owners = np.repeat(np.arange(len(known)), [len(person.looks) for person in known])
             np.maximum.at(ratios, owners, _RECALL * (near - _RECALL_FROM))
         return ratios.T

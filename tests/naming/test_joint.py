@@ -151,6 +151,27 @@ def test_memory_names_a_face_with_no_text_and_leaves_a_stranger():
     assert labels.tracks[0].person == before.tracks[1].person
 
 
+@pytest.mark.parametrize(("costume", "expected"), [("Ann", "Ann"), ("another", None)])
+def test_without_an_embedding_a_look_is_known_again_only_in_its_own_clothes(costume, expected):
+    def plain(each, costumes):
+        random = np.random.default_rng(list(each.key.encode()))
+        for track, (person, clothes) in zip(each.tracks, costumes, strict=True):
+            for face in track.faces:
+                seeds = {"hog_frontal": (person, 0.7), "hair": (person, 0.08), "clothes": (clothes, 0.1)}
+                face.descriptors = {
+                    kind: np.float32(
+                        size * (np.random.default_rng(list(seed.encode())).normal(size=64))
+                        + size * random.normal(0, 0.4, 64)
+                    )
+                    for kind, (seed, size) in seeds.items()
+                }
+        return each
+
+    _, memory = name_jointly([plain(programme(*TALK), zip(TALKERS, TALKERS, strict=True))])
+    (labels,), _ = name_jointly([plain(programme("someone", key="next"), [("Ann", costume)])], memory)
+    assert names(labels) == [expected]
+
+
 def test_a_users_name_outweighs_however_many_lines():
     _, memory = name_jointly([programme(*TALK)])
     memory.people[0].name = "Annika Holt"

@@ -122,8 +122,8 @@ def _most_varied(faces: list[Face]) -> list[Face]:
 
 def _without_gaps(track: Track, frame_times_s: Array, sooner_s: dict[float, float]) -> Track:
     """Fills the frames that were in no run, and those between the pieces of a track that was broken."""
-    start_s, end_s = track.times_s[[0, -1]]
-    first, last = frame_times_s.searchsorted((sooner_s.get(start_s, start_s), end_s))
+    start_s, end_s = map(float, track.times_s[[0, -1]])
+    first, last = frame_times_s.searchsorted([sooner_s.get(start_s, start_s), end_s])
     times_s = frame_times_s[first : last + 1]
     if len(times_s) == len(track.times_s):
         return track

@@ -120,7 +120,7 @@ from onscreen.actors import analysing, classifier, frame_source
 analysing.plan_spans = lambda video: frame_source.plan_spans(video, span_s=6)
 feed = frame_source.FrameSource.feed
 def dying(self, job):
-    while not job.end_s and len(list(pathlib.Path({str(out)!r}).rglob("*.span"))) < 2:
+    while not job.end_s and len(list(pathlib.Path({str(out)!r}).rglob("*.span"))) < 3:
         time.sleep(0.05)
     return feed(self, job) if job.end_s else os.kill(os.getpid(), signal.SIGKILL)
 frame_source.FrameSource.feed = dying
@@ -138,7 +138,7 @@ onscreen.name({str(video)!r}, out={str(out)!r})
     assert len(decoded) == 1 + 2
     os.utime(video)
     whole = onscreen.name(video, out=tmp_path / "changed")
-    assert len(decoded) == 1 + 2 + 3
+    assert len(decoded) == 1 + 2 + 4
     assert (whole.folder / "faces.csv").read_bytes() == (resumed.folder / "faces.csv").read_bytes()
 
 

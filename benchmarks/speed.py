@@ -184,7 +184,7 @@ def main() -> None:
         "features": lambda: show(feature_rows(bench.data, bench.models, bench.work)),
         "lab": lambda: show(lab_rows(bench.data, bench.work)),
         "events": lambda: script("events.py"),
-        "live": lambda: script("live.py", "streams", bench.medley("720p"), "--models", bench.models),
+        "live": lambda: script("live.py", "streams", bench.loop(600), "--models", bench.models),
         "review": lambda: script("review.py", bench.data, "--models", bench.models, "--only", "speed"),
         "pose": lambda: script("pose.py", "speed", "--data", bench.data),
     }

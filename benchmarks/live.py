@@ -4,7 +4,7 @@
     python benchmarks/live.py names VIDEO --subtitles F --script F [--models DIR]
     python benchmarks/live.py endurance [--hours 10]
 
-Other options go to the command. On a busy machine, `--speed inf` still gives the CPU and the agreement.
+Other options go to the command. On a busy machine, `streams` with `--speed inf` still gives the CPU.
 `streams` wants 720p video at 25 fps. Each stream plays its own stretch of it, where it is long enough.
 """
 

@@ -136,14 +136,15 @@ class Publisher:
         pub, router = (stack.enter_context(context.socket(kind)) for kind in (zmq.PUB, zmq.ROUTER))
         pub.maxmsgsize, pub.sndhwm = REQUEST_BYTES, 10_000
         router.maxmsgsize, router.sndhwm, router.rcvhwm = _HANG_UP_BYTES, 256, 4
-        monitors = []
+        # A peer without keys may see the mismatch first, and then merely hangs up.
+        monitors, failed = [], _FAILED_HANDSHAKE | (zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL if keys else 0)
         for socket in (pub, router):
             socket.linger = _LINGER_MS
             socket.ipv6 = ":" in address.host
             socket.tcp_keepalive, socket.tcp_keepalive_idle = 1, 60
             if keys:
                 keys.as_server(socket)
-            monitors.append(stack.enter_context(socket.get_monitor_socket(_FAILED_HANDSHAKE)))
+            monitors.append(stack.enter_context(socket.get_monitor_socket(failed)))
             stack.callback(socket.disable_monitor)
         self.endpoint = _bind_pair(pub, router, address).endpoint
         self._pub = pub

@@ -47,7 +47,7 @@ class Engine:
     def analyse(self, jobs: Iterable[SpanJob]) -> Iterator[Report]:
         """Ends each job with one `SpanAnalysis` or one `Failure`, in any order.
 
-        A job is drawn only when a source is free. No two may share a span name.
+        A job is drawn only when a source is free. No two under way may share a span name.
         """
         waiting = iter(jobs)
         more = True
@@ -57,6 +57,10 @@ class Engine:
                 while more and self._pipeline.has_room():
                     job = next(waiting, None)
                     if more := job is not None:
+                        if job.span in under_way:  # One of the two would never be reported.
+                            raise ValueError(
+                                f"each span under way needs its own name, and {job.span!r} is taken"
+                            )
                         under_way.add(job.span)
                         self._attempt(_Span(job))
                 if not more and not under_way:

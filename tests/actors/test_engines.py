@@ -7,9 +7,10 @@ import pytest
 from processes import title
 from toy_stages import CHAIN, SETTINGS, naming_job, span_job
 
-from onscreen.actors.engines.chain import Link
+from onscreen.actors.engines.chain import Layout, Link
+from onscreen.actors.engines.engine import Engine
 from onscreen.actors.engines.hosting import HostedStage
-from onscreen.actors.engines.opening import open_engine
+from onscreen.actors.engines.opening import open_engine, open_pipeline
 from onscreen.protocol import wire
 from onscreen.protocol.errors import InputError
 from onscreen.protocol.messages import Failure, Progress, SpanAnalysis
@@ -47,6 +48,12 @@ def test_an_exception_fails_its_own_span_only(engine):
     assert "tracklets" in ends["mistyped"].cause
     assert isinstance(ends["good"], SpanAnalysis)
     assert isinstance(endings(engine.analyse([span_job("bug", "good")]))["bug"], SpanAnalysis)
+
+
+def test_two_spans_under_way_cannot_share_a_name():
+    layout = Layout(chain=CHAIN, sources=2)
+    with open_pipeline("inline", layout, SETTINGS) as pipeline, pytest.raises(ValueError, match="own name"):
+        list(Engine(pipeline).analyse([span_job("twin"), span_job("twin")]))
 
 
 def test_jobs_are_drawn_as_sources_come_free(engine):

@@ -15,7 +15,8 @@ SPAN_S = 60.0
 
 def plan_spans(video: VideoInfo, span_s: float = SPAN_S) -> list[tuple[float | None, float | None]]:
     """Nominal bounds of equal spans. None is the video's own start or end."""
-    count = 2 * round(video.duration_s / (2 * span_s) + 0.15)  # Even, or a core would idle through the last.
+    # Even, or a core would idle through the last. Rounding up a little splits a video from 42 s on.
+    count = 2 * round(video.duration_s / (2 * span_s) + 0.15)
     if count < 2 or not can_seek(video):
         return [(None, None)]
     return list(pairwise([None, *(video.duration_s * index / count for index in range(1, count)), None]))

@@ -12,6 +12,7 @@ from ..protocol.wire import Array
 _SOUND_MEMORY_S = 10
 _SPEECH_RANGE_DB = 30
 _SILENCE_DB = -75
+_SMOOTHING = np.array([1, 3, 5, 6, 5, 3, 1]) / 24
 
 _STILL_LIPS = 1.1  # The change in the mouth that says nothing either way.
 _LIPS_WEIGHT = 4.0
@@ -53,7 +54,7 @@ class SpeakingJudge:
             self._loudness = None
             return
         loudness = 1 + (np.fmax(self._level_db, -200) - heard[int(0.95 * len(heard))]) / _SPEECH_RANGE_DB
-        self._loudness = _smoothed(loudness.clip(0, 1.2), (1, 3, 5, 6, 5, 3, 1))
+        self._loudness = np.convolve(loudness.clip(0, 1.2), _SMOOTHING, "same")
 
     def judge(self, track: int | None, times_s: Array, lips: Array, jaw_px: Array) -> Array:
         """For each frame, the log-odds that the face speaks. They are noisy: average them over a line.
@@ -84,13 +85,15 @@ class SpeakingJudge:
         if ends_s[-1] - starts_s[0] < _LEAST_HISTORY_S:
             return 0
         before, after = np.interp(history[:2, None] + _LAGS_S[:, None], self._sound_times_s, loudness)
-        rises, drops = after - before, drops_px
+        rises = after - before
         # A window is centred on its frame, as far as the present allows.
         new = slice(-len(from_lips), None)
         until_s = np.minimum(ends_s[new] + _WINDOW_S / 2, ends_s[-1])
         windows = ((ends_s[:, None] <= until_s) & (ends_s[:, None] > until_s - _WINDOW_S)).astype(float)
         correlations = (
-            (rises * drops) @ windows / np.sqrt((rises**2 @ windows + 1e-3) * (drops**2 @ windows + 1e-3))
+            (rises * drops_px)
+            @ windows
+            / np.sqrt((rises**2 @ windows + 1e-3) * (drops_px**2 @ windows + 1e-3))
         )
         samples = _SAMPLES_PER_S * np.minimum(
             (ends_s - starts_s) @ windows, windows.sum(axis=0) / _SAMPLES_PER_S
@@ -103,7 +106,3 @@ class SpeakingJudge:
         speaks = 0.8 / (1 + np.exp(-from_lips.mean()))
         self._votes += np.log(1 - speaks + speaks * ratios) @ (ends_s - starts_s)[new] / _WINDOW_S
         return np.minimum(in_step, _MOST_FROM_SOUND)
-
-
-def _smoothed(values: Array, weights: tuple[int, ...]) -> Array:
-    return np.convolve(values, np.array(weights) / sum(weights), "same")

@@ -1,4 +1,4 @@
-"""What reviewing achieves on the episode benchmark, and how fast it is on a 45-minute episode.
+"""What reviewing achieves on the episode benchmark, and how fast it is on 45 minutes and ten times that.
 
     python benchmarks/review.py DATA --models DIR
 
@@ -88,10 +88,11 @@ def gain(episode: Episode, unticking: bool) -> np.ndarray:
         return np.array([errors(episode, result), errors(episode, review.result())])
 
 
-def long_episode(episodes: list[Episode]) -> tuple[Analysis, Dialogue]:
-    """The episodes end to end, cut to 2,000 tracks, and squeezed into 45 minutes."""
+def long_episode(episodes: list[Episode], times: int) -> tuple[Analysis, Dialogue]:
+    """The episodes end to end, as so many `times` 2,000 tracks squeezed into 45 minutes."""
     tracks, lines, cuts_s, offset_s = [], [], [], 0.0
-    for episode in episodes:
+    length_s = LONG_S * times
+    for episode in episodes * times:
         tracks += [replace(track, times_s=track.times_s + offset_s) for track in episode.analysis.tracks]
         lines += [
             replace(
@@ -105,18 +106,18 @@ def long_episode(episodes: list[Episode]) -> tuple[Analysis, Dialogue]:
         ]
         cuts_s += (episode.analysis.shot_starts_s + offset_s).tolist()
         offset_s += episode.analysis.video.duration_s
-    tracks = tracks[:LONG_TRACKS]
-    scale = LONG_S / max(track.times_s[-1] for track in tracks)
+    tracks = tracks[: LONG_TRACKS * times]
+    scale = length_s / max(track.times_s[-1] for track in tracks)
     tracks = [replace(track, id=index, times_s=track.times_s * scale) for index, track in enumerate(tracks)]
     lines = [replace(line, start_s=line.start_s * scale, end_s=line.end_s * scale) for line in lines]
     analysis = replace(
         episodes[0].analysis,
-        video=replace(episodes[0].analysis.video, path="long.mkv", duration_s=LONG_S),
+        video=replace(episodes[0].analysis.video, path="long.mkv", duration_s=length_s),
         frame_times_s=np.unique(np.concatenate([track.times_s for track in tracks])),
-        shot_starts_s=np.array([cut_s * scale for cut_s in cuts_s if cut_s * scale < LONG_S]),
+        shot_starts_s=np.array([cut_s * scale for cut_s in cuts_s if cut_s * scale < length_s]),
         tracks=tracks,
     )
-    return analysis, Dialogue(lines=[line for line in lines if line.end_s < LONG_S])
+    return analysis, Dialogue(lines=[line for line in lines if line.end_s < length_s])
 
 
 def clocks_s() -> np.ndarray:
@@ -172,15 +173,17 @@ def main() -> None:
         casting = Casting(half=int(not args.tuning), split=True)
         cast_episode(episode, args.data / "faces", find_models(args.models), casting, args.cache)
 
-    if args.only != "answers":
+    for times in () if args.only == "answers" else (1, 10):
         with tempfile.TemporaryDirectory() as scratch:
-            result = named(Path(scratch) / "long", *long_episode(episodes))
+            result = named(Path(scratch) / "long", *long_episode(episodes, times))
             times_s = page_times_s(result)
             for format in sorted(set(FORMATS) - {"mp4"}):
                 command = [sys.executable, "-m", "onscreen", "export", result.folder, "--format", format]
                 cost = measure(command)
                 times_s[f"export {format}"] = np.array([cost.wall_s, cost.cpu_s])
-        print(f"| {len(result.tracks):,} tracks in 45 minutes | Seconds | CPU seconds |\n|---|---|---|")
+        print(
+            f"| {len(result.tracks):,} tracks in {45 * times} minutes | Seconds | CPU seconds |\n|---|---|---|"
+        )
         print("".join(f"| {what} | {wall:.2f} | {cpu:.2f} |\n" for what, (wall, cpu) in times_s.items()))
     if args.only != "speed":
         print("| Embedding | Editor | Wrong tracks | Removed | Wrong seconds | Removed | By episode |")

@@ -182,7 +182,7 @@ def main() -> None:
                 cost = measure(command)
                 times_s[f"export {format}"] = np.array([cost.wall_s, cost.cpu_s])
         print(
-            f"| {len(result.tracks):,} tracks in {45 * times} minutes | Seconds | CPU seconds |\n|---|---|---|"
+            f"| {len(result.tracks):,} tracks, {45 * times} minutes | Seconds | CPU seconds |\n|---|---|---|"
         )
         print("".join(f"| {what} | {wall:.2f} | {cpu:.2f} |\n" for what, (wall, cpu) in times_s.items()))
     if args.only != "speed":

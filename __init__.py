@@ -4,14 +4,9 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-# Ray and ONNX Runtime call outside hosts, and Ray listens on every address, unless told otherwise
-# before they are imported. Every module of ours is imported through this one.
-os.environ.update(
-    ORT_DISABLE_TELEMETRY="1",
-    RAY_USAGE_STATS_ENABLED="0",
-    RAY_ENABLE_UV_RUN_RUNTIME_ENV="0",
-)
-os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+# These libraries report their use to outside hosts unless told otherwise before they are imported, and
+# every module of ours is imported through this one. Ray is set up in the processes that import it.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
 
 if TYPE_CHECKING:
     from .app.api import name as name

@@ -63,9 +63,7 @@ def analyse_videos(engine: Engine, works: Sequence[Work], advance: Callable[[flo
         if not isinstance(report, Failure):
             work.done[bounds] = report
         elif not work.error:
-            work.error = (
-                error_of(report) if report.subject else OnscreenError(f"{work.video.path}: {report.cause}")
-            )
+            work.error = error_of(report)
 
 
 def analyse_video(

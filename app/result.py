@@ -150,7 +150,15 @@ class Result:
 
     def summary(self) -> str:
         """The cast and their screen time, for a terminal."""
-        return summarise(self.title, self.duration_s, len(self.shots), self.cast, self.unnamed, self.unseen)
+        table = summarise(self.title, self.duration_s, len(self.shots), self.cast, self.unnamed, self.unseen)
+        return f"{table}\n  {self.caveat}" if self.caveat else table
+
+    @property
+    def caveat(self) -> str | None:
+        """What a reader must know before trusting the names."""
+        if "embedding" in self.analysis.models:
+            return None
+        return "Named without a face embedding, so fewer faces have names. See: onscreen models"
 
     @cached_property
     def _track_spans_s(self) -> Array:

@@ -6,7 +6,7 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..dialogue.files import decode, read_bytes
+from ..dialogue.files import decode, read_bytes, tidy
 from ..protocol.csv_text import cell_text
 from ..protocol.errors import InputError
 from .sheets import number, read_rows
@@ -36,7 +36,7 @@ def comparable(cell: str) -> str:
 def read_truth(path: Path) -> list[LabelledFace]:
     """The faces that count: all but those whose view is `other`."""
     faces = []
-    lines = io.StringIO(decode(path, read_bytes(path)))
+    lines = io.StringIO(tidy(decode(path, read_bytes(path))))
     for line, (person, *cells, view) in read_rows(path, lines, ("person", *_NUMBERS), ("view",)):
         view = comparable(view) or "unspecified"
         if view == "other" or not "".join([person, *cells[1:]]).strip():  # A time alone marks an empty frame.

@@ -9,7 +9,7 @@ RUN apt-get update \
     && rm -rf /var/lib/apt/lists/*
 
 # KubeRay submits jobs through Ray's dashboard, which is in the `default` extra.
-RUN --mount=target=/source,rw pip install --no-cache-dir /source "ray[default]>=2.61,<2.62"
+RUN --mount=target=/source,rw pip install --no-cache-dir /source "ray[default]>=2.55,<3"
 
 RUN useradd --create-home --uid 1000 onscreen
 USER 1000

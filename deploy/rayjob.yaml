@@ -13,6 +13,7 @@ spec:
   ttlSecondsAfterFinished: 600
   rayClusterSpec:
     rayVersion: "2.61.0"
+    enableInTreeAutoscaling: true # The job asks for a core for each minute of video, up to 256.
     authOptions:
       mode: token # KubeRay makes the token, and gives it to every pod.
     headGroupSpec:
@@ -39,9 +40,9 @@ spec:
     workerGroupSpecs:
       # Workers get the videos from the head. If the claim is ReadWriteMany, mount it here too.
       - groupName: workers
-        replicas: 4
-        minReplicas: 1
-        maxReplicas: 100
+        replicas: 0
+        minReplicas: 0
+        maxReplicas: 32
         rayStartParams:
           object-store-memory: "80000000"
         template:

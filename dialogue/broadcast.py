@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..protocol.errors import InputError
+from ..protocol.errors import InputError, PictureSubtitlesError
 from .files import parse_xml, parsing
 from .records import LAST_CUE_S, Cue
 from .scripts import text_and_table
@@ -25,7 +25,7 @@ _OPEN, _CLOSE = "\ue000", "\ue001"
 _CLOCK = re.compile(r"(?:(\d{1,2}):)?(\d{1,2}):(\d\d)(?:([:;.,])(\d{1,6}))?")
 
 
-def read_ttml(path: Path, text: str, notes: list[str]) -> list[Cue]:
+def read_ttml(path: Path, text: str) -> list[Cue]:
     from xml.etree import ElementTree
 
     from lxml import etree  # pyright: ignore[reportAttributeAccessIssue]
@@ -52,17 +52,18 @@ def read_ttml(path: Path, text: str, notes: list[str]) -> list[Cue]:
     with parsing(path, "TTML"):
         cues = _cues(to_model(ElementTree.ElementTree(ElementTree.fromstring(etree.tostring(root)))))
     if not cues and "image" in text.lower():
-        raise InputError(path, "these subtitles are pictures, not text: convert them to SRT with OCR first")
-    return _from_programme_start(cues, notes)
+        raise PictureSubtitlesError(
+            path, "these subtitles are pictures, not text: convert them to SRT with OCR first"
+        )
+    return cues
 
 
-def read_scc(path: Path, text: str, notes: list[str]) -> list[Cue]:
+def read_scc(path: Path, text: str) -> list[Cue]:
     from ttconv.scc.reader import to_model
 
     with parsing(path, "SCC"):
         # The decoder wants a tab after the timecode, which editors turn into spaces.
-        cues = _cues(to_model(re.sub(r"^ *([\d:;.]{11})[ \t]+", r"\1\t", text, flags=re.M)))
-    return _from_programme_start(cues, notes)
+        return _cues(to_model(re.sub(r"^ *([\d:;.]{11})[ \t]+", r"\1\t", text, flags=re.M)))
 
 
 def read_ebu_stl(path: Path, data: bytes, notes: list[str]) -> list[Cue]:
@@ -75,8 +76,7 @@ def read_ebu_stl(path: Path, data: bytes, notes: list[str]) -> list[Cue]:
     with parsing(path, "EBU-STL"):
         cues = _cues(to_model(io.BytesIO(data), STLReaderConfiguration(program_start_tc="TCP")))
         # Some files state a start of 10:00:00:00 and yet count from zero.
-        cues = cues or _cues(to_model(io.BytesIO(data)))
-    return _from_programme_start(cues, notes)
+        return cues or _cues(to_model(io.BytesIO(data)))
 
 
 def _cues(document: Any) -> list[Cue]:
@@ -126,23 +126,6 @@ def _cues(document: Any) -> list[Cue]:
     return cues
 
 
-def _from_programme_start(cues: list[Cue], notes: list[str]) -> list[Cue]:
-    """A tape's clock starts on the hour, often 01:00 or 10:00, and its ident comes just before."""
-    first_s = min((cue.start_s for cue in cues), default=0.0)
-    hours = int((first_s + 120) // 3600)
-    origin_s = hours * 3600
-    if hours == 0 or first_s - origin_s > 1200:
-        return cues
-    notes.append(
-        f"The subtitles' clock starts at {hours:02d}:00:00, which was taken as the start of the video."
-    )
-    return [
-        Cue(max(0.0, cue.start_s - origin_s), cue.end_s - origin_s, cue.text)
-        for cue in cues
-        if cue.end_s > origin_s
-    ]
-
-
 def read_timed_table(path: Path, data: bytes, frame_rate: float | None, notes: list[str]) -> list[Cue]:
     """An as-broadcast table has both times and names, so it can stand in for subtitles and script."""
     rows = [row for row in read_table(text_and_table(path, data)[1]) if row.turn.label]
@@ -176,4 +159,4 @@ def read_timed_table(path: Path, data: bytes, frame_rate: float | None, notes: l
             end_s = start_s + 1 + 0.4 * len(text.split())  # At an unhurried pace.
             end_s = min(end_s, timed[k + 1][0]) if k + 1 < len(timed) and timed[k + 1][0] > start_s else end_s
         cues.append(Cue(start_s, end_s, text))
-    return _from_programme_start(cues, notes)
+    return cues

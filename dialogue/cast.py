@@ -1,16 +1,17 @@
 """Gives each person one name, whatever the script calls them from line to line."""
 
+import csv
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice, pairwise
 from pathlib import Path
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from ..protocol.errors import InputError
-from .files import decode, read_bytes
+from .files import decode, parsing, read_bytes, tidy
 from .labels import HONORIFIC, display, is_capitalised, is_many, read_label, says_off_screen
 from .words import BRACKET, letters
 
@@ -21,21 +22,21 @@ _DESCRIPTION = re.compile(
     r"|guy|lady|voice|guard|officer|nurse|doctor|driver|assistant)\b|'s\b|\d",
     re.I,
 )
+_ALIAS_HEADING = re.compile(
+    r"(?:alias(?:es)?|aka|alsoknownas|nickname|variant|othername|from|old(?:name)?)\d*"
+)
+_NAME_HEADING = re.compile(
+    r"(?:real|full|true|canonical|character|new)?name|character|person|canonical|to|new"
+)
+_MOST_TITLE_ROWS = 10
 
 
 def read_aliases(path: Path) -> dict[str, str]:
-    """Lines of `alias = name`, or the two columns of a CSV file. The keys are `letters(alias)`."""
+    """Lines of `alias = name`, or a CSV table. The keys are `letters(alias)`."""
     aliases: dict[str, str] = {}
-    for number, row in enumerate(decode(path, read_bytes(path)).split("\n"), 1):
-        if not letters(row) or row.lstrip().startswith(("#", "sep=")):
-            continue
-        cells = re.split(r"=|->" if re.search("=|->", row) else r"[,;\t]", row)
-        cells = [cell.strip().strip('"') for cell in cells if letters(cell)]
-        if len(cells) != 2:
-            raise InputError(path, f"line {number} should read `alias = name`")
-        name = display(cells[1])
-        if aliases.setdefault(letters(cells[0]), name) != name:
-            raise InputError(path, f"line {number} gives {cells[0]} a second name")
+    for number, alias, name in _alias_rows(path):
+        if aliases.setdefault(letters(alias), display(name)) != display(name):
+            raise InputError(path, f"line {number} gives {alias} a second name")
     for alias, name in aliases.items():
         seen = {alias}
         while letters(name) in aliases and letters(name) not in seen:
@@ -45,6 +46,40 @@ def read_aliases(path: Path) -> dict[str, str]:
             raise InputError(path, f"the aliases of {name} go round in a circle")
         aliases[alias] = name
     return aliases
+
+
+def _alias_rows(path: Path) -> Iterator[tuple[int, str, str]]:
+    """A header says which columns hold the aliases and the name. Without one, they are the first two."""
+    lines = enumerate(tidy(decode(path, read_bytes(path))).split("\n"), 1)
+    kept = {n: line for n, line in lines if letters(line) and not line.lstrip().startswith(("#", "sep="))}
+    delimiter = max("\t;,", key=lambda mark: sum(mark in line for line in kept.values()))
+    with parsing(path, "CSV"):
+        table = {
+            n: next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            for n, line in kept.items()
+        }
+    alias_columns, name_column, first_line = [0], 1, 0
+    for number, cells in islice(table.items(), _MOST_TITLE_ROWS):
+        found = [k for k, cell in enumerate(cells) if _ALIAS_HEADING.fullmatch(letters(cell))]
+        names = [k for k, cell in enumerate(cells) if _NAME_HEADING.fullmatch(letters(cell))]
+        if found and names:
+            alias_columns, name_column, first_line = found, names[0], number + 1
+            break
+    has_pairs = False
+    for number, cells in table.items():
+        is_equation = not first_line and re.search("=|->", kept[number])
+        if is_equation:
+            cells = [cell.strip(' "\t,;') for cell in re.split("=|->", kept[number]) if letters(cell)]
+        cell = dict(enumerate(map(str.strip, cells)))
+        name = cell.get(name_column, "")
+        given = [cell[column] for column in alias_columns if letters(cell.get(column, ""))]
+        if number < first_line or (first_line and not given):
+            continue
+        if given and letters(name) and not (is_equation and len(cells) > 2):
+            has_pairs = True
+            yield from ((number, alias, name) for alias in given)
+        elif has_pairs or first_line or is_equation or number == max(table):  # Or else it is a title.
+            raise InputError(path, f"line {number} should read `alias = name`")
 
 
 class Cast:

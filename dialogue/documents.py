@@ -158,7 +158,7 @@ def read_office(path: Path, data: bytes) -> tuple[str, Grid]:
         else:
             raise InputError(path, "an archive that is neither DOCX nor XLSX: unpack it, or save it as one")
     _check_size(path, len(text))
-    return tidy(text), [[tidy(cell) for cell in row] for row in grid]
+    return text, grid
 
 
 def _check_size(path: Path, characters: int) -> None:

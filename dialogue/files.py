@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def decode(path: Path, data: bytes) -> str:
-    """The text of a file, with `\\n` line ends."""
+    """The text of a file, with `\\n` line ends. Prose should be tidied next; paths must not be."""
     found = chardet.detect(data, encoding_era=_ENCODINGS, max_bytes=len(data))
     text = data.decode(found["encoding"] or "utf-8", errors="replace")
     if len(_CONTROL.findall(text, 0, 10_000)) > min(len(text), 10_000) / 50:
@@ -52,7 +53,7 @@ def decode(path: Path, data: bytes) -> str:
     text = text.replace("\ufeff", "").replace("\x1a", "")
     if not text.strip():
         raise InputError(path, "the file is empty")
-    return tidy(text)
+    return text
 
 
 def tidy(text: str) -> str:
@@ -99,6 +100,11 @@ def parse_xml(path: Path, text: str, kind: str) -> Any:
         try:
             return etree.fromstring(text.strip().encode(), parser)
         except etree.XMLSyntaxError as error:
-            if "depth" in str(error):
+            if _is_too_deep(text):
                 raise InputError(path, f"XML nested deeper than the limit of {MAX_NESTING} levels") from error
             raise
+
+
+def _is_too_deep(xml: str) -> bool:
+    steps = (-1 if tag[1] == "/" else tag[-2] != "/" for tag in re.findall(r"</?\w[^<>]*>", xml))
+    return any(depth > MAX_NESTING for depth in accumulate(steps))

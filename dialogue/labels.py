@@ -54,9 +54,32 @@ _OPENERS = re.compile(
     r"|oui|non|ja|nein|sí|да|нет",
     re.I,
 )
+_SOUND = re.compile(
+    r"\b(?:\w{2,}ing|\w{3,}ly|(?:laugh|sigh|gasp|groan|scream|cough|chuckle|sob|grunt|whisper|shout|yell"
+    r"|sing|sniff|moan|scoff|cheer|beep|ring|knock|bark|growl|play|click|buzz|stammer|giggle|exhale|inhale"
+    r"|snort|yawn|clear|gunshot|explosion|whistle|continue|speak|pause|bang|crash)(?:e?s)?"
+    r"|laughter|applause|music|silence|cries|thunder|door\w*|phone|static|inaudible|indistinct|crosstalk"
+    r"|chatter|echo|muffled|in \w+|foreign|english)\b",
+    re.I,
+)
 HONORIFIC = re.compile(r"(?:mr|mrs|ms|miss|mx|dr|prof|sir|dame|lord|lady|sen|senator|rep|gov|hon)\b\.?", re.I)
-_PARTICLES = {"and", "of", "the", "for", "on", "in", "at", "as", "from"}
-_PARTICLES |= {"de", "van", "von", "der", "da", "la"}
+_NAME_PARTICLES = {
+    "de",
+    "del",
+    "della",
+    "van",
+    "von",
+    "der",
+    "den",
+    "da",
+    "dos",
+    "du",
+    "la",
+    "las",
+    "los",
+    "y",
+}
+_PARTICLES = {"and", "of", "the", "for", "on", "in", "at", "as", "from"} | _NAME_PARTICLES
 _NAME = re.compile(
     r"[^\W\d_](?:[\w .,'#&/+・·\-\u0300-\u036f\u0900-\u0dff\u0e00-\u0eff]|\"\w+\")*|\d\w* \w[\w ]*"
 )
@@ -80,6 +103,11 @@ def is_opener(name: str) -> bool:
     return _OPENERS.fullmatch(name.strip(". ")) is not None
 
 
+def is_sound(name: str) -> bool:
+    """What a bracket holds when it describes a noise or a manner of speaking."""
+    return _SOUND.search(name) is not None
+
+
 def says_off_screen(text: str) -> bool:
     """Whether a bracket in the text marks a voice from elsewhere."""
     return any(_OFF_SCREEN.search(bracket) for bracket in BRACKET.findall(text))
@@ -91,10 +119,12 @@ def read_label(label: str) -> Label | None:
     if len(label) > 200:
         return None
     name = " ".join(without_brackets(label).replace("_", " ").split()).strip(" *^:,>-–—")
+    name = re.sub(r"""^(["'«„])([^"]*)["'»]$""", r"\2", name).strip()
     name = _CONTINUED.sub("", re.sub(r"^[\d:.;]{4,}\s+|\s+\d+:[\d:.]+$", "", name))
     name, heard = _OFF_SCREEN_ENDING.subn("", name)
     person = name.partition(",")[0]
-    if not _NAME.fullmatch(name) or len(person.split()) > (12 if name[:4].lower() == "the " else 5):
+    words = sum(word not in _NAME_PARTICLES for word in person.lower().split())
+    if not _NAME.fullmatch(name) or words > (12 if name[:4].lower() == "the " else 5):
         return None
     # "So Yeon" and "He Ping" are people, though "so" and "he" open sentences.
     given_name = re.fullmatch(r"(?:So|He|My|In|On|An) [A-Z][a-z]+|Page|PAGE", name)
@@ -118,13 +148,15 @@ def display(name: str) -> str:
 
     def recase(found: re.Match[str]) -> str:
         word = found[0]
+        if name[: found.start()][-1:].isdigit() and word.lower() in ("st", "nd", "rd", "th"):
+            return word.lower()
         if word[:2].lower() == "mc" and len(word) > 3 and (one_case or word[2:].isupper()):
             return f"Mc{word[2:].capitalize()}"
         if not one_case and not (word.isupper() and len(word) > 2):
             return word
         if name[: found.start()].endswith("'") and len(word) == 1:
             return word.lower()
-        if found.start() and word.lower() in _PARTICLES:
+        if found.start() and word.lower() in _PARTICLES and (len(word) > 1 or name[found.end() :][:1] == " "):
             return word.lower()
         initials = re.fullmatch(r"[b-df-hj-np-tv-xz]+|ii+|iv|fbi|cia|er", word, re.I)
         short_title = re.fullmatch(r"mrs?|ms|mx|dr|st|jr|sr|lt|sgt|cpl|cmdr|pvt|ng", word, re.I)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ..protocol.dialogue import VideoTiming
 from ..protocol.live import Origin, Text
 from .reading import load_aligner
 from .records import Cue
@@ -23,11 +24,17 @@ class Transcript:
     """With `subtitles`, cues come from that file as their times pass, and a stream's own are ignored."""
 
     def __init__(
-        self, subtitles: Path | None = None, script: Path | None = None, aliases: Path | None = None
+        self,
+        subtitles: Path | None = None,
+        script: Path | None = None,
+        aliases: Path | None = None,
+        timing: VideoTiming | None = None,
     ) -> None:
         self._aligner = load_aligner(script, aliases=aliases)
         self._origin: Origin = "file" if subtitles else "captions"
-        self._coming = deque(sorted(self._best_language(read_cues(subtitles)[0])) if subtitles else ())
+        self._coming = deque(
+            sorted(self._best_language(read_cues(subtitles, timing)[0])) if subtitles else ()
+        )
         self._cues: list[Cue] = []
         self._showing: Cue | None = None
         self._grown_s: float | None = None

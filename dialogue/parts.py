@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from .labels import is_capitalised, is_opener, read_label, says_off_screen
+from .labels import is_capitalised, is_opener, is_sound, read_label, says_off_screen
 from .markup import COLOUR_CHANGE, VOICE, Caption
 from .records import Part
 from .words import BRACKET, alphabet, letters, without_brackets
@@ -17,14 +17,6 @@ _CHANGE = re.compile(
     rf"|(?<=[.!?…\])\"。！？]) +{_DASH}(?!{_DASH})(?= ?[^\sa-z]| ?[a-z][^A-Z]*$)"
 )
 _COLON_TAG = re.compile(r"((?:[^:：\n()\[\]]|\([^()\n]*\)|\[[^\[\]\n]*\]){1,60})(?::(?!\d)|：)")
-_SOUND = re.compile(
-    r"\b(?:\w{2,}ing|\w{3,}ly|(?:laugh|sigh|gasp|groan|scream|cough|chuckle|sob|grunt|whisper|shout|yell"
-    r"|sing|sniff|moan|scoff|cheer|beep|ring|knock|bark|growl|play|click|buzz|stammer|giggle|exhale|inhale"
-    r"|snort|yawn|clear|gunshot|explosion|whistle|continue|speak|pause|bang|crash)(?:e?s)?"
-    r"|laughter|applause|music|silence|cries|thunder|door\w*|phone|static|inaudible|indistinct|crosstalk"
-    r"|chatter|echo|muffled|in \w+|foreign|english)\b",
-    re.I,
-)
 # What subtitlers put in the Name and Style fields of ASS, other than speakers.
 _NOT_ACTOR = re.compile(
     r"\b(?:default|main|alt|top|italics?|overlap|flashback|comment|note|tl|check|fix|todo|ntp|n/?a)\b", re.I
@@ -131,7 +123,7 @@ class Splitter:
                     read.name.istitle() and " " not in read.name and not key.endswith("s") and not self._cast
                 )
                 likely = recurs or key in self._mentioned or (titled and bool(letters(rest)))
-                person = likely and is_capitalised(read.name) and not _SOUND.search(read.name)
+                person = likely and is_capitalised(read.name) and not is_sound(read.name)
                 if key in self._cast or self._colons[key] > 1 or person:
                     return label, rest
         return None, row

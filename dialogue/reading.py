@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..protocol.dialogue import Dialogue
+from ..protocol.dialogue import Dialogue, VideoTiming
 from .alignment import Aligner
 from .cast import read_aliases
 from .records import Cue
@@ -16,10 +16,9 @@ def read_dialogue(
     script: Path | None = None,
     *,
     aliases: Path | None = None,
-    frame_rate: float | None = None,
+    timing: VideoTiming | None = None,
 ) -> Dialogue:
-    """`frame_rate` serves the formats that count frames and do not state their rate."""
-    tracks, notes = read_cues(subtitles, frame_rate)
+    tracks, notes = read_cues(subtitles, timing)
     aligner = load_aligner(script, aliases=aliases)
     dialogue = max(
         map(aligner.align, tracks), key=lambda found: sum(bool(line.speaker) for line in found.lines)

@@ -33,8 +33,9 @@ def text_and_table(path: Path, data: bytes) -> tuple[str, tables.Grid]:
     if data.startswith((_OLD_OFFICE_MAGIC, b"{\\rtf")):
         raise InputError(path, "an RTF, old or password-protected Office file: save it as DOCX, XLSX or text")
     if data.startswith(ZIP_MAGIC):
-        return documents.read_office(path, data)
-    text = documents.read_pdf(path, data) if data.startswith(PDF_MAGIC) else decode(path, data)
+        text, grid = documents.read_office(path, data)
+        return tidy(text), [[tidy(cell) for cell in row] for row in grid]
+    text = documents.read_pdf(path, data) if data.startswith(PDF_MAGIC) else tidy(decode(path, data))
     if "<FinalDraft" in text[:2000]:
         return text, []
     grid: tables.Grid = []

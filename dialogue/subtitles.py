@@ -1,12 +1,14 @@
 """Reads subtitle files into cues. Markup stays in the text, for `markup` to read."""
 
 import re
+import time
 from collections import defaultdict
 from pathlib import Path
 
-from ..protocol.errors import InputError
+from ..protocol.dialogue import VideoTiming
+from ..protocol.errors import InputError, PictureSubtitlesError
 from . import broadcast
-from .files import PDF_MAGIC, ZIP_MAGIC, decode, parsing, read_bytes
+from .files import PDF_MAGIC, ZIP_MAGIC, decode, parsing, read_bytes, tidy
 from .records import LAST_CUE_S, Cue
 from .words import letters
 
@@ -14,45 +16,83 @@ _STAMP = r"(?:(\d{1,4}):)?(\d{1,2}):(\d{1,2})(?:[.,:](\d{1,9}))?"
 _TIMING = re.compile(rf"\s*(?:\d+\s+)?{_STAMP}\s*[-–—]{{1,3}} ?>\s*{_STAMP}")
 _SBV_TIMING = re.compile(r"^(\d+:\d\d:\d\d\.\d{3}),(\d+:\d\d:\d\d\.\d{3})$", re.M)
 _BITMAP_MAGIC = (b"PG\x00", b"\x00\x00\x01\xba", b"# VobSub index")
+_LONGEST_PROGRAMME_S = 6 * 3600.0
 
 
-def read_cues(path: Path, frame_rate: float | None = None) -> tuple[list[list[Cue]], list[str]]:
+def read_cues(path: Path, timing: VideoTiming | None = None) -> tuple[list[list[Cue]], list[str]]:
     """The cues of each language in the file (only SAMI has several), and notes for the user."""
+    timing = timing or VideoTiming()
+    frame_rate = timing.frame_rate
     if frame_rate is not None and not 1 <= frame_rate <= 1000:
         raise InputError("frame rate", f"{frame_rate} is not between 1 and 1000")
     notes: list[str] = []
     data = read_bytes(path)
     if data.startswith(_BITMAP_MAGIC):
-        raise InputError(path, "these subtitles are pictures, not text: convert them to SRT with OCR first")
+        raise PictureSubtitlesError(
+            path, "these subtitles are pictures, not text: convert them to SRT with OCR first"
+        )
     if data[3:6] == b"STL":
-        tracks = [broadcast.read_ebu_stl(path, data, notes)]
+        tracks, from_tape = [broadcast.read_ebu_stl(path, data, notes)], True
     elif data.startswith((PDF_MAGIC, ZIP_MAGIC)):
-        tracks = [broadcast.read_timed_table(path, data, frame_rate, notes)]
+        tracks, from_tape = [broadcast.read_timed_table(path, data, frame_rate, notes)], True
     else:
-        tracks = _read_text(path, data, frame_rate, notes)
+        tracks, from_tape = _read_text(path, data, frame_rate, notes)
     tracks = [kept for track in tracks if (kept := [cue for cue in track if cue.text.strip()])]
     if not tracks:
         raise InputError(path, "holds no subtitles (expected timed text, such as SRT or WebVTT)")
+    if origin_s := _origin_s(tracks[0], timing, from_tape):
+        clock = time.strftime("%H:%M:%S", time.gmtime(origin_s))
+        notes.append(f"The subtitles' clock starts at {clock}, which was taken as the start of the video.")
+        tracks = [
+            [
+                Cue(max(0.0, start_s - origin_s), end_s - origin_s, text)
+                for start_s, end_s, text in track
+                if end_s > origin_s
+            ]
+            for track in tracks
+        ]
+    first_s = min(cue.start_s for track in tracks for cue in track)
+    if timing.duration_s is not None and first_s >= timing.duration_s:
+        cause = f"its first subtitle is at {first_s:.0f} s, but the video ends at {timing.duration_s:.0f} s"
+        raise InputError(path, cause)
     return tracks, notes
 
 
-def _read_text(path: Path, data: bytes, frame_rate: float | None, notes: list[str]) -> list[list[Cue]]:
-    text = decode(path, data)
+def _origin_s(cues: list[Cue], timing: VideoTiming, from_tape: bool) -> float:
+    """Where the video starts on the subtitles' clock. Broadcasters' formats often keep the tape's."""
+
+    def inside(origin_s: float) -> int:
+        end_s = origin_s + (timing.duration_s or _LONGEST_PROGRAMME_S)
+        return sum(origin_s < cue.end_s and cue.start_s < end_s for cue in cues)
+
+    if inside(timing.timecode_s) > inside(0.0):
+        return timing.timecode_s
+    # A tape's clock starts on the hour, often 01:00 or 10:00, and its ident comes just before.
+    first_s = min(cue.start_s for cue in cues)
+    hour_s = (first_s + 120) // 3600 * 3600
+    return hour_s if first_s - hour_s <= 1200 and (from_tape or not inside(0.0)) and inside(hour_s) else 0.0
+
+
+def _read_text(
+    path: Path, data: bytes, frame_rate: float | None, notes: list[str]
+) -> tuple[list[list[Cue]], bool]:
+    """The tracks, and whether the format is one of broadcasters'."""
+    text = tidy(decode(path, data))
     head = text[:5000].lower()
     if "scenarist_scc" in head:
-        return [broadcast.read_scc(path, text, notes)]
+        return [broadcast.read_scc(path, text)], True
     if re.search(r"<(?:\w+:)?tt[\s>]", head) and head.lstrip().startswith("<"):
-        return [broadcast.read_ttml(path, text, notes)]
+        return [broadcast.read_ttml(path, text)], True
     if "<sami" in head or "<sync" in head:
-        return _read_sami(text)
+        return _read_sami(text), False
     if re.search(r"^\[(?:script info|events)\]", head, re.M):
-        return [_read_ass(path, text)]
+        return [_read_ass(path, text)], False
     if re.search(r"^ *\{\d+\}\{\d*\}", head, re.M):
-        return [_read_microdvd(path, text, frame_rate)]
+        return [_read_microdvd(path, text, frame_rate)], False
     if re.search(r"^[\d:]{11}\s*,\s*[\d:]{11}\s*,", head, re.M) and path.suffix.lower() == ".stl":
         raise InputError(path, "a Spruce subtitle file, not EBU-STL: export it as SRT or EBU-STL")
     cues = _read_blocks(_SBV_TIMING.sub(r"\1 --> \2", text), notes)
-    return [cues or broadcast.read_timed_table(path, data, frame_rate, notes)]
+    return [cues or broadcast.read_timed_table(path, data, frame_rate, notes)], not cues
 
 
 def seconds(hours: str | None, minutes: str, whole: str, fraction: str | None) -> float:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from .labels import is_capitalised, is_heading, is_opener, read_label
+from .labels import is_capitalised, is_heading, is_opener, is_sound, read_label
 from .records import Turn
 from .words import BRACKET, SENTENCE_END, letters
 
@@ -31,6 +31,13 @@ _FIRST_WORD = re.compile(r"(?P<label>[^\s,:!?]{2,40}(?: \([^()]{1,30}\))?) +(?P<
 # PETRA Load it.
 _FIRST_CAPITALS = re.compile(
     r"(?P<label>[A-ZÀ-ÞА-ЯЁ][A-ZÀ-ÞА-ЯЁ\d_.'#-]{1,40}(?: \([^()]{1,30}\))?) +(?P<text>\S.*)"
+)
+
+# What opens a speech in a script that mostly has another style: `(PETRA):`, `[PETRA]`, `PETRA -`, `???:`.
+_ODD_LABEL = re.compile(
+    r"[(\[<{](?P<bracketed>[^()\[\]<>{}]{1,40})[)\]>}](?P<colon> ?:)?\s*(?=\S)"
+    r"|(?P<dashed>[^\s.!?,:(\[][^.!?,:]{0,40}?)\s+[-–—]{1,2}\s+(?=\S)"
+    r"|(?P<unreadable>[^\s:(\[][^:]{0,60}?)(?::\s+|：)(?=\S)"
 )
 
 Labelled = tuple[str, str] | None  # A row's label and speech, if it opens with a label.
@@ -70,9 +77,41 @@ def readings(text: str) -> Iterator[list[Turn]]:
         else:
             enough = plain or len(used) >= 0.15 * filled
         if used and enough:
+            labelled = _with_odd_labels(rows, labelled)
             yield _turns(rows, labelled, [bool(match) and pattern is _COLON for match in found])
             if len(used) > 0.6 * filled and plain:
                 return
+
+
+def _with_odd_labels(rows: list[str], labelled: list[Labelled]) -> list[Labelled]:
+    """A row that looks labelled is never more of the last speech. If its label is no name, it is nobody's."""
+    known = {letters(_name(entry[0])) for entry in labelled if entry}
+    found = [
+        None if entry else _ODD_LABEL.match(row.lstrip()) for row, entry in zip(rows, labelled, strict=True)
+    ]
+    labels = [match and (match["bracketed"] or match["dashed"] or match["unreadable"]) for match in found]
+    counts = Counter(labels)
+    completed = list(labelled)
+    for at, (match, label) in enumerate(zip(found, labels, strict=True)):
+        if not match or not label or is_heading(rows[at]) or (at and not _may_end_speech(rows[at - 1])):
+            continue
+        name, said = _name(label), match.string[match.end() :]
+        is_name = bool(name) and is_capitalised(name) and not is_opener(name) and not is_sound(name)
+        if match["unreadable"]:
+            is_sign = len(label.split()) <= 3 and not label[0].isalpha()
+            is_title = len(label.split()) > 3 and is_capitalised(label)
+            if is_sign or is_title or (counts[label] > 1 and label[0].isupper()):
+                completed[at] = "", said
+        elif is_name and (letters(name) in known or match["colon"] or (name.isupper() and counts[label] > 1)):
+            completed[at] = name, said
+        elif match["colon"] or (is_name and (name.isupper() or counts[label] > 1 or match["dashed"])):
+            completed[at] = "", said
+    return completed
+
+
+def _may_end_speech(row: str) -> bool:
+    """A wrapped speech may go on with anything."""
+    return not row or not (row[-1].isalnum() or row[-1] == ",") or len(row) < 40
 
 
 def _name(label: str) -> str:

@@ -5,25 +5,35 @@ import re
 import threading
 from collections import deque
 from collections.abc import Iterator
-from itertools import accumulate
+from functools import lru_cache
 from math import remainder
-from typing import Any
-from urllib.parse import unquote, urljoin, urlsplit
+from typing import Any, NamedTuple
 
 import av
-import m3u8
-import urllib3
 from av.error import FFmpegError
 
+from ..protocol.errors import InputError
 from .captions import RawCue
-from .stream_items import TRANSPORT_WRAP_S
+from .hls import Hls, decrypted, parse_playlist
+from .stream_items import TRANSPORT_WRAP_S, cause_of
+from .text_tracks import Offer, ranked_offers
 from .video_files import seconds
 
-_MOST_BYTES = 2**24
 _MOST_WAITING = 5000
 _LATE_S = 30.0  # Live subtitles may be listed this long after their pictures.
 _LIVE_SEGMENTS = 3
-_FAILURES = (urllib3.exceptions.HTTPError, FFmpegError, OSError, ValueError, LookupError, TypeError)
+_FAILURES = (InputError, FFmpegError, OSError, ValueError)
+_SIGNATURE = re.compile(rb"(?:\xef\xbb\xbf)?WEBVTT")
+
+
+class _Part(NamedTuple):
+    """A segment, or the header that several share."""
+
+    url: str
+    start: int
+    stop: int | None
+    key_url: str | None
+    iv: bytes
 
 
 def segment_cues(data: bytes) -> list[RawCue]:
@@ -47,12 +57,12 @@ def segment_cues(data: bytes) -> list[RawCue]:
 class HlsText:
     """One thread fetches, with `follow` or `fetch`. Another takes the cues that are `due`."""
 
-    def __init__(self, url: str, timeout_s: float) -> None:
+    def __init__(self, hls: Hls) -> None:
         self.failure: str | None = None  # For the taker to report and clear.
-        self._master = url
-        self._http = urllib3.PoolManager(timeout=timeout_s, retries=urllib3.Retry(3, connect=0, read=0))
+        self._hls = hls
         self._url: str | None = None
-        self._listed: deque[tuple[float, str]] = deque()  # Segments to fetch, by their start.
+        self._listed: deque[tuple[float, _Part | None, _Part]] = deque()  # Start, header and segment.
+        self._shared = lru_cache(maxsize=8)(self._read)  # Headers and keys serve many segments.
         self._next_number: int | None = None
         self._complete = False
         self._period_s = 1.0
@@ -60,17 +70,24 @@ class HlsText:
         self._lock = threading.Lock()
         self._waiting: deque[RawCue] = deque(maxlen=_MOST_WAITING)
 
-    def find(self) -> bool:
-        """Whether the stream has subtitles. It takes the default ones."""
-        try:
-            url, master = self._playlist(self._master)
-            tracks = [media for media in master.media if media.type == "SUBTITLES" and media.uri]
-            if tracks:
-                best = max(tracks, key=lambda media: (media.forced != "YES", media.default == "YES"))
-                self._url = urljoin(url, best.uri)
-        except _FAILURES as error:
-            self._fail(error)
-        return self._url is not None
+    def find(self, sound_language: str | None) -> bool:
+        """Chooses among the stream's subtitles. False if none can be read."""
+        tracks = [track for track in self._hls.subtitles if track.uri]
+        offers = [Offer(t.language, forced=t.forced == "YES", default=t.default == "YES") for t in tracks]
+        for index in ranked_offers(offers, self._hls.sound_language or sound_language):
+            self._url, self._next_number = tracks[index].uri, None
+            try:
+                self._list()
+                header = self._listed[0][1] if self._listed else None
+                if not header or _SIGNATURE.match(self._shared(header)):
+                    return True
+                self.failure = "The stream has subtitles in MP4 (IMSC1), which are not read."
+                self._listed.clear()
+            except _FAILURES as error:
+                self._fail(error)
+                if isinstance(error, OSError):  # They may be back in a moment.
+                    return True
+        return False
 
     def follow(self, stop: threading.Event) -> None:
         while not stop.is_set():
@@ -83,7 +100,13 @@ class HlsText:
             if not self._complete:
                 self._list()
             while self._listed and self._listed[0][0] <= played_s:
-                for cue in segment_cues(self._get(self._listed.popleft()[1])[1]):
+                _, header, segment = self._listed.popleft()
+                data = self._read(segment)
+                if header and not _SIGNATURE.match(data):
+                    data = self._shared(header).rstrip() + b"\n\n" + data
+                if data.strip() and not _SIGNATURE.match(data):
+                    raise OSError(0, "a segment is not WebVTT")
+                for cue in segment_cues(data) if data.strip() else ():
                     if cue not in self._recent:
                         self._recent.append(cue)
                         with self._lock:
@@ -105,45 +128,46 @@ class HlsText:
             if (end_s := time_s - ago_s + cue.end_s - cue.start_s) > 0:
                 yield RawCue(round(max(time_s - ago_s, 0.0), 3), round(end_s, 3), cue.text)
 
-    def close(self) -> None:
-        self._http.clear()
-
     def _list(self) -> None:
         assert self._url
-        url, playlist = self._playlist(self._url)
+        playlist = parse_playlist(*self._hls.client.read(self._url))
         first, segments = playlist.media_sequence or 0, playlist.segments
         end = first + len(segments)
         wanted: Any = self._next_number
         if wanted is None or end < wanted - _LIVE_SEGMENTS:  # New, or begun again.
             wanted = first if playlist.is_endlist else end - _LIVE_SEGMENTS
-        starts_s = accumulate((segment.duration or 0.0 for segment in segments), initial=0.0)
-        for number, (segment, start_s) in enumerate(zip(segments, starts_s, strict=False), first):
+        start_s, next_byte = 0.0, 0
+        for number, segment in enumerate(segments, first):
+            part = _part(segment, segment.key, number, next_byte)
+            header = segment.init_section and _part(segment.init_section, segment.key, 0, 0)
             if number >= wanted:
-                self._listed.append((start_s, urljoin(url, segment.uri)))
+                self._listed.append((start_s, header, part))
+            start_s, next_byte = start_s + (segment.duration or 0.0), part.stop or 0
         self._next_number = max(wanted, end)
         self._complete = playlist.is_endlist
         self._period_s = min(max((playlist.target_duration or 2) / 2, 0.25), 2.0)
 
-    def _playlist(self, url: str) -> tuple[str, Any]:
-        url, data = self._get(url)
-        return url, m3u8.loads(data.decode("utf-8-sig", errors="replace"))
-
-    def _get(self, url: str) -> tuple[str, bytes]:
-        """Where redirects led, and what was there."""
-        parts = urlsplit(url)
-        login = parts.username and unquote(f"{parts.username}:{parts.password or ''}")
-        headers = urllib3.make_headers(basic_auth=login or None)
-        # urllib3 logs the URLs that it is given, so this one goes without its password.
-        bare = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-        response = self._http.request("GET", bare, headers=headers, preload_content=False)
-        with response:
-            data = response.read(_MOST_BYTES + 1)
-        if response.status != 200 or len(data) > _MOST_BYTES:
-            raise ValueError
-        for step in response.retries.history if response.retries else ():
-            url = urljoin(url, step.redirect_location or "")
-        return url, data
+    def _read(self, part: _Part) -> bytes:
+        data = self._hls.client.read(part.url, part.start, part.stop)[1]
+        if not part.key_url or _SIGNATURE.match(data):  # A header may come before the key's tag.
+            return data
+        return b"".join(
+            decrypted(iter([data]), self._shared(_Part(part.key_url, 0, None, None, b"")), part.iv)
+        )
 
     def _fail(self, error: Exception) -> None:
-        # The error's own words may quote the URL.
-        self.failure = f"Some of the stream's subtitles could not be read ({type(error).__name__})."
+        self.failure = f"Some of the stream's subtitles could not be read: {cause_of(error)}."
+
+
+def _part(entry: Any, key: Any, number: int, next_byte: int) -> _Part:
+    """A range with no offset follows the one before, and a key with no IV takes the segment's number."""
+    start, stop = 0, None
+    if entry.byterange:
+        length, _, offset = entry.byterange.partition("@")
+        start = int(offset or next_byte)
+        stop = start + int(length)
+    if not key or key.method != "AES-128":
+        return _Part(entry.uri, start, stop, None, b"")
+    return _Part(
+        entry.uri, start, stop, key.uri, (int(key.iv, 16) % 2**128 if key.iv else number).to_bytes(16)
+    )

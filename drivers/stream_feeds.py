@@ -7,19 +7,19 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import av
 import cv2
-from av.container import InputContainer
 
 from ..protocol.errors import InputError
 from .captions import Captions, RawCue, caption_data
 from .hls_text import HlsText
-from .stream_items import TRANSPORT_WRAP_S, Arrival, Caption, Item, Notice
-from .stream_opening import opened
+from .stream_items import TRANSPORT_WRAP_S, Arrival, Caption, Item, Notice, cause_of
+from .stream_opening import Connection, opened
 from .stream_sources import Source
-from .text_tracks import packet_cue
+from .text_tracks import choose_text_stream, packet_cue
 from .video_clock import Clock
 from .video_decoding import Decoded, Decoder, Picture, frame_rate
 from .video_files import is_broadcast, origin_s, packet_time_s, picture_stream, read_packets, seconds
@@ -61,8 +61,8 @@ def connected(source: Source, timeout_s: float, caption_channel: int | None) -> 
         finally:
             capture.release()
     else:
-        with opened(source, timeout_s) as container:
-            yield _ContainerFeed(source, container, timeout_s, caption_channel)
+        with opened(source, timeout_s) as connection:
+            yield _ContainerFeed(source, connection, caption_channel)
 
 
 class _ArrivalClock:
@@ -108,10 +108,9 @@ class _CameraFeed:
 
 
 class _ContainerFeed:
-    def __init__(
-        self, source: Source, container: InputContainer, timeout_s: float, caption_channel: int | None
-    ) -> None:
-        self._container = container
+    def __init__(self, source: Source, connection: Connection, caption_channel: int | None) -> None:
+        self._container = container = connection.container
+        self._hls, self._failure = connection.hls, connection.failure
         self._picture = picture = picture_stream(container)
         form = container.format.name
         self.description = f"{picture.codec_context.name} in {form.partition(',')[0]}"
@@ -120,28 +119,34 @@ class _ContainerFeed:
             source.kind == "file"
             or ((on_web or form == "rtsp") and bool(container.duration))
             # From a server that cannot seek, a file tells only its size.
-            or (on_web and form not in ("hls", "mpjpeg") and bool(container.size))
+            or (connection.is_web_file and form != "mpjpeg")
         )
         self.bursty = not self.recorded and (form == "hls" or source.kind == "pipe")
         self._unstamped = not self.recorded and form in ("mpjpeg", "mjpeg", "jpeg_pipe")
         self._wraps = form in ("mpegts", "hls")
         self._splices = not self.recorded or form == "hls" or is_broadcast(container)
-        self._streams: list[Any] = Decoder(container, None, splices=False).streams
+        decoder = Decoder(container, None, splices=False)
+        self._streams: list[Any] = decoder.streams
+        self._text_failure: str | None = None
 
         # One kind of text only, or each line would come twice.
         self._hls_text: HlsText | None = None
         self._text_index: int | None = None
         self._captions: Captions | None = None
         self._showing: RawCue | None = None
-        texts = [s for s in container.streams.subtitles if s.codec_context and s.codec.text_sub]
         if caption_channel is None:
             return
-        if form == "hls" and source.kind == "network":
-            text = HlsText(source.location, timeout_s)
-            self._hls_text = text if text.find() else None
-        elif texts := [s for s in texts if s.codec_context.name != "cc_dec"]:
-            self._text_index = texts[0].index
-            self._streams.append(texts[0])
+        if self._hls:
+            text = HlsText(self._hls)
+            if text.find(decoder.sound.language if decoder.sound else None):
+                self._hls_text = text
+            else:
+                self._text_failure = text.failure
+        elif chosen := choose_text_stream(
+            container, Path(source.location) if source.kind == "file" else None
+        ):
+            self._text_index = chosen.index
+            self._streams.append(chosen)
         if self._hls_text is None and self._text_index is None:
             self._captions = Captions(caption_channel)
 
@@ -160,8 +165,8 @@ class _ContainerFeed:
                 yield Packet(packet, packet.size, stamp_s, is_picture, is_picture and packet.is_keyframe)
         finally:
             done.set()
-            if text:
-                text.close()
+        if failure := self._failure():
+            raise failure
 
     def begin(self, time_s: float) -> None:
         known = self._container.start_time is not None
@@ -236,8 +241,12 @@ class _ContainerFeed:
         clock = self._text_clock
         for record in (clock.gaps_s, clock.splices_s, clock.dropped_s):
             record.clear()
-        notes = [note for note in self._decoder.take_notes() if "clock jumps" not in note]  # Told at once.
-        if self._hls_text and self._hls_text.failure:
-            notes.append(self._hls_text.failure)
-            self._hls_text.failure = None
+        notes = self._decoder.take_notes(jumps=False)  # Those are told at once.
+        if self._hls and (error := self._hls.take_skipped()):
+            notes.append(f"A segment was left out: {cause_of(error)}.")
+        if self._hls_text:
+            self._text_failure, self._hls_text.failure = self._hls_text.failure, None
+        if self._text_failure:
+            notes.append(self._text_failure)
+            self._text_failure = None
         return [Notice("damaged", " ".join(notes))] if notes else []

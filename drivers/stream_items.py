@@ -2,6 +2,9 @@
 
 from typing import Literal, NamedTuple, TypeAlias
 
+from av.error import ExitError, InvalidDataError
+
+from ..protocol.errors import InputError
 from .captions import RawCue
 from .video_decoding import Decoded
 
@@ -45,3 +48,14 @@ class Notice(NamedTuple):
 
 
 Item: TypeAlias = Arrival | Caption | Notice
+
+
+def cause_of(error: Exception) -> str:
+    """Why a source failed, in words that never quote its URL."""
+    if isinstance(error, InputError):
+        return error.cause
+    if isinstance(error, ExitError):
+        return "nothing arrives"
+    if isinstance(error, InvalidDataError):
+        return "not a video stream"
+    return getattr(error, "strerror", None) or type(error).__name__

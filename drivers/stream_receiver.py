@@ -12,7 +12,7 @@ from av import error as av_errors
 
 from ..protocol.errors import InputError, OnscreenError
 from .stream_feeds import Feed, Packet, connected
-from .stream_items import Notice
+from .stream_items import Notice, cause_of
 from .stream_sources import Source
 
 _FIRST_WAIT_S, _LONGEST_WAIT_S = 0.25, 5.0
@@ -26,7 +26,7 @@ _HOPELESS = (
     InputError,
     av_errors.InvalidDataError,
     av_errors.ProtocolNotFoundError,
-    av_errors.HTTPBadRequestError,
+    av_errors.HTTPBadRequestError,  # RTSP's answers have these types too.
     av_errors.HTTPUnauthorizedError,
     av_errors.HTTPForbiddenError,
     av_errors.HTTPNotFoundError,
@@ -89,6 +89,10 @@ class Receiver(threading.Thread):
         self._has_worked = self._was_live = False
         self._last_stamp_s: float | None = None
 
+    @property
+    def has_news(self) -> bool:
+        return not self._messages.empty()
+
     def take(self, timeout_s: float) -> Message:
         try:
             message = self._messages.get(timeout=timeout_s)
@@ -128,7 +132,7 @@ class Receiver(threading.Thread):
                         self._messages.put(Notice("ended"))
                         return
             except (av_errors.FFmpegError, OSError, InputError) as error:
-                cause = _cause(error)
+                cause = cause_of(error)
                 if not self._has_worked and (
                     isinstance(error, _HOPELESS) or source.kind != "network" or not self._wait
                 ):
@@ -180,13 +184,3 @@ class Receiver(threading.Thread):
                 self._messages.put(Arrived(packet, time.time(), time.monotonic()))
             else:
                 self.pictures_dropped += packet.is_picture
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, InputError):
-        return error.cause
-    if isinstance(error, av_errors.ExitError):
-        return "nothing arrives"
-    if isinstance(error, av_errors.InvalidDataError):
-        return "not a video stream"
-    return getattr(error, "strerror", None) or type(error).__name__

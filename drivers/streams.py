@@ -23,6 +23,10 @@ from .video_decoding import Picture
 __all__ = ["Arrival", "Caption", "Item", "Notice", "Source", "Stream", "parse_source", "parse_sources"]
 
 _LONGEST_SHEDDING_S = 10.0  # Some streams mark no key frames.
+# When a stalled source is given up or hangs up, FFmpeg lets go of the pictures that it was holding.
+# They are no sign of life, so a stall ends only with more than these, or if no end follows them.
+_MOST_LEFT_OVER, _END_FOLLOWS_S = 3, 0.25
+_MOST_HELD = 100  # Packets of sound, which may come back without the picture.
 
 
 class Stream:
@@ -60,6 +64,7 @@ class Stream:
         self._feed: Feed | None = None
         self._heard_s = 0.0
         self._stalled = False
+        self._since_stall: list[Arrived] = []
         self._last: tuple[float, float] | None = None  # The last picture's `time_s`, and when it came.
         self._size: tuple[int, int] | None = None
         self._shedding_since_s: float | None = None
@@ -105,6 +110,9 @@ class Stream:
 
     def _handle(self, message: Message) -> list[Item]:
         match message:
+            case Arrived() if self._stalled:
+                self._since_stall.append(message)
+                return self._check_resumed()
             case Arrived():
                 return self._take_packet(message)
             case Opened(feed):
@@ -114,9 +122,15 @@ class Stream:
                 return [Notice("connected", f"{self.source.shown}: {feed.description}.")]
             case Closing(done):
                 assert self._feed
-                items, self._feed = self._checked(self._feed.flush(time.time())), None
+                items = [item for late in self._since_stall for item in self._take_packet(late)]
+                items += self._feed.flush(time.time())
+                self._feed, self._since_stall = None, []
                 done.set()
-                return items
+                return (
+                    [item for item in items if isinstance(item, Caption)]
+                    if self._stalled
+                    else self._checked(items)
+                )
             case Notice(state):
                 self.ended |= state == "ended"
                 if state == "ended" and self._last is None and not self.frames_shed:
@@ -127,7 +141,19 @@ class Stream:
                 self.ended = True
                 raise message
             case None:
-                return self._check_stall()
+                return self._check_resumed() or self._check_stall()
+
+    def _check_resumed(self) -> list[Item]:
+        pictures = [each for each in self._since_stall if each.packet.is_picture]
+        if not pictures:
+            del self._since_stall[:-_MOST_HELD]
+            return []
+        if len(pictures) <= _MOST_LEFT_OVER and (
+            time.monotonic() < pictures[-1].steady_s + _END_FOLLOWS_S or self._receiver.has_news
+        ):
+            return []
+        held, self._since_stall, self._stalled = self._since_stall, [], False
+        return [Notice("resumed"), *(item for arrived in held for item in self._take_packet(arrived))]
 
     def _check_stall(self) -> list[Item]:
         if self._feed is None or self._stalled or self.ended:
@@ -138,8 +164,8 @@ class Stream:
 
     def _take_packet(self, arrived: Arrived) -> list[Item]:
         assert self._feed
-        items: list[Item] = [Notice("resumed")] if self._stalled else []
-        self._heard_s, self._stalled = arrived.steady_s, False
+        items: list[Item] = []
+        self._heard_s = arrived.steady_s
         now_s, packet = time.monotonic(), arrived.packet
         delay_s = 0.0 if self._unpaced else now_s - arrived.steady_s
         if self._shedding_since_s is None:

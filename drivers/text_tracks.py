@@ -12,7 +12,7 @@ from av.error import FFmpegError
 from av.stream import Disposition, Stream
 
 from ..protocol.analysis import VideoInfo
-from ..protocol.errors import InputError
+from ..protocol.errors import InputError, PictureSubtitlesError
 from .captions import Captions, RawCue, caption_data
 from .video import can_seek, reading, seek_before
 from .video_clock import Clock
@@ -29,6 +29,44 @@ class TextTrack(NamedTuple):
     cues: list[RawCue]  # In order of their start, on the clock of `time_s`.
     description: str  # For the user, such as "subtitle track 2 (en)".
     forced: bool = False  # It holds only signs and foreign lines, and the video has nothing fuller.
+
+
+class Offer(NamedTuple):
+    """What is known of one of several tracks of text."""
+
+    language: str | None
+    forced: bool = False
+    default: bool = False
+    commentary: bool = False
+    cues: int | None = None  # A stream cannot tell.
+
+
+def ranked_offers(offers: list[Offer], language: str | None) -> list[int]:
+    """Their places, the best for naming first. Files, streams and playlists all choose by this."""
+    wanted, most = _language(language), max((offer.cues or 0 for offer in offers), default=0)
+
+    def rank(place: int) -> tuple[int, ...]:
+        offer = offers[place]
+        fit = _fit(_language(offer.language), wanted)
+        # Forced tracks are often not marked so.
+        sparse = offer.cues < most * (1 if offer.forced else 0.25) if offer.cues else offer.forced
+        # A handful of signs in the right language is worth less than every line, untagged.
+        return not offer.commentary, bool(fit) and not sparse, fit, offer.cues or 0, not sparse, offer.default
+
+    return sorted((place for place, offer in enumerate(offers) if offer.cues != 0), key=rank, reverse=True)
+
+
+def choose_text_stream(container: InputContainer, file: Path | None) -> Stream | None:
+    """The track to play. In a `file`, the cues are counted first, as `read_text_track` counts them."""
+    texts: list[Any] = [
+        s for s in container.streams.subtitles if _is_text(s) and s.codec_context.name != "cc_dec"
+    ]
+    cues = None
+    if file and len(texts) > 1:
+        with reading(file) as again:
+            cues = _read_cues(again, [again.streams[stream.index] for stream in texts], 0.0)
+    sound = sound_stream(container, picture_stream(container))
+    return _best_stream(texts, cues, sound.language if sound else None)
 
 
 def read_text_track(video: VideoInfo, language: str | None = None) -> TextTrack | None:
@@ -53,19 +91,9 @@ def read_text_track(video: VideoInfo, language: str | None = None) -> TextTrack 
         languages = {stream.index: _language(stream.language) for stream in streams}
         fits = {index: _fit(tag, wanted) for index, tag in languages.items()}
         offered = [stream for stream in streams if fits[stream.index] or not asked]
-        texts = [stream for stream in offered if stream.codec_context and stream.codec.text_sub]
+        texts = [stream for stream in offered if _is_text(stream)]
         cues = _read_cues(container, texts, video.start_pts_s)
-        best = max(
-            (stream for stream in texts if cues[stream.index]),
-            key=lambda s: (
-                not s.disposition & Disposition.comment,
-                # A handful of signs in the right language is worth less than every line, untagged.
-                bool(fits[s.index]) and not _is_sparse(s, cues),
-                fits[s.index],
-                len(cues[s.index]),
-            ),
-            default=None,
-        )
+        best = _best_stream(texts, cues, wanted)
         track = None
         if best:
             tag = f" ({languages[best.index]})" if languages[best.index] else ""
@@ -78,7 +106,7 @@ def read_text_track(video: VideoInfo, language: str | None = None) -> TextTrack 
         return track
     if has_pictures:
         cause = "its subtitles are pictures (DVD, Blu-ray or DVB) or teletext, which cannot be read as text"
-        raise InputError(path, f"{cause}; give a subtitle file instead")
+        raise PictureSubtitlesError(path, f"{cause}; give a subtitle file instead")
     if streams and not offered:
         found = ", ".join(sorted({tag for tag in languages.values() if tag}))
         raise InputError(path, f"it has no subtitles in {language}, only in {found}")
@@ -100,10 +128,22 @@ def _fit(tag: str | None, wanted: str | None) -> int:
     return 2 if langcodes.tag_distance(wanted, tag, ignore_script=True) < 10 else 0
 
 
-def _is_sparse(stream: Stream, cues: dict[int, list[RawCue]]) -> bool:
-    """Forced tracks are often not marked so."""
-    share = len(cues[stream.index]) / max(map(len, cues.values()))
-    return share < (1 if stream.disposition & Disposition.forced else 0.25)
+def _is_text(stream: Any) -> bool:
+    return bool(stream.codec_context and stream.codec.text_sub)
+
+
+def _best_stream(streams: list[Any], cues: dict[int, list[RawCue]] | None, language: str | None) -> Any:
+    offers = [
+        Offer(
+            stream.language,
+            forced=bool(stream.disposition & Disposition.forced),
+            default=bool(stream.disposition & Disposition.default),
+            commentary=bool(stream.disposition & Disposition.comment),
+            cues=len(cues[stream.index]) if cues else None,
+        )
+        for stream in streams
+    ]
+    return next((streams[place] for place in ranked_offers(offers, language)), None)
 
 
 def _read_cues(container: InputContainer, streams: list[Any], origin_s: float) -> dict[int, list[RawCue]]:

@@ -1,5 +1,6 @@
 """Says what a video file is: its size as displayed, its true length, and whether it can be sought."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice, pairwise
@@ -11,6 +12,7 @@ from av.error import FFmpegError
 from av.video.stream import VideoStream
 
 from ..protocol.analysis import VideoInfo
+from ..protocol.dialogue import VideoTiming
 from ..protocol.errors import InputError
 from .picture import displayed_size
 from .video_clock import GAP_S, MAX_GAP_S, Clock
@@ -30,6 +32,8 @@ _SAMPLE_EVERY_BYTES = 1 << 20
 _CLOCK_SAMPLES = (64, 1000)  # At least, and at most.
 _MAX_PACKETS_TO_A_PICTURE = 3000  # Two minutes or so. Scrambled channels never give one.
 _SEEK_MARGIN_S = 3.0
+_GROUP_HEADER = re.compile(rb"\x00\x00\x01\xb8(....)", re.DOTALL)
+TIMECODE = re.compile(r"([01]\d|2[0-3]):([0-5]\d):([0-5]\d)([:;.])(\d\d\d?)")
 
 
 @contextmanager
@@ -64,6 +68,34 @@ def probe(path: Path) -> VideoInfo:
         start_pts_s=start_pts_s,
         has_sound=has_sound,
     )
+
+
+def video_timing(video: VideoInfo, frame_rate: float | None = None) -> VideoTiming:
+    """What subtitles need to know of the video. `frame_rate` overrules its own, for them."""
+    rate = min(max(video.frame_rate[0] / max(video.frame_rate[1], 1), 1), 1000)
+    timecode_s = 0.0
+    if parts := TIMECODE.fullmatch(start_timecode(Path(video.path)) or ""):
+        timecode_s = int(parts[1]) * 3600 + int(parts[2]) * 60 + int(parts[3]) + int(parts[5]) / rate
+    return VideoTiming(rate if frame_rate is None else frame_rate, video.duration_s, timecode_s)
+
+
+def start_timecode(path: Path) -> str | None:
+    """The first picture's SMPTE timecode, from a tag of the file or else from MPEG-2's own header."""
+    with reading(path) as container:
+        for part in (container, *container.streams):
+            for tag, value in part.metadata.items():
+                if tag.lower() == "timecode":
+                    return value
+        stream = picture_stream(container)
+        if stream.codec_context.name not in ("mpeg1video", "mpeg2video"):
+            return None
+        packets = islice(read_packets(container, [stream]), _MAX_PACKETS_TO_A_PICTURE)
+        header = next(filter(None, (_GROUP_HEADER.search(bytes(packet)) for packet in packets)), None)
+    if header is None:
+        return None
+    bits = int.from_bytes(header[1])  # ISO/IEC 13818-2, table 6-11.
+    clock = f"{bits >> 26 & 31:02}:{bits >> 20 & 63:02}:{bits >> 13 & 63:02}"
+    return f"{clock}{';' if bits >> 31 else ':'}{bits >> 7 & 63:02}"
 
 
 def can_seek(video: VideoInfo) -> bool:

@@ -111,7 +111,7 @@ class Decoder:
             packet.pts = packet.dts
         return packet.pts if packet.is_keyframe else None
 
-    def take_notes(self) -> list[str]:
+    def take_notes(self, *, jumps: bool = True) -> list[str]:
         """What was skipped or repaired since the last call."""
         clock = self._clock
         notes = [
@@ -123,7 +123,7 @@ class Decoder:
             missing_s = sum(end_s - start_s for start_s, end_s in clock.gaps_s)
             edges_s = [clock.gaps_s[0][0], clock.gaps_s[-1][1]]
             notes.append(f"There is no new picture for {missing_s:.1f} s {_when(edges_s)}.")
-        if clock.splices_s:
+        if clock.splices_s and jumps:
             notes.append(f"The video's clock jumps {_when(clock.splices_s)}; times carry on unbroken.")
         if clock.dropped_s:
             count = len(clock.dropped_s)

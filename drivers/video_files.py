@@ -5,6 +5,7 @@ import stat
 from collections.abc import Callable, Iterator, Sequence
 from io import RawIOBase
 from pathlib import Path
+from typing import Any, cast
 
 import av
 from av.audio.stream import AudioStream
@@ -28,8 +29,19 @@ _OPTIONS = {
     "fflags": "+sortdts",  # Reads AVI by its index. Counting frames would lose time at any damage.
 }
 
+# A file in the format `concat` names other files, which FFmpeg would open whatever this one is called.
+_FORMATS = ",".join(sorted(av.formats_available - {"concat"}))
+# Old files have tags that are not UTF-8. PyAV 18 must be told to bear with them, and 19 always does.
+_LENIENCY: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+
 # Set on a node of a cluster. It gives the caller's file at a path, or None if that is the one here.
 open_elsewhere: Callable[[Path], RawIOBase | None] | None = None
+
+
+def open_container(source: Any, options: dict[str, str], **how: Any) -> InputContainer:
+    """Every video and stream is opened here. `source` is an address or a file object."""
+    how |= _LENIENCY | {"container_options": options | {"format_whitelist": _FORMATS}}
+    return cast(InputContainer, av.open(source, "r", **how))
 
 
 def open_video(path: Path) -> InputContainer:
@@ -37,7 +49,7 @@ def open_video(path: Path) -> InputContainer:
         # With no protocol, a playlist cannot lead to this machine's own files.
         options = {**_OPTIONS, "protocol_whitelist": "none"}
         try:
-            return av.open(file, "r", container_options=options, metadata_errors="replace")
+            return open_container(file, options)
         except FFmpegError as error:
             cause = "a node cannot open it by itself; a playlist needs a shared file system"
             raise InputError(path, cause) from error
@@ -50,8 +62,13 @@ def open_video(path: Path) -> InputContainer:
         if not os.access(path, os.R_OK):
             raise InputError(path, "permission to read it is denied")
         # The prefix keeps a name with a colon from being read as an address.
-        return av.open(f"file:{path}", container_options=_OPTIONS, metadata_errors="replace")
+        return open_container(f"file:{path}", _OPTIONS)
     except FFmpegError as error:
+        with path.open("rb") as file:
+            if file.read(8) == b"ffconcat":
+                raise InputError(
+                    path, "not a video: it is a list of other files, which is not followed"
+                ) from error
         raise InputError(path, "not a video, or too damaged to open") from error
     except FileNotFoundError as error:
         raise InputError(path, "no such file") from error
@@ -72,7 +89,7 @@ def start_pts_s(stream: Stream) -> float | None:
 
 def picture_stream(container: InputContainer) -> VideoStream:
     """The default moving picture, or else the largest. Cover art is none."""
-    path = container.name.removeprefix("file:")
+    path = str(container.name).removeprefix("file:")
     moving = [stream for stream in container.streams.video if not stream.disposition & _NOT_MOVING]
     known = [stream for stream in moving if stream.codec_context]
     if not known:

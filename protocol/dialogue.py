@@ -28,3 +28,11 @@ class Dialogue(Struct, kw_only=True):
     lines: list[Line] = []  # In order of time.
     scene_casts: list[list[str]] = []  # Who speaks in each scene of the script.
     notes: list[str] = []  # What was corrected, merged or skipped, one sentence each, for the user.
+
+
+class VideoTiming(Struct, frozen=True):
+    """What is known of the video that subtitles are to be placed on."""
+
+    frame_rate: float | None = None  # For the formats that count frames and do not state their rate.
+    duration_s: float | None = None
+    timecode_s: float = 0.0  # What the tape's clock shows at the video's start.

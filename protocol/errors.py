@@ -19,5 +19,9 @@ class InputError(OnscreenError):
         return f"{self.subject}: {self.cause}"
 
 
+class PictureSubtitlesError(InputError):
+    """The subtitles are there, but not as text. Much video has such, and is fine to track without."""
+
+
 class ProtocolError(OnscreenError):
     """A peer sent, or a file holds, bytes that are not the message they should be."""

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from msgspec import Struct, field
 
 from .analysis import Track
-from .dialogue import Dialogue, Line
+from .dialogue import Dialogue, Line, VideoTiming
 from .events import Faces, Label, Shot, Speech
 from .messages import Failure, Findings, Run, RunInfo, Tagged
 from .people import Known, Memory, Portrait
@@ -41,6 +41,7 @@ class StreamJob(Tagged, kw_only=True):
     subtitles: str | None = None
     script: str | None = None
     aliases: str | None = None
+    timing: VideoTiming | None = None
     caption_channel: int = 1
     previews: bool = False
 

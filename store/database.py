@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import stat
+import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -47,6 +48,21 @@ class Database:
         except BaseException:
             self.close()
             raise
+
+    @classmethod
+    def check_writable(cls, path: str | os.PathLike[str]) -> None:
+        """Raises now what saving would raise after all the work. It creates nothing."""
+        path = Path(path)
+        if os.path.exists(path):  # noqa: PTH110 (never raises)
+            # SQLite opens a read-only file without complaint, and makes its journal only for a change.
+            with cls(path, create=True) as database, database.writing() as connection:
+                connection.execute(f"PRAGMA user_version = {cls.VERSION}")
+                connection.rollback()
+            return
+        try:
+            tempfile.TemporaryFile(dir=next(filter(os.path.exists, path.absolute().parents))).close()
+        except OSError as error:
+            raise InputError(path, f"cannot be written ({error.strerror})") from error
 
     def __enter__(self) -> Self:
         return self

@@ -23,6 +23,7 @@ _HOLD = "echo ready; read line"  # Until our end of the pipe closes.
 _RAY = """if True:
     from ray._private import ray_constants, services
     from ray.scripts.scripts import main
+    assert not ray_constants.ENABLE_RAY_CLUSTER and services.get_node_ip_address  # Or they are renamed.
     ray_constants.ENABLE_RAY_CLUSTER = True
     services.get_node_ip_address = lambda *_: "{ip}"
     main()
@@ -152,7 +153,7 @@ class Node(_Host):
 class Cluster:
     """The head has no CPUs to give. `root/shared` is one folder for all nodes that share it."""
 
-    def __init__(self, root, own):
+    def __init__(self, root, own, dashboard):
         self.root = root
         self.shared = root / "common"
         self.shared.mkdir()
@@ -163,7 +164,7 @@ class Cluster:
         own.callback(self._switch.end)
         self.head = self.add_machine(shares=True)
         self.address = f"{self.head.ip}:{_PORT}"
-        self.head.start_ray("--head", f"--port={_PORT}", "--num-cpus=0", "--include-dashboard=false")
+        self.head.start_ray("--head", f"--port={_PORT}", "--num-cpus=0", f"--include-dashboard={dashboard}")
         self.head.await_ray()
 
     def add_machine(self, shares=False, pin=None):
@@ -191,8 +192,8 @@ class Cluster:
 
 
 @contextmanager
-def open_cluster():
+def open_cluster(dashboard=False):
     with ExitStack() as own:
         # Ray's sockets need a short path.
         root = own.enter_context(tempfile.TemporaryDirectory(prefix="c", dir="/tmp"))
-        yield Cluster(Path(root), own)
+        yield Cluster(Path(root), own, dashboard)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-import onscreen  # Also switches off the telemetry of Ray and ONNX Runtime.
+import onscreen  # Also switches off the telemetry of ONNX Runtime.
 
 # The suite never asks the real hub for a model.
 os.environ["HF_HUB_OFFLINE"] = "1"

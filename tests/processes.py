@@ -16,6 +16,11 @@ PATIENCE_S = 120
 _MARK = "ONSCREEN_TEST_FAMILY"
 
 
+def lacking(what):
+    """Skips a test that this machine cannot run. In CI, where nothing may be lacking, it fails."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(what)
+
+
 def wait_until(condition, what):
     deadline = time.monotonic() + PATIENCE_S
     while not (outcome := condition()):
@@ -97,12 +102,12 @@ def traced_offline(command, trace_path):
     """The command, in a network that has only loopback, with each address it uses written to a file."""
     for tool in ("unshare", "ip", "strace"):
         if not shutil.which(tool):
-            pytest.skip(f"{tool} is not installed")
+            lacking(f"{tool} is not installed")
     offline = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
     trace = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,bind,sendto", "-o", str(trace_path)]
     trial = subprocess.run([*offline, *trace, "true"], capture_output=True, text=True)
     if trial.returncode:
-        pytest.skip(f"cannot trace in a network namespace here: {trial.stderr.strip()}")
+        lacking(f"cannot trace in a network namespace here: {trial.stderr.strip()}")
     return [*offline, *trace, *command]
 
 

@@ -2,7 +2,9 @@
 
 import base64
 import io
+import shutil
 import socket
+import ssl
 import subprocess
 import sys
 import threading
@@ -10,10 +12,12 @@ import time
 from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
 import av
 import cv2
 import numpy as np
+from processes import lacking
 
 RATE = 25
 
@@ -152,6 +156,54 @@ def folder_server(folder, login=None, tls=None):
                 super().do_GET()
 
     return _http(partial(Handler, directory=str(folder)), tls)
+
+
+@contextmanager
+def site(files, tls=None, needs=lambda request: True):
+    """Serves a dictionary of paths, with ranges, and as a proxy too. Gives its URL and the requests made.
+
+    A value that is text is a redirect. Every answer sets a cookie. `needs` may refuse a request.
+    """
+    asked = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def log_message(self, *_):
+            pass
+
+        def do_GET(self):
+            path, wanted = urlsplit(self.path).path[1:], self.headers["Range"]
+            asked.append((path, wanted))
+            body = files.get(path) if needs(self) else None
+            if not isinstance(body, bytes):
+                self.send_response(302 if body else 404)
+                self.send_header("Location", body or "")
+                return self.end_headers()
+            first, _, last = (wanted or "=0-").partition("=")[2].partition("-")
+            body = body[int(first) : int(last or len(body)) + 1]
+            self.send_response(206 if wanted else 200)
+            for header in (
+                ("Accept-Ranges", "bytes"),
+                ("Content-Length", len(body)),
+                ("Set-Cookie", "seat=7; Path=/"),
+            ):
+                self.send_header(*header)
+            self.end_headers()
+            return self.wfile.write(body)
+
+    with _http(Handler, tls) as url:
+        yield url, asked
+
+
+def certified(folder, host="IP:127.0.0.1"):
+    """A server's TLS context, and the file of the certificate that it has signed itself."""
+    key, certificate = folder / "key.pem", folder / f"{host.replace(':', '-')}.pem"
+    command = f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName={host}"
+    if not shutil.which("openssl"):
+        lacking("openssl is not installed")
+    subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    return tls, certificate
 
 
 class Playlist:

@@ -2,6 +2,7 @@
 
     python -m onscreen.actors.engines.keeper FOLDER COMMAND...
 
+The command is given this process's id as its last argument.
 It cleans up when its standard input has a byte or ends, when its parent dies, or when the command
 ends. In the last case it prints why. It is a small process in a session of its own, so that neither
 Ctrl-C nor a kill -9 of the caller, nor whatever Ray is doing at that moment, can stop it halfway.
@@ -34,7 +35,10 @@ def keep(folder: Path, command: list[str]) -> None:
     threading.Thread(target=lambda: stop.put(os.read(0, 1)), daemon=True).start()
     try:
         with (folder / "log").open("w+", encoding="utf-8", errors="replace") as log:
-            child = subprocess.Popen(command, cwd=folder, stdin=subprocess.PIPE, stdout=log, stderr=log)
+            # On Windows, a process hangs as it starts if it inherits a pipe that another is reading.
+            child = subprocess.Popen(
+                [*command, str(os.getpid())], cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
             # A fork of the caller may hold the pipe open after the caller's death.
             while os.getppid() == parent:
                 with suppress(Empty):
@@ -47,11 +51,11 @@ def keep(folder: Path, command: list[str]) -> None:
                     sys.stdout.buffer.write(why.encode()[:2000])
                     break
     finally:
-        _end_descendants()
+        end_descendants()
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _end_descendants() -> None:
+def end_descendants() -> None:
     # None of them holds anything worth saving. One may start another as it is killed, hence the loop.
     while descendants := psutil.Process().children(recursive=True):
         for process in descendants:

@@ -39,6 +39,7 @@ class Plan(Struct, kw_only=True):
     news: str  # The endpoint where the caller listens to the driver.
     # For a cluster
     cluster: str | None = None
+    cores: int = 1  # As many as the job can use.
     version: str = ""
     models: dict[str, tuple[str, str]] = {}  # Path and SHA-256, by the name of their setting.
     # From `Start`

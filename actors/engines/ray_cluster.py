@@ -5,9 +5,10 @@ import math
 from collections.abc import Callable
 from typing import NoReturn
 
+import psutil
 import ray
-from ray._private import services
 from ray.exceptions import AuthenticationError
+from ray.util.placement_group import placement_group
 
 from ...protocol.errors import OnscreenError
 from .plan import Gone, News
@@ -19,7 +20,7 @@ _LOOK_EVERY_S = 2.0
 
 def join_cluster(address: str) -> str:
     """Returns this machine's address within the cluster."""
-    if not services.find_node_ids():
+    if not any(process.info["name"] == "raylet" for process in psutil.process_iter(["name"])):
         raise OnscreenError(
             "this machine is not a node of the cluster: run the command on the head, "
             "or first join with `ray start --address=HOST:PORT --num-cpus=0`"
@@ -32,6 +33,16 @@ def join_cluster(address: str) -> str:
             "RAY_AUTH_TOKEN_PATH or ~/.ray/auth_token"
         ) from error
     return ray.util.get_node_ip_address()
+
+
+def request_cores(cores: int) -> None:
+    """Has the autoscaler, if there is one, add nodes until this many cores are ours.
+
+    A waiting placement group is a demand that adds to other jobs' and ends with this process, even if
+    it is killed. `request_resources` would replace other jobs' requests, and outlive ours.
+    """
+    for _ in range(cores):
+        placement_group([{"CPU": 1}])
 
 
 async def staff_nodes(hire: Callable[[Place], Supervisor], tell: Callable[[News], None]) -> NoReturn:

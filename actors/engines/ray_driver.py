@@ -1,40 +1,69 @@
 """Ray's driver: the process that starts a local Ray or joins a cluster, and supervises the actors.
 
-Only the keeper starts it, with the private folder as its argument. Endpoints, public keys and
+Only the keeper starts it, with the private folder and its own id. Endpoints, public keys and
 settings are all that pass through Ray. Its last line of output says why it ended.
 """
 
 import asyncio
 import os
-import signal
-import subprocess
 import sys
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
+import psutil
+import ray
 from msgspec.structs import replace
 
 from ...protocol.channel import Receiver, Sender, local_endpoint
 from ...protocol.errors import OnscreenError
+from .keeper import end_descendants
 from .plan import WINDOW, Hello, Order, Plan, Refusal, collect
-from .ray_cluster import join_cluster, staff_nodes
-from .ray_node import start_node
+from .ray_cluster import join_cluster, request_cores, staff_nodes
 from .supervisor import Place, Supervisor
 from .threads import usable_cores
 
 _LONGEST_JOIN_S = 20
+_SMALLEST_OBJECT_STORE_BYTES = 75 * 2**20
 
 
-def drive(folder: Path) -> None:
-    plan = collect(folder, Plan)
-    if plan.cluster is None:
-        actors = sum(plan.layout.copies(usable_cores()))
-        modules = [link.path.partition(":")[0] for link in plan.layout.chain]
-        for name, process in start_node(folder, actors, modules).items():
-            threading.Thread(target=_end_with, args=(name, process), daemon=True).start()
-    threading.Thread(target=_end_with_keeper, daemon=True).start()
-    asyncio.run(_supervise(plan, _join(plan, plan.cluster) if plan.cluster else ""))
+def drive(folder: Path, keeper_pid: int) -> None:
+    _after(psutil.Process(keeper_pid), _end_with_keeper)
+    plan, host = collect(folder, Plan), ""
+    if plan.cluster:
+        host = _join(plan, plan.cluster)
+        request_cores(plan.cores)
+    else:
+        _start_private_ray(actors=sum(plan.layout.copies(usable_cores())))
+    asyncio.run(_supervise(plan, host))
+
+
+def _start_private_ray(actors: int) -> None:
+    """The environment, from `local_ray.py`, keeps it on loopback and silent."""
+    ray.init(
+        address="local",
+        num_cpus=actors,  # Ray then starts exactly this many workers, at once.
+        num_gpus=0,
+        resources={"TPU": 0},  # On finding a TPU, Ray would ask a cloud metadata service about it.
+        object_store_memory=_SMALLEST_OBJECT_STORE_BYTES,
+        include_dashboard=False,
+        log_to_driver=False,
+    )
+    # The actors would carry on without these two, but their deaths would go unnoticed.
+    for child in psutil.Process().children():
+        with suppress(psutil.NoSuchProcess):
+            if (name := Path(child.name()).stem) in ("raylet", "gcs_server"):
+                _after(child, lambda name=name: _end(f"Ray's {name} died"))
+
+
+def _after(process: psutil.Process, then: Callable[[], object]) -> None:
+    def watch() -> None:
+        process.wait()
+        then()
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _join(plan: Plan, cluster: str) -> str:
@@ -78,16 +107,9 @@ async def _supervise(plan: Plan, host: str) -> None:
     await (staff_nodes(hire, news.send) if plan.cluster else hire(Place(usable_cores())).keep())
 
 
-def _end_with_keeper() -> None:
-    os.read(0, 1)  # The pipe ends if the keeper itself is killed.
-    if sys.platform != "win32":
-        os.killpg(0, signal.SIGKILL)  # The keeper's group, which holds Ray's processes and no others.
+def _end_with_keeper() -> NoReturn:
+    end_descendants()
     os._exit(1)
-
-
-def _end_with(name: str, process: subprocess.Popen[bytes]) -> None:
-    process.wait()  # The actors would carry on without it, but their deaths would go unnoticed.
-    _end(f"Ray's {name} died")
 
 
 def _end(why: str) -> NoReturn:
@@ -97,7 +119,7 @@ def _end(why: str) -> NoReturn:
 
 if __name__ == "__main__":
     try:
-        drive(Path(sys.argv[1]))
+        drive(Path(sys.argv[1]), int(sys.argv[2]))
     except OnscreenError as error:
         _end(str(error))
     except Exception as error:

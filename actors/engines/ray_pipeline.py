@@ -192,7 +192,9 @@ class RayPipeline:
 
 
 @contextmanager
-def open_ray_pipeline(layout: Layout, settings: Struct, cluster: str | None) -> Iterator[RayPipeline]:
+def open_ray_pipeline(
+    layout: Layout, settings: Struct, cluster: str | None, cores: int
+) -> Iterator[RayPipeline]:
     if cluster is not None:
         cluster = reach_head(cluster)
         allow_many_sockets()
@@ -206,6 +208,7 @@ def open_ray_pipeline(layout: Layout, settings: Struct, cluster: str | None) -> 
             working_folder=str(Path.cwd()),
             news=news.endpoint,
             cluster=cluster,
+            cores=cores,
             version=version("onscreen") if cluster else "",
             models=model_files(settings) if cluster else {},
         )

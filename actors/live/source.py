@@ -43,7 +43,7 @@ class _Playing:
     def __init__(self, job: StreamJob) -> None:
         self._job = job
         paths = (Path(path) if path else None for path in (job.subtitles, job.script, job.aliases))
-        self._transcript = Transcript(*paths)
+        self._transcript = Transcript(*paths, timing=job.timing)
         self._transcript.skip_to(job.opening.start_s)
         self._text: Text | None = None
         self._runs = Runs(job.span, run_s=RUN_S, opening_run_s=0, sound_wait_s=None, look_ahead=0)

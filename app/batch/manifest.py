@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TextIO
 
 from ...dialogue.documents import read_office
-from ...dialogue.files import ZIP_MAGIC, decode, read_bytes, tidy
+from ...dialogue.files import ZIP_MAGIC, decode, read_bytes
 from ...protocol.csv_text import cell_text, safe_cell
 from ...protocol.errors import InputError
 from ...store.claims import place_of
@@ -67,12 +67,6 @@ def _lines(path: Path) -> list[str]:
 
 
 def _located(folder: Path, cell: str) -> Path:
-    """Reading text folds curly quotes and composes accents, which a file's name may not have done."""
-    if os.path.lexists(path := folder / os.path.expanduser(cell)):  # noqa: PTH111 (never raises)
-        return path
-    for part in Path(cell.replace("\\", "/")).parts:
-        if not os.path.lexists(folder / part):
-            _, children, files = next(os.walk(folder), ("", [], []))
-            part = next((name for name in children + files if tidy(name) == part), part)
-        folder /= part
-    return folder
+    """A table made on Windows has backslashes, which elsewhere may be part of a name."""
+    path = folder / os.path.expanduser(cell)  # noqa: PTH111 (never raises)
+    return path if os.path.lexists(path) else folder / cell.replace("\\", "/")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
 from ...actors.analysing import Work, analyse_videos
-from ...actors.engines.opening import open_engine
+from ...actors.engines.opening import has_ray, open_engine
 from ...actors.engines.threads import usable_cores
 from ...dialogue.cast import read_aliases
 from ...drivers.video import probe
@@ -36,6 +36,7 @@ EngineChoice: TypeAlias = Literal["auto", "inline", "ray"]
 # Ray takes some seconds to start, which this much work pays back.
 _RAY_FROM_PIXEL_SECONDS = 1280 * 720 * 600
 _INLINE_CORES = 3  # As many as one process keeps busy.
+_MOST_CORES = 256  # A span can use a core. Near 300 cores, the coordinator's one is the limit.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,8 +90,8 @@ class Run:
         choices, entries = self._choices, []
         with ExitStack() as stack:
             self._announcer = stack.enter_context(announcing(choices.publish, choices.keys))
-            if choices.gallery and choices.gallery.exists():
-                Gallery(choices.gallery, create=True).close()  # A wrong file is refused before any work.
+            if choices.gallery:
+                Gallery.check_writable(choices.gallery)
             for entry, text in self.pair():
                 with self._apart(entry.path):
                     entry.folder = claim_folder(choices.out, entry.path, entry.key)
@@ -116,7 +117,9 @@ class Run:
 
         kind = choices.engine if choices.engine != "auto" else "ray" if choices.cluster else _suited(works)
         with ExitStack() as stack:
-            engine = stack.enter_context(open_engine(kind, models.settings(), cluster=choices.cluster))
+            cores = min(max(sum(len(work.missing) for work in works), 1), _MOST_CORES)
+            opened = open_engine(kind, models.settings(), cluster=choices.cluster, cores=cores)
+            engine = stack.enter_context(opened)
             title = Path(works[0].video.path).name if len(works) == 1 else counted(len(works), "video")
             with progress_bar(
                 title, sum(w.missing_s for w in works), choices.progress and bool(works)
@@ -167,14 +170,18 @@ class Run:
         try:
             yield
         except Exception as raised:  # Even a fault of ours must not cost a night's other videos.
-            error = raised if isinstance(raised, OnscreenError) else OnscreenError(f"{video}: {raised!r}")
+            error = raised if isinstance(raised, OnscreenError) else OnscreenError(repr(raised))
             log.debug("%s failed", video, exc_info=True)
             self._announcer.status(entry.folder if entry else Path(video.stem), "failed", str(error))
             if len(self._episodes) == 1:
                 raise
             self.failures[video] = error
-            about = "" if video.name in str(error).partition(": ")[0] else f"{video}: "
-            log.error("Skipping %s", plain(f"{about}{error}"))
+            log.error("Skipping %s", plain(_about(video, error)))
+
+
+def _about(video: Path, error: OnscreenError) -> str:
+    names_it = isinstance(error, InputError) and Path(error.subject).name == video.name
+    return str(error) if names_it else f"{video}: {error}"
 
 
 def _pairing(entry: Entry, text: Text) -> str:
@@ -191,4 +198,4 @@ def _suited(works: Sequence[Work]) -> Literal["inline", "ray"]:
     """Ray uses more cores, and keeps a video that crashes its decoder from ending a whole batch."""
     size = sum(max(work.video.width_px * work.video.height_px, 960 * 540) * work.missing_s for work in works)
     gains = len(works) > 1 or usable_cores() > _INLINE_CORES
-    return "ray" if gains and size >= _RAY_FROM_PIXEL_SECONDS else "inline"
+    return "ray" if has_ray() and gains and size >= _RAY_FROM_PIXEL_SECONDS else "inline"

@@ -9,9 +9,10 @@ from ...dialogue.reading import dialogue_from_cues, read_dialogue
 from ...dialogue.scripts import read_script
 from ...dialogue.subtitles import read_cues
 from ...drivers.text_tracks import read_text_track
+from ...drivers.video import video_timing
 from ...protocol.analysis import VideoInfo
-from ...protocol.dialogue import Dialogue
-from ...protocol.errors import InputError
+from ...protocol.dialogue import Dialogue, VideoTiming
+from ...protocol.errors import InputError, PictureSubtitlesError
 from .file_names import Role, language_in
 from .pairing import Candidate, Episode
 
@@ -46,10 +47,10 @@ class Text:
 
 def read_text(episode: Episode, video: VideoInfo, options: TextOptions) -> Text:
     notes: list[str] = []
-    rate = options.frame_rate or min(max(video.frame_rate[0] / max(video.frame_rate[1], 1), 1), 1000)
-    script, unread = _choose(episode, "script", options, rate)
+    timing = video_timing(video, options.frame_rate)
+    script, unread = _choose(episode, "script", options, timing)
     notes += [f"Did not use {Path(error.subject).name} as its script: {error.cause}." for error in unread]
-    subtitles, unread = _choose(episode, "subtitles", options, rate)
+    subtitles, unread = _choose(episode, "subtitles", options, timing)
     text = Text(subtitles, None, script)
 
     track = None
@@ -59,15 +60,15 @@ def read_text(episode: Episode, video: VideoInfo, options: TextOptions) -> Text:
         except InputError as error:
             unread.append(error)
     if subtitles:
-        text.dialogue = read_dialogue(subtitles, script, aliases=options.aliases, frame_rate=rate)
+        text.dialogue = read_dialogue(subtitles, script, aliases=options.aliases, timing=timing)
     elif track:
         text.inside = track.description
         text.dialogue = dialogue_from_cues(track.cues, script, aliases=options.aliases)
         if track.forced:
             notes.append("Its only subtitles are forced ones, which leave out most lines.")
-    elif script and _has_times(script, rate):
+    elif script and _has_times(script, timing):
         text.subtitles, text.script = script, None
-        text.dialogue = read_dialogue(script, aliases=options.aliases, frame_rate=rate)
+        text.dialogue = read_dialogue(script, aliases=options.aliases, timing=timing)
     else:
         _do_without(episode, script, unread, options)
         text.script = None
@@ -83,9 +84,9 @@ def read_text(episode: Episode, video: VideoInfo, options: TextOptions) -> Text:
 def _do_without(
     episode: Episode, script: Path | None, unread: list[InputError], options: TextOptions
 ) -> None:
-    """Raises if subtitles are needed. Much video carries some as pictures, and is fine to track without."""
+    """Raises if subtitles are needed."""
     for error in unread:
-        if script or options.language or "pictures" not in error.cause:
+        if script or options.language or not isinstance(error, PictureSubtitlesError):
             raise error
     if options.language and "subtitles" not in episode.given:
         raise InputError(episode.video, f"it has no subtitles in {options.language}, beside it or inside it")
@@ -93,16 +94,16 @@ def _do_without(
         raise InputError(script, "a script has no times of its own: give the subtitles too")
 
 
-def _has_times(script: Path, frame_rate: float) -> bool:
+def _has_times(script: Path, timing: VideoTiming) -> bool:
     """An as-broadcast table may."""
     try:
-        return bool(read_cues(script, frame_rate))
+        return bool(read_cues(script, timing))
     except InputError:
         return False
 
 
 def _choose(
-    episode: Episode, role: Role, options: TextOptions, frame_rate: float
+    episode: Episode, role: Role, options: TextOptions, timing: VideoTiming
 ) -> tuple[Path | None, list[InputError]]:
     """The one file that fits and can be read, and why others that fit cannot."""
     if role in episode.given:
@@ -112,7 +113,7 @@ def _choose(
     readable, unread = [], []
     for candidate in _in_language(episode.found.get(role, []), role, options):
         try:
-            read_script(candidate.path) if role == "script" else read_cues(candidate.path, frame_rate)
+            read_script(candidate.path) if role == "script" else read_cues(candidate.path, timing)
             readable.append(candidate)
         except InputError as error:
             unread.append(error)

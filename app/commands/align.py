@@ -33,8 +33,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ...dialogue.reading import read_dialogue
+    from ...protocol.dialogue import VideoTiming
 
-    dialogue = read_dialogue(args.subtitles, args.script, aliases=args.aliases, frame_rate=args.frame_rate)
+    timing = VideoTiming(args.frame_rate)
+    dialogue = read_dialogue(args.subtitles, args.script, aliases=args.aliases, timing=timing)
     if args.script is None and not any(line.speaker for line in dialogue.lines):
         raise InputError(args.subtitles, "these subtitles name no speakers: give a script as well")
     table = csv.writer(sys.stdout, lineterminator="\n")

@@ -5,12 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 
-from ...drivers.video_files import open_video
+from ...drivers.video import TIMECODE, start_timecode
 from ...protocol.errors import InputError
 from ..cast import Interval
 from ..result import Result
-
-_TIMECODE = re.compile(r"([01]\d|2[0-3]):([0-5]\d):([0-5]\d)([:;.])(\d\d\d?)")
 
 
 @dataclass(frozen=True)
@@ -30,16 +28,13 @@ class Timebase:
         if start is not None:
             return cls._starting(rate, origin_s, start)
         with suppress(InputError):
-            if result.video_file:
-                with open_video(result.video_file) as container:
-                    for part in (container, *container.streams):
-                        if "timecode" in part.metadata:
-                            return cls._starting(rate, origin_s, part.metadata["timecode"])
+            if result.video_file and (start := start_timecode(result.video_file)):
+                return cls._starting(rate, origin_s, start)
         return cls(rate, origin_s)
 
     @classmethod
     def _starting(cls, rate: Fraction, origin_s: float, start: str) -> "Timebase":
-        if parts := _TIMECODE.fullmatch(start):
+        if parts := TIMECODE.fullmatch(start):
             hours, minutes, seconds, frames = (int(parts[index]) for index in (1, 2, 3, 5))
             counting = cls(rate, drops=parts[4] != ":" and _can_drop(rate))
             minutes += 60 * hours

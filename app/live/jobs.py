@@ -8,7 +8,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from ...drivers.stream_sources import Source
-from ...drivers.video import probe
+from ...drivers.video import probe, video_timing
+from ...protocol.dialogue import VideoTiming
 from ...protocol.live import Opening
 from ...store.video_keys import video_key
 
@@ -23,9 +24,13 @@ def openings(sources: Sequence[Source], paced: bool) -> Iterator[Opening]:
         keys.add(key)
 
 
+def timing_of(source: Source) -> VideoTiming:
+    """It refuses a bad file before anything starts. A stream's rate is not known until it plays."""
+    return video_timing(probe(Path(source.location))) if source.kind == "file" else VideoTiming()
+
+
 def _key(source: Source) -> str:
     if source.kind == "file":
-        probe(Path(source.location))  # A bad file is refused before anything starts.
         return video_key(Path(source.location))
     # Without the password or the query, whose tokens change from day to day.
     path = urlsplit(source.location).path if source.kind == "network" else ""

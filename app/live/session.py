@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Literal, Self, TypeAlias
 
 from msgspec.structs import replace
 
-from ...actors.engines.opening import open_pipeline
+from ...actors.engines.opening import has_ray, open_pipeline
 from ...actors.live.wiring import Report, Wiring, live_layout
 from ...dialogue.live import Transcript
 from ...drivers.stream_sources import parse_sources
@@ -83,12 +83,14 @@ class Live:
                 raise InputError(f"{value:g}", f"{name} must be above zero")
         shared = {source: jobs.location_for_actors(source) for source in parsed}
         if engine == "auto":
-            engine = "ray" if all(shared.values()) else "inline"
+            engine = "ray" if has_ray() and all(shared.values()) else "inline"
         for source, location in shared.items():
             if engine == "ray" and location is None:
                 raise InputError(source.shown, "actors cannot read it here: use the inline engine")
         text = [Path(path).absolute() if path else None for path in (subtitles, script, aliases)]
-        Transcript(*text)  # Bad text is refused before anything starts.
+        timings = {source: jobs.timing_of(source) for source in parsed}
+        for timing in set(timings.values()):
+            Transcript(*text, timing=timing)  # Bad text is refused before anything starts.
         subtitles, script, aliases = (str(path) if path else None for path in text)
         self._jobs = [
             StreamJob(
@@ -101,6 +103,7 @@ class Live:
                 subtitles=subtitles,
                 script=script,
                 aliases=aliases,
+                timing=timings[source],
                 caption_channel=caption_channel,
                 previews=web is not None,
             )
@@ -118,6 +121,8 @@ class Live:
         self._stopped_s = math.inf
 
     def __enter__(self) -> Self:
+        if self._gallery:
+            Gallery.check_writable(self._gallery)
         with ExitStack() as stack:
             self._publisher = stack.enter_context(Publisher(self._publish, keys=self._keys))
             self.endpoint = self._publisher.endpoint

@@ -17,7 +17,8 @@ class Carrier:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._renamed: dict[int, Correction] = {}
-        Gallery(path, create=True).close()  # Refuses a wrong file before any work is done.
+        Gallery.check_writable(path)
+        Gallery(path, create=True).close()
 
     def carry_faces(self, state: State) -> None:
         """Replaces what the gallery has from this video, so a correction that is undone leaves it too."""

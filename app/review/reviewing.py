@@ -170,16 +170,23 @@ class Review:
             if key is None:
                 return False
             sheet = self.sheets[key]
-            sheet.behind = False
-            state = self.state(key)
-            sheet.save()
-            sheet.gain_s = state.questions[0].gain_s if state.questions else 0
-            if sheet.history:
-                self._touched.add(key)
-            if self._carrier and key in self._touched:
-                self._carrier.carry_names(self._history(), merging=False)
-                self._carrier.carry_faces(state)
+            try:
+                sheet.behind = False  # First, so that a correction made meanwhile sets it again.
+                self._bring_up_to_date(key)
+            except KeyboardInterrupt:
+                sheet.behind = True  # Ctrl-C ends the review, and `close` must then finish this.
+                raise
             return True
+
+    def _bring_up_to_date(self, key: str) -> None:
+        sheet, state = self.sheets[key], self.state(key)
+        sheet.save()
+        sheet.gain_s = state.questions[0].gain_s if state.questions else 0
+        if sheet.history:
+            self._touched.add(key)
+        if self._carrier and key in self._touched:
+            self._carrier.carry_names(self._history(), merging=False)
+            self._carrier.carry_faces(state)
 
     def state(self, video: str | None = None) -> State:
         sheet = self.sheets[self._key(video)]

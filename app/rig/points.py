@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...dialogue.files import decode, read_bytes
+from ...dialogue.files import decode, read_bytes, tidy
 from ...protocol.errors import InputError
 from ...protocol.wire import Array
 from ..sheets import number, read_rows
@@ -18,7 +18,7 @@ _LARGEST = 1e9
 
 def read_points(path: Path, size: tuple[int, int]) -> list[tuple[Array, Array]]:
     """The points and pixels of each `view`."""
-    lines = decode(path, read_bytes(path)).split("\n")
+    lines = tidy(decode(path, read_bytes(path))).split("\n")
     first = next(line for line in lines if line.strip())
     # Calibration programs write numbers between spaces, with no header.
     delimiter = next((mark for mark in "\t;," if mark in first), None)

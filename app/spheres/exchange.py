@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from ...dialogue.files import decode, read_bytes
+from ...dialogue.files import decode, read_bytes, tidy
 from ...protocol.csv_text import cell_text, safe_cell
 from ...protocol.errors import InputError
 from ...protocol.views import Cell, View
@@ -34,7 +34,7 @@ def read_labels(path: Path) -> Iterator[Row]:
             zip((*_NEEDED, *optional), (cell_text(cell.strip()) for cell in row), strict=True)
         )
         try:
-            yield cells["subject"], cells["sequence"], _view(path, line, cells)
+            yield tidy(cells["subject"]), tidy(cells["sequence"]), _view(path, line, cells)
         except InputError as error:
             raise error if error.subject == str(path) else InputError(path, f"line {line}: {error}") from None
 

@@ -1,6 +1,7 @@
 """The serial port, and the words for what can be wrong with it."""
 
 import errno
+import os
 import time
 from contextlib import suppress
 
@@ -25,7 +26,7 @@ class Port:
         try:
             self._serial = serial.Serial(name, baud, timeout=_POLL_S, write_timeout=2, exclusive=True)
         except (OSError, ValueError) as error:
-            raise InputError(name, _advice(error)) from error
+            raise InputError(name, _advice(name, error)) from error
         # FTDI adapters otherwise hold bytes for 16 ms. Other ports and systems have no such setting.
         with suppress(AttributeError, NotImplementedError, ValueError):
             self._serial.set_low_latency_mode(True)
@@ -72,16 +73,18 @@ class Port:
         self._serial.close()
 
 
-def _advice(error: Exception) -> str:
+def _advice(name: str, error: Exception) -> str:
     number = getattr(error, "errno", None)
-    if number in (errno.EACCES, errno.EPERM) or "PermissionError" in str(error):
+    ports = sorted(port.device for port in list_ports.comports())
+    # On Windows, pyserial gives no number. A port that is listed and yet fails to open is taken or barred.
+    if number in (errno.EACCES, errno.EPERM) or (os.name == "nt" and name.upper() in ports):
         return (
             "no permission to open this port. On Linux, join the group that owns it (`ls -l` shows it; "
             "usually `sudo usermod -aG dialout $USER`) and log in again. On Windows, close what is using it"
         )
     if number in (errno.EBUSY, errno.EAGAIN):
         return "another program is using this port. Close it, or stop ModemManager, and try again"
-    found = ", ".join(sorted(port.device for port in list_ports.comports())) or "none"
+    found = ", ".join(ports) or "none"
     what = "there is no such port" if number == errno.ENOENT else f"this is not a serial port ({error})"
     return (
         f"{what}. Check its name and the RS-232 cable or adapter; the tracker's own USB socket is not a "

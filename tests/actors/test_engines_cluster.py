@@ -5,7 +5,9 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from clusters import open_cluster, why_not
@@ -138,3 +140,29 @@ def test_nodes_join_and_die_and_nothing_is_lost_or_counted_twice(cluster):
     assert len(ends) > 1
     assert seconds == {str(number): 30 for number in range(len(ends))}
     assert ends == [[number, ends[0][1]] for number in range(len(ends))]
+
+
+def test_a_submitted_job_asks_an_empty_cluster_for_cores_and_gives_them_back(demo_scene):
+    if lack := why_not():
+        pytest.skip(f"cannot make a cluster here: {lack}")
+    with open_cluster(dashboard=True) as cluster:
+        ray = [*cluster.head.prefix, str(Path(sys.executable).with_name("ray"))]
+
+        def demands():
+            status = subprocess.run(
+                [*ray, "status", "--address", cluster.address], capture_output=True, text=True
+            )
+            return status.stdout.partition("Demands:")[2]
+
+        for source in (demo_scene.video, demo_scene.subtitles, demo_scene.script):
+            shutil.copy(source, cluster.head.folder / f"scene{source.suffix}")
+        job = [sys.executable, "-m", "onscreen", "name", cluster.root / "scene.mp4", "--cluster", "auto"]
+        job += ["--out", cluster.root / "out"]
+        with started([*ray, "job", "submit", "--address=http://127.0.0.1:8265", "--", *job]) as family:
+            wait_until(lambda: "'CPU': 1" in demands(), "the job to ask for a core")
+            cluster.add_worker()  # As an autoscaler would.
+            code, out, err = family.finish()
+        assert code == 0, out + err
+        assert "Marit" in (cluster.head.folder / "out" / "scene" / "tracks.csv").read_text()
+        wait_until(lambda: "no resource demands" in demands(), "the demand to end")
+        assert [node.attempts_to_leave() for node in cluster.nodes] == [0, 0]

@@ -118,3 +118,17 @@ def test_the_server_answers_only_its_page_and_serves_only_its_files(
         assert (response.status, b"private" in response.read()) == (status, False)
         connection.close()
     assert review.last_done is None
+
+
+def test_a_review_that_is_interrupted_while_it_saves_still_ends_up_to_date(tmp_path, monkeypatch):
+    def interrupt(*_):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    folder = named(tmp_path / "one")
+    with onscreen.Review(folder) as review:
+        review.rename("Tobias", "Tobit")
+        monkeypatch.setattr("onscreen.store.results.write_names", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            review.catch_up()
+    assert "<v Tobit>" in (folder / "speakers.vtt").read_text()

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onscreen.dialogue.reading import dialogue_from_cues, read_dialogue
+from onscreen.protocol.dialogue import VideoTiming
 from onscreen.protocol.errors import InputError
 
 
@@ -182,7 +183,7 @@ def test_encodings(saved, encoding, line_end):
 
 def test_microdvd_needs_a_rate(saved):
     path = saved("{50}{100}Hot.", "a.sub")
-    assert read_dialogue(path, frame_rate=50).lines[0].start_s == 1
+    assert read_dialogue(path, timing=VideoTiming(50)).lines[0].start_s == 1
     with pytest.raises(InputError, match="frame rate"):
         read_dialogue(path)
 

@@ -1,9 +1,10 @@
+import hashlib
 import logging
 import math
 import os
+import re
 import shutil
 import socket
-import ssl
 import subprocess
 import threading
 import time
@@ -14,58 +15,16 @@ import av
 import cv2
 import pytest
 import stream_servers as servers
+from playing import Seen, play
 from processes import PATIENCE_S, wait_until
 from stream_servers import clip
 
 from onscreen.drivers.latest_frame import LatestFrame
 from onscreen.drivers.stream_items import TRANSPORT_WRAP_S
-from onscreen.drivers.streams import Arrival, Caption, Notice, Stream
+from onscreen.drivers.streams import Stream
 from onscreen.drivers.text_tracks import read_text_track
 from onscreen.drivers.video import probe
-from onscreen.drivers.video_decoding import Picture, Samples
 from onscreen.protocol.errors import InputError
-
-
-class Seen:
-    """Reads a stream until a condition holds, and sorts what came."""
-
-    def __init__(self, stream):
-        self.stream = stream
-        self.pictures, self.sounds, self.captions, self.notices = [], [], [], []
-
-    def until(self, condition=lambda seen: False):
-        deadline = time.monotonic() + PATIENCE_S
-        while not (condition(self) or self.stream.ended):
-            assert time.monotonic() < deadline, self.notices
-            for item in self.stream.read(0.1):
-                match item:
-                    case Arrival(Picture()):
-                        self.pictures.append(item)
-                    case Arrival(Samples()):
-                        self.sounds.append(item)
-                    case Caption():
-                        self.captions.append(item)
-                    case Notice():
-                        self.notices.append(item)
-        assert all(a < b for a, b in pairwise(self.times))
-        return self
-
-    @property
-    def times(self):
-        return [picture.decoded.time_s for picture in self.pictures]
-
-    @property
-    def states(self):
-        return [notice.state for notice in self.notices]
-
-    @property
-    def cues(self):
-        return [caption.cue for caption in self.captions if caption.final]
-
-
-def play(source, condition=lambda seen: False, **options):
-    with Stream(str(source), **{"speed": math.inf, **options}) as stream:
-        return Seen(stream).until(condition)
 
 
 @pytest.fixture
@@ -93,7 +52,7 @@ def test_a_slow_reader_skips_to_a_key_frame_and_counts_it(tmp_path):
     (tmp_path / "long.ts").write_bytes(clip(8))
     with Stream(str(tmp_path / "long.ts"), speed=5, most_delay_s=0.3) as stream:
         seen = Seen(stream).until(lambda seen: seen.pictures)
-        time.sleep(0.7)
+        time.sleep(0.7)  # Not a wait: this is the slowness under test.
         seen.until()
     assert "shed" in seen.states
     assert stream.frames_shed == 200 - len(seen.pictures) > 0
@@ -136,6 +95,57 @@ def test_a_feed_that_stalls_drops_and_returns():
         seen.until(lambda seen: len(seen.pictures) > 115)
     states = iter(seen.states)
     assert all(state in states for state in ("connected", "stalled", "resumed", "reconnecting", "connected"))
+
+
+@pytest.mark.parametrize("ending", ["time-out", "hang-up"])
+def test_a_stall_that_ends_in_reconnecting_never_seems_to_resume(ending):
+    hang_up, timeout_s = threading.Event(), 1.5 if ending == "time-out" else PATIENCE_S
+    with (
+        servers.tcp_server([clip(2), hang_up]) as url,
+        Stream(url, stall_s=0.5, timeout_s=timeout_s) as stream,
+    ):
+        seen = Seen(stream).until(lambda seen: len(seen.pictures) > 45 and seen.states[-1] == "stalled")
+        pictures, notices = len(seen.pictures), len(seen.states)
+        if ending == "hang-up":
+            hang_up.set()
+        seen.until(lambda seen: "reconnecting" in seen.states)
+    assert (len(seen.pictures), seen.states[notices]) == (pictures, "reconnecting")
+
+
+@pytest.mark.parametrize("scheme", ["rtsps", "rtmps"])
+def test_a_secure_camera_with_a_bad_certificate_is_refused_with_the_cause(scheme, tmp_path):
+    with (
+        servers.site({}, servers.certified(tmp_path)[0]) as (url, _),
+        pytest.raises(InputError, match="trusted"),
+    ):
+        play(url.replace("https", scheme) + "/live/key")
+
+
+def test_an_mp4_with_its_index_at_the_end_plays_from_a_server_that_takes_ranges():
+    with servers.site({"a": clip(20, start_s=0, form="mp4")}) as (url, _):
+        assert len(play(f"{url}/a").pictures) == 500
+
+
+def test_a_camera_that_demands_a_digest_gets_one():
+    def digest(*words):
+        return hashlib.md5(":".join(words).encode()).hexdigest()
+
+    def needs(request):
+        said = dict(re.findall(r'(\w+)="([^"]*)"', request.headers["Authorization"] or ""))
+        if said.get("response") == digest(digest("desk", "cam", "pw"), "n", digest("GET", "/a")):
+            return True
+        request.wfile.write(b'HTTP/1.0 401 No\r\nWWW-Authenticate: Digest realm="cam", nonce="n"\r\n\r\n')
+        return False
+
+    with servers.site({"a": clip(1)}, needs=needs) as (url, _):
+        assert len(play(url.replace("//", "//desk:pw@") + "/a").pictures) == 25
+
+
+def test_a_list_of_other_files_is_refused_under_any_name(recording):
+    (listing := recording.with_name("innocent.mp4")).write_text("ffconcat version 1.0\nfile clip.ts\n")
+    for read in (probe, play):
+        with pytest.raises(InputError, match="list of other files"):
+            read(listing)
 
 
 def test_a_silent_connection_is_opened_again():
@@ -204,19 +214,11 @@ def test_live_hls_gives_each_cue_once_and_ends_with_its_playlist(tmp_path):
 
 
 def test_https_is_trusted_only_with_a_known_certificate(recording, tmp_path, monkeypatch):
-    if not shutil.which("openssl"):
-        pytest.skip("openssl is not installed")
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    command = (
-        "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost"
-    )
-    subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
+    tls, certificate = servers.certified(tmp_path, "DNS:localhost")
     with servers.folder_server(tmp_path, tls=tls) as url:
         url = url.replace("127.0.0.1", "localhost") + "/clip.ts"
-        with pytest.raises(InputError):
-            play(url, lambda seen: seen.pictures, wait=False)
+        with pytest.raises(InputError, match="certificate of localhost is not trusted"):
+            play(url, lambda seen: seen.pictures)
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
         seen = play(url, lambda seen: "reconnecting" in seen.states, wait=False)
     assert (len(seen.pictures), seen.states[-1]) == (50, "ended")

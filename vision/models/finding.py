@@ -1,21 +1,28 @@
 """Where each model comes from: the user's folder, the cache, its makers' package, or the hub."""
 
-import contextlib
 import logging
 import os
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from ...protocol.errors import InputError, OnscreenError
 from ...protocol.messages import Settings
+from ...protocol.whole_file import save_whole
 from ..weight_files import FILE_NAMES, Kind, shipped_path, weights_digest
 from . import cache, hub
 
 logger = logging.getLogger(__name__)
 
 DLIB_NAME = "dlib_face_recognition_resnet_model_v1.dat"
+# The kind of each file that can be the face embedding, in order of preference.
+_EMBEDDINGS = {
+    hub.SFACE.name: "sface",
+    "mobilefacenet.onnx": "mobilefacenet",
+    DLIB_NAME: "dlib",
+    f"{DLIB_NAME}.bz2": "dlib",
+}
 
 _told_missing: set[Path] = set()  # A program that names many videos hears of it once.
 
@@ -67,6 +74,58 @@ def find_models(
     )
 
 
+class ModelPlace(NamedTuple):
+    role: str
+    path: Path | None  # None when a run would have to download it.
+    without_it: str
+
+
+def list_models(folder: Path | None = None) -> list[ModelPlace]:
+    """Where a run would find each model. It downloads nothing, and refuses a damaged file as a run would."""
+    files = _files_in(folder)
+
+    def first(kinds: dict[str, str], published: hub.HubFile) -> Path | None:
+        for name, kind in kinds.items():
+            if name in files and _prepared(kind, files[name]):
+                return files[name]
+        return published.path if _downloaded(kinds[published.name], published) else None
+
+    def trained(kind: Kind) -> Path:
+        weights_digest(kind, path := files.get(FILE_NAMES[kind], shipped_path(kind)))
+        return path
+
+    return [
+        ModelPlace(
+            "face detector",
+            first({hub.YUNET.name: "yunet"}, hub.YUNET) or _makers_library(),
+            "HOG takes over, which is slower and finds fewer faces, and head pose cannot be tracked.",
+        ),
+        ModelPlace(
+            "face embedding",
+            first(_EMBEDDINGS, hub.SFACE),
+            "Far fewer faces are named, and people are seldom recognised in another scene or video.",
+        ),
+        ModelPlace("HOG detector", trained("detector"), "Nothing can replace a missing YuNet."),
+        ModelPlace("feature locator", trained("locator"), "Faces cannot be described."),
+    ]
+
+
+def fetch_models(folder: Path) -> dict[str, hub.Unavailable]:
+    """Puts every model that comes from the hub into a folder. Returns why not, for each file that failed."""
+    failures = {}
+    for file in (hub.YUNET, hub.SFACE):
+        try:
+            if not file.is_at(folder / file.name):
+                if os.path.lexists(folder / file.name):
+                    raise InputError(folder / file.name, "is not the published model: move it away first")
+                if not file.is_at(file.path):
+                    hub.download(file)
+                save_whole(folder / file.name, file.path.read_bytes())
+        except hub.Unavailable as reason:
+            failures[file.name] = reason
+    return failures
+
+
 def own_weights(kind: Kind, folder: Path | None) -> Path | None:
     """What `onscreen train` left in the user's folder of models, if anything."""
     return _files_in(folder).get(FILE_NAMES[kind])
@@ -109,18 +168,18 @@ def _find_yunet(files: dict[str, Path]) -> cache.Prepared:
         except InputError as error:
             if error.subject != str(library):  # If this system cannot load it, the hub is left.
                 raise
-    hub.download(hub.YUNET, needed=True)
+    hub.download(hub.YUNET)
     return _prepared("yunet", hub.YUNET.path)
 
 
 def _find_embedder(files: dict[str, Path]) -> cache.Prepared | None:
-    for kind, name in (("sface", hub.SFACE.name), ("dlib", DLIB_NAME), ("dlib", f"{DLIB_NAME}.bz2")):
+    for name, kind in _EMBEDDINGS.items():
         if name in files:
             return _prepared(kind, files[name])
     if found := _downloaded("sface", hub.SFACE):
         return found
     try:
-        hub.download(hub.SFACE, needed=False)
+        hub.download(hub.SFACE)
     except hub.Unavailable as reason:
         if hub.SFACE.path not in _told_missing:
             _told_missing.add(hub.SFACE.path)
@@ -144,10 +203,7 @@ def _downloaded(kind: str, file: hub.HubFile) -> cache.Prepared | None:
     """From an earlier download, unless that has since been damaged."""
     if found := cache.recall(file.path):
         return found
-    with contextlib.suppress(OSError):
-        if file.matches(file.path.read_bytes()):
-            return _prepared(kind, file.path)
-    return None
+    return _prepared(kind, file.path) if file.is_at(file.path) else None
 
 
 def _prepared(kind: str, source: Path) -> cache.Prepared:

@@ -1,13 +1,11 @@
 """Pinned downloads from the Hugging Face hub."""
 
-import contextlib
 import hashlib
-import http.client
 import logging
 import os
+import tempfile
 import threading
 import time
-import urllib.request
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +14,12 @@ from .cache import cache_folder, store
 
 logger = logging.getLogger(__name__)
 
-_ANSWER_S = 2.8  # For the name look-up, the connection and any redirects together.
-_STALL_S = 20.0  # For each read, once the hub has answered.
-_RETRY_AFTER_S = 24 * 3600
+# For a first sign of life: the name look-up, the connection and a file's headers. The download that
+# follows may take any time.
+_ANSWER_S = 8.5
+_DEAD_FOR_S = 60.0  # A run that needs several files waits for a dead hub only once.
+
+_silent_since_s: dict[str | None, float] = {}
 
 
 class Unavailable(Exception):
@@ -33,16 +34,17 @@ class HubFile:
     size_bytes: int
 
     @property
-    def url(self) -> str:
-        endpoint = os.environ.get("HF_ENDPOINT") or "https://huggingface.co"
-        return f"{endpoint.rstrip('/')}/{self.repository}/resolve/main/{self.name}"
-
-    @property
     def path(self) -> Path:
         return cache_folder() / self.name
 
     def matches(self, content: bytes) -> bool:
         return len(content) == self.size_bytes and hashlib.sha256(content).hexdigest() == self.sha256
+
+    def is_at(self, path: Path) -> bool:
+        try:
+            return path.stat().st_size == self.size_bytes and self.matches(path.read_bytes())
+        except OSError:
+            return False
 
 
 YUNET = HubFile(
@@ -59,37 +61,49 @@ SFACE = HubFile(
 )
 
 
-def download(file: HubFile, *, needed: bool) -> None:
-    """Fetches `file.path`. After a failure, a file that a run can do without is left alone for a day."""
+def download(file: HubFile) -> None:
+    """Fetches `file.path`, and keeps it only if it is the pinned file."""
+    # The library reads these when it is imported, which takes longer than a run without it may spare.
     if os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
         raise Unavailable("HF_HUB_OFFLINE is set")
-    failure = cache_folder() / f"failed-{hashlib.sha256(ascii(file.url).encode()).hexdigest()[:12]}"
-    with contextlib.suppress(OSError):
-        if not needed and abs(time.time() - failure.stat().st_mtime) < _RETRY_AFTER_S:
-            raise Unavailable("its download failed within the last day")
-
+    endpoint = os.environ.get("HF_ENDPOINT", "").rstrip("/") or None
     logger.warning("Downloading %s (%.1f MB) from %s", file.name, file.size_bytes / 1e6, file.repository)
     try:
-        with _open(file.url) as response:
-            content = response.read(file.size_bytes + 1)
-        if not file.matches(content):
-            raise ValueError("the size or checksum is wrong")
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        store(failure, b"")
-        cause = " ".join(str(error).split()) or "the hub did not answer"
-        raise Unavailable(f"its download failed: {cause}") from error
+        if _size_on_hub(file, endpoint) not in (None, file.size_bytes):
+            raise ValueError("the hub's file has another size")
+        from huggingface_hub import hf_hub_download
+
+        with tempfile.TemporaryDirectory(prefix="onscreen-") as folder:
+            path = hf_hub_download(file.repository, file.name, local_dir=folder, endpoint=endpoint)
+            content = Path(path).read_bytes()
+    except Exception as error:  # The errors of the library and of its transports share no narrower base.
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        cause = f"the hub answered {status}" if status else str(error).strip().partition("\n")[0]
+        raise Unavailable(f"its download failed: {cause or 'the hub did not answer'}") from error
+    if not file.matches(content):
+        raise Unavailable("its download failed: the checksum is wrong")
     store(file.path, content)
 
 
-def _open(url: str) -> http.client.HTTPResponse:
+def _size_on_hub(file: HubFile, endpoint: str | None) -> int | None:
+    """Asks once. The library's own download would go on trying a dead hub for minutes."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+    if time.monotonic() - _silent_since_s.get(endpoint, -_DEAD_FOR_S) < _DEAD_FOR_S:
+        raise TimeoutError
     # A socket's timeout does not cover the name look-up, so wait for a thread that can be left behind.
-    answer: Future[http.client.HTTPResponse] = Future()
+    answer: Future[int | None] = Future()
 
     def ask() -> None:
         try:
-            answer.set_result(urllib.request.urlopen(url, timeout=_STALL_S))
+            url = hf_hub_url(file.repository, file.name, endpoint=endpoint)
+            answer.set_result(get_hf_file_metadata(url, timeout=2 * _ANSWER_S, endpoint=endpoint).size)
         except Exception as error:
             answer.set_exception(error)
 
     threading.Thread(target=ask, daemon=True).start()
-    return answer.result(_ANSWER_S)
+    try:
+        return answer.result(_ANSWER_S)
+    except TimeoutError:
+        _silent_since_s[endpoint] = time.monotonic()
+        raise

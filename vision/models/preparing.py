@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from ...protocol.errors import InputError
 from . import dlib_resnet, hub, yunet_graph
 
-_TITLES = {"yunet": "YuNet", "sface": "SFace", "dlib": "dlib ResNet"}
+_TITLES = {"yunet": "YuNet", "sface": "SFace", "mobilefacenet": "MobileFaceNet", "dlib": "dlib ResNet"}
 # Ten times the largest model, so that a wrong file is refused before it is read.
 _LIMIT_BYTES = 400_000_000
 
@@ -30,7 +30,8 @@ def prepare(kind: str, source: Path) -> tuple[str, bytes]:
         cause = str(error).partition("\n")[0]
         raise InputError(source, f"damaged, or not the {_TITLES[kind]} model: {cause}") from error
     identity = f"{kind}-{digest[:12]}"
-    properties = {"kind": kind, "identity": identity}
+    # MobileFaceNet takes the same picture as SFace, so the stages need not tell them apart.
+    properties = {"kind": "sface" if kind == "mobilefacenet" else kind, "identity": identity}
     if kind == "yunet":  # Cut out now, since importing `onnx` would add half a second to every start.
         properties["trunk"] = base64.b64encode(yunet_graph.trunk(model).SerializeToString()).decode()
     onnx.helper.set_model_props(model, properties)

@@ -9,6 +9,7 @@ import pytest
 from model_files import dlib_folder, needs_makers_package, stand_in_sface
 
 from onscreen.protocol.errors import InputError, OnscreenError
+from onscreen.vision.embedding import Embedder
 from onscreen.vision.inference import open_session
 from onscreen.vision.models import finding, hub
 from onscreen.vision.models.finding import DLIB_NAME, find_models
@@ -157,3 +158,10 @@ def test_weights_in_the_folder_are_used_and_have_their_own_identity(folder, kind
     own = find_models(folder, "hog")
     assert {role for role in own.identities if own.identities[role] != shipped.identities[role]} == {kind}
     assert getattr(own.settings(), f"{kind}_path") == str(path)
+
+
+def test_mobilefacenet_is_an_embedding_with_an_identity_of_its_own(folder):
+    (folder / "mobilefacenet.onnx").write_bytes(stand_in_sface())
+    models = find_models(folder)
+    assert models.identities["embedding"].startswith("mobilefacenet-")
+    assert Embedder(models.embedder_path).length == 128

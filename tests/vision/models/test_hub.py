@@ -1,6 +1,5 @@
 import dataclasses
 import hashlib
-import os
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 from model_files import needs_makers_package, stand_in_sface
 
+from onscreen.app.cli import main
 from onscreen.vision.models import finding, hub
-from onscreen.vision.models.cache import cache_folder
 from onscreen.vision.models.finding import find_models
 
 CONTENT = stand_in_sface()
@@ -19,20 +18,24 @@ FILE = dataclasses.replace(hub.SFACE, sha256=hashlib.sha256(CONTENT).hexdigest()
 
 @pytest.fixture
 def server(monkeypatch):
-    """A hub on loopback. Like the real one, it redirects to the file."""
-    state = SimpleNamespace(content=CONTENT, status=200, asked=[])
+    """A hub on loopback."""
+    state = SimpleNamespace(content=CONTENT, status=200, asked=[], answering=threading.Event(), headers=[])
+    state.answering.set()
 
     class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            state.answering.wait()
+            state.headers.append(self.headers)
+            self.send_response(state.status)
+            self.send_header("X-Repo-Commit", "0" * 40)
+            self.send_header("ETag", f'"{FILE.sha256}"')
+            self.send_header("Content-Length", str(len(state.content)))
+            self.end_headers()
+
         def do_GET(self):
-            if self.path == "/stored":
-                self.send_response(state.status)
-                self.end_headers()
-                self.wfile.write(state.content)
-            else:
-                state.asked.append(self.path)
-                self.send_response(302)
-                self.send_header("Location", "/stored")
-                self.end_headers()
+            state.asked.append(self.path)
+            self.do_HEAD()
+            self.wfile.write(state.content)
 
         def log_message(self, *_):
             pass
@@ -44,7 +47,9 @@ def server(monkeypatch):
         monkeypatch.delenv("HF_HUB_OFFLINE")
         monkeypatch.setattr(hub, "SFACE", FILE)
         monkeypatch.setattr(hub, "_ANSWER_S", 60)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)  # Read once, at import.
         yield state
+        state.answering.set()
         http.shutdown()
 
 
@@ -54,7 +59,7 @@ def test_sface_is_announced_and_fetched_once_unless_its_copy_is_damaged(server, 
     assert models.identities["embedding"] == f"sface-{FILE.sha256[:12]}"
     assert find_models(None) == models
     assert server.asked == [f"/opencv/face_recognition_sface/resolve/main/{FILE.name}"]
-    (line,) = caplog.messages
+    (line,) = (record.message for record in caplog.records if record.name.startswith("onscreen"))
     assert line.startswith(f"Downloading {FILE.name}")
     FILE.path.write_bytes(CONTENT[:100])
     assert find_models(None) == models
@@ -66,7 +71,7 @@ def test_yunet_comes_from_the_hub_where_its_package_is_missing(server, data, mon
     server.content = (data / "models" / hub.YUNET.name).read_bytes()
     found = find_models(None)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    assert found == find_models(None) == find_models(data / "models")
+    assert found == find_models(None) == find_models(data / "models", embedding=False)
 
 
 @pytest.mark.parametrize(
@@ -74,34 +79,51 @@ def test_yunet_comes_from_the_hub_where_its_package_is_missing(server, data, mon
     [(403, b""), (200, CONTENT[:-1]), (200, CONTENT + b"x"), (200, CONTENT[::-1])],
     ids=["refused", "short", "long", "altered"],
 )
-def test_a_bad_download_is_not_kept_or_tried_again_for_a_day(server, status, content):
+def test_a_bad_download_is_not_kept_and_the_next_run_tries_again(server, status, content):
     server.status, server.content = status, content
-    for _ in range(2):
-        with pytest.raises(hub.Unavailable):
-            hub.download(FILE, needed=False)
-    assert len(server.asked) == 1
-    (failure,) = cache_folder().iterdir()
-    assert failure != FILE.path
-
+    with pytest.raises(hub.Unavailable, match=r"403|size|checksum"):
+        hub.download(FILE)
+    assert not FILE.path.exists()
     server.status, server.content = 200, CONTENT
-    os.utime(failure, (0, failure.stat().st_mtime - 25 * 3600))
-    hub.download(FILE, needed=False)
+    hub.download(FILE)
     assert FILE.path.read_bytes() == CONTENT
+    assert not any("agent/" in each["User-Agent"] or "torch" in each["User-Agent"] for each in server.headers)
 
 
-def test_a_file_that_the_run_needs_is_always_tried_again(server):
-    server.status = 503
-    with pytest.raises(hub.Unavailable, match="503"):
-        hub.download(FILE, needed=True)
-    server.status = 200
-    hub.download(FILE, needed=True)
-    assert FILE.path.read_bytes() == CONTENT
+def test_a_silent_hub_is_waited_for_once(server, monkeypatch):
+    server.answering.clear()
+    monkeypatch.setattr(hub, "_ANSWER_S", 0.2)
+    with pytest.raises(hub.Unavailable, match="did not answer"):
+        hub.download(FILE)
+    server.answering.set()
+    with pytest.raises(hub.Unavailable, match="did not answer"):
+        hub.download(hub.YUNET)
+    monkeypatch.setattr(hub, "_silent_since_s", {})  # As in the next run.
+    monkeypatch.setattr(hub, "_ANSWER_S", 60)
+    hub.download(FILE)
+    assert FILE.is_at(FILE.path)
+
+
+def test_models_are_listed_and_fetched_for_another_machine(
+    server, data, folder, monkeypatch, capsys, tmp_path
+):
+    assert main(["models"]) == 0
+    assert "face embedding: missing" in capsys.readouterr().out
+    assert server.headers == []
+    assert main(["models", "--fetch", str(folder)]) == 1  # This hub has only one of the two.
+    assert hub.YUNET.name in capsys.readouterr().err.splitlines()[-1]
+    server.content = (data / "models" / hub.YUNET.name).read_bytes()
+    assert main(["models", "--fetch", str(folder)]) == 0
+    assert f"face embedding: {folder / FILE.name}" in capsys.readouterr().out
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("ONSCREEN_CACHE", str(tmp_path / "elsewhere"))
+    assert find_models(folder, "yunet").embedder_path
 
 
 def test_offline_asks_nothing(server, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "true")
     with pytest.raises(hub.Unavailable, match="HF_HUB_OFFLINE"):
-        hub.download(FILE, needed=True)
+        hub.download(FILE)
     assert server.asked == []
 
 
@@ -115,5 +137,5 @@ def test_a_name_look_up_that_hangs_is_left_behind(server, monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", hang)
     monkeypatch.setattr(hub, "_ANSWER_S", 0.2)
     with pytest.raises(hub.Unavailable, match="did not answer"):
-        hub.download(FILE, needed=False)
+        hub.download(FILE)
     released.set()

@@ -22,12 +22,15 @@ from .video_files import open_container, open_video
 
 # Left alone, FFmpeg studies five seconds of a stream before it gives the first packet.
 _QUICK = {"analyzeduration": "500000", "fpsprobesize": "3"}
-_NETWORK = {
-    # Neither `file` nor `http`: whatever the server sends could name any address.
-    "protocol_whitelist": "tls,httpproxy,tcp,udp,rtp,srtp,rtmp,rtmps",
-    "rtsp_flags": "prefer_tcp",
-    "overrun_nonfatal": "1",
-    "tcp_nodelay": "1",
+# Neither `file` nor `http`: whatever the server sends could name any address.
+_NETWORK = {"protocol_whitelist": "tls,httpproxy,tcp,udp,rtp,srtp,rtmp,rtmps"}
+# By scheme, less any final s. PyAV warns the user of an option that goes unused.
+_BY_SCHEME = {
+    "rtsp": {"rtsp_flags": "prefer_tcp"},
+    "rtmp": {"tcp_nodelay": "1"},
+    "tcp": {"tcp_nodelay": "1"},
+    "udp": {"overrun_nonfatal": "1", "buffer_size": str(2**22)},
+    "rtp": {"buffer_size": str(2**22)},
 }
 _READ_BY_US = _QUICK | {"protocol_whitelist": "none"}
 _SECURE_PORTS = {"rtmps": 443, "rtsps": 322}
@@ -96,9 +99,7 @@ def _open_hls(stream: hls.Hls, timeout_s: float) -> Connection:
 
 
 def _open_network(source: Source, timeout_s: float) -> Connection:
-    options = _QUICK | _NETWORK
-    if source.scheme in ("udp", "rtp"):
-        options["buffer_size"] = str(2**22)
+    options = _QUICK | _NETWORK | _BY_SCHEME[source.scheme.removesuffix("s")]
     if source.scheme in _SECURE_PORTS:
         options["tls_verify"] = "1"
         if authorities := ssl.get_default_verify_paths().cafile:

@@ -129,7 +129,7 @@ def _fit(tag: str | None, wanted: str | None) -> int:
 
 
 def _is_text(stream: Any) -> bool:
-    return bool(stream.codec_context and stream.codec.text_sub)
+    return bool(stream.codec_context and stream.codec_context.codec.text_sub)
 
 
 def _best_stream(streams: list[Any], cues: dict[int, list[RawCue]] | None, language: str | None) -> Any:

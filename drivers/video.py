@@ -49,8 +49,9 @@ def reading(path: Path) -> Iterator[InputContainer]:
 def probe(path: Path) -> VideoInfo:
     with reading(path) as container:
         stream = picture_stream(container)
-        if max(stream.width, stream.height) > MAX_PICTURE_SIDE_PX:
-            size = f"{stream.width}x{stream.height}"
+        codec = stream.codec_context
+        if max(codec.width, codec.height) > MAX_PICTURE_SIDE_PX:
+            size = f"{codec.width}x{codec.height}"
             raise InputError(path, f"its picture is {size}; the limit is {MAX_PICTURE_SIDE_PX} pixels a side")
         start_pts_s, rate = origin_s(container, stream), frame_rate(stream)
         has_sound = sound_stream(container, stream) is not None

@@ -95,7 +95,13 @@ def picture_stream(container: InputContainer) -> VideoStream:
     if not known:
         cause = "its picture has an unknown codec" if moving else "not a video: it has no moving picture"
         raise InputError(path, cause)
-    stream = max(known, key=lambda s: (bool(s.disposition & Disposition.default), s.width * s.height))
+    stream = max(
+        known,
+        key=lambda s: (
+            bool(s.disposition & Disposition.default),
+            s.codec_context.width * s.codec_context.height,
+        ),
+    )
     if stream.codec_context.name in _TEXT_AS_PICTURES:
         raise InputError(path, "not a video: it is text")
     return stream
@@ -103,8 +109,12 @@ def picture_stream(container: InputContainer) -> VideoStream:
 
 def sound_stream(container: InputContainer, picture: VideoStream) -> AudioStream | None:
     """The track that best fits the lips: the original, then the default, and a commentary last."""
-    tracks = [stream for stream in container.streams.audio if stream.codec_context and stream.rate]
-    pictures = [stream for stream in container.streams.video if stream.codec_context and stream.width]
+    tracks = [
+        stream for stream in container.streams.audio if stream.codec_context and stream.codec_context.rate
+    ]
+    pictures = [
+        stream for stream in container.streams.video if stream.codec_context and stream.codec_context.width
+    ]
     if is_broadcast(container) and len(pictures) > 1:
         # PyAV does not list a multiplex's programmes, but each numbers its streams together.
         tracks = [s for s in tracks if min(pictures, key=lambda p: abs(p.id - s.id)) is picture] or tracks

@@ -67,7 +67,7 @@ def _write_video(path: Path, scene: Scene, frames: Iterable[FilmedFrame], sound:
         rate = Fraction(scene.frames_per_s).limit_denominator(1001)
         video = container.add_stream("libx264", rate=rate, options=_X264)
         assert isinstance(video, av.VideoStream)
-        video.width, video.height = scene.size
+        video.codec_context.width, video.codec_context.height = scene.size
         audio = container.add_stream("aac", rate=SAMPLE_RATE_HZ, layout="mono")
         samples = av.AudioFrame.from_ndarray(sound.samples[None], format="fltp", layout="mono")
         samples.sample_rate, samples.pts = SAMPLE_RATE_HZ, 0

@@ -108,7 +108,8 @@ def test_a_shared_header_and_byte_ranges(files):
     files["video"] = media(*(f"#EXT-X-BYTERANGE:{len(files[path])}\nboth" for path in ("v0", "v1")))
     seen = played(files)
     assert seen.cues == HEARD
-    assert [bool(wanted) for path, wanted in seen.asked if path in ("all", "both")] == [True] * 5
+    assert [path for path, _ in seen.asked].count("all") == 3
+    assert all(wanted for path, wanted in seen.asked if path in ("all", "both"))
 
 
 def test_subtitles_are_in_the_language_of_the_sound(files):

@@ -13,14 +13,14 @@ if TYPE_CHECKING:
     from .app.api import name_all as name_all
     from .app.api import pair as pair
     from .app.batch.season import Season as Season
-    from .app.exports.exporting import export as export
+    from .app.exports.export import export as export
     from .app.live.session import Live as Live
-    from .app.result import Result as Result
-    from .app.result import load as load
-    from .app.result import load_all as load_all
-    from .app.review.reviewing import Review as Review
-    from .app.scoring import Score as Score
-    from .app.scoring import score as score
+    from .app.results.result import Result as Result
+    from .app.results.result import load as load
+    from .app.results.result import load_all as load_all
+    from .app.results.score import Score as Score
+    from .app.results.score import score as score
+    from .app.review.review import Review as Review
     from .protocol.errors import InputError as InputError
     from .protocol.subscriber import AsyncSubscriber as AsyncSubscriber
     from .protocol.subscriber import Subscriber as Subscriber
@@ -30,16 +30,16 @@ _HOMES = {
     "name_all": ".app.api",
     "pair": ".app.api",
     "Season": ".app.batch.season",
-    "load": ".app.result",
-    "load_all": ".app.result",
-    "export": ".app.exports.exporting",
-    "Review": ".app.review.reviewing",
+    "load": ".app.results.result",
+    "load_all": ".app.results.result",
+    "export": ".app.exports.export",
+    "Review": ".app.review.review",
     "Live": ".app.live.session",
     "Subscriber": ".protocol.subscriber",
     "AsyncSubscriber": ".protocol.subscriber",
-    "Result": ".app.result",
-    "score": ".app.scoring",
-    "Score": ".app.scoring",
+    "Result": ".app.results.result",
+    "score": ".app.results.score",
+    "Score": ".app.results.score",
     "InputError": ".protocol.errors",
 }
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..protocol.analysis import PROFILE_YAW_DEG
 from ..protocol.messages import Crop, Findings, Message, Run, Settings, Tracklet
-from ..protocol.wire import Array
+from ..protocol.records import Array
+from ..protocol.records.analysis import PROFILE_YAW_DEG
 from ..viewsphere.methods import HeadPose
 from ..vision.crops import cut_head, cut_mouths, face_quality
 from ..vision.detection import FAIR_SCORE, Detections, Detector

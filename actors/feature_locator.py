@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..protocol.analysis import Face
 from ..protocol.messages import Crop, Failure, Findings, Message, Settings
+from ..protocol.records.analysis import DescribedFace
 from ..vision.descriptors import describe, located, thumbnail
 from ..vision.detection import rough_yaw_deg
 from ..vision.embedding import Embedder
@@ -46,7 +46,7 @@ class FeatureLocator:
         yield message
 
     def _describe(self, findings: Findings) -> None:
-        chosen: list[tuple[Crop, Face]] = []
+        chosen: list[tuple[Crop, DescribedFace]] = []
         for tracklet in findings.tracklets:
             history = self._spans[findings.info.span].setdefault(tracklet.track, [])
             for crop in tracklet.crops:
@@ -55,7 +55,7 @@ class FeatureLocator:
                     history.append(candidate)
                     del history[:-16]
                     crop, yaw_deg, features = located(crop, self._locator)
-                    face = Face(
+                    face = DescribedFace(
                         time_s=crop.time_s,
                         yaw_deg=yaw_deg,
                         quality=crop.quality,

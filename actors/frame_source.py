@@ -6,8 +6,8 @@ from itertools import pairwise
 from ..drivers.frame_skipping import MAX_STEP_S
 from ..drivers.video import can_seek
 from ..drivers.video_spans import SOUND_LAG_S, SpanReader
-from ..protocol.analysis import VideoInfo
 from ..protocol.messages import Message, Settings, SpanJob
+from ..protocol.records.analysis import VideoInfo
 from .runs import Runs
 
 SPAN_S = 60.0

@@ -7,17 +7,17 @@ from typing import Literal
 import numpy as np
 
 from ..protocol.events import Box, Label, Pose
-from ..protocol.head_tracking import Begin, Frame, Seen, Tracked, TrackerMessage, TrackerSetup
-from ..protocol.views import View
-from ..protocol.wire import Array
+from ..protocol.records import Array
+from ..protocol.records.spheres import View
+from ..protocol.rig import Begin, SeenHead, Tracked, TrackerFrame, TrackerMessage, TrackerSetup
 from ..store.spheres import SphereDatabase
-from ..viewsphere.acquaintances import Acquaintances
 from ..viewsphere.appearance import Appearance
+from ..viewsphere.enrolled_people import EnrolledPeople
 from ..viewsphere.faces import FaceFinder
 from ..viewsphere.heads import Head, Heads
+from ..viewsphere.identity_assignment import IdentityAssignment, Who
 from ..viewsphere.methods import open_reader, shipped_model
 from ..viewsphere.reading import Follower
-from ..viewsphere.roll_call import RollCall, Who
 from ..vision.embedding import Embedder
 from ..vision.yunet import YuNet
 
@@ -32,7 +32,7 @@ class HeadTracker:
         describe = lru_cache(1)(Appearance(setup.detector_path).of_face)  # Both readers ask for each face.
         shipped = open_reader(shipped_model(), describe)
         reader = shipped if setup.model is None else open_reader(setup.model, describe)
-        self._known = Acquaintances(shipped, reader)
+        self._known = EnrolledPeople(shipped, reader)
         if setup.embedder_path:
             self._known.embedding = Embedder(setup.embedder_path), setup.embedder_kind
         if setup.people:
@@ -51,9 +51,9 @@ class HeadTracker:
         if isinstance(message, Begin):
             self._begin(message.first_number)
             message = Tracked(people=list(self._known.people))
-        yield self.track(message) if isinstance(message, Frame) else message
+        yield self.track(message) if isinstance(message, TrackerFrame) else message
 
-    def track(self, frame: Frame) -> Tracked:
+    def track(self, frame: TrackerFrame) -> Tracked:
         stamp = {
             "source": self._setup.source,
             "time_s": frame.time_s,
@@ -78,7 +78,7 @@ class HeadTracker:
             yaw_deg, tilt_deg = head.pose_deg.tolist()
             pose = Pose(**stamp, track=head.track, yaw_deg=yaw_deg, tilt_deg=tilt_deg, box=_box(head))
             face = {"box_px": tuple(head.face.box_px.tolist()), "score": head.face.score}
-            tracked.heads.append(Seen(pose=pose, label=last, chances=who.evidence.chances, **face))
+            tracked.heads.append(SeenHead(pose=pose, label=last, chances=who.evidence.chances, **face))
         return tracked
 
     def _begin(self, first_number: int) -> None:
@@ -86,7 +86,7 @@ class HeadTracker:
             return Follower(self._known.reader, kalman=self._setup.kalman, zero=self._setup.zero)
 
         self._heads = Heads(self._finder, self._known.shipped, follower, first_number)
-        self._roll_call = RollCall(self._known, self._setup.enrolling, first_number)
+        self._roll_call = IdentityAssignment(self._known, self._setup.enrolling, first_number)
         self._labels: dict[Head, Label] = {}
 
 

@@ -9,18 +9,17 @@ from msgspec.structs import replace
 
 from ..protocol.errors import OnscreenError
 from ..protocol.events import Label
-from ..protocol.head_tracking import Begin, Frame, Tracked, TrackerSetup
 from ..protocol.messages import Failure
-from .engines.chain import Layout, Link
-from .engines.engine import error_of
+from ..protocol.rig import Begin, Tracked, TrackerFrame, TrackerSetup
 from .engines.opening import open_pipeline
-from .engines.pipeline import Pipeline
+from .engines.pipeline import Layout, Link, Pipeline
+from .file_pipeline import error_of
 
 log = logging.getLogger(__name__)
 
 _LAYOUT = Layout(
     chain=(Link("onscreen.actors.head_tracker:HeadTracker"),),
-    messages="onscreen.protocol.head_tracking:TrackerMessage",
+    messages="onscreen.protocol.rig:TrackerMessage",
     sources=1,
 )
 _MOST_RESTARTS = 3  # In a row.
@@ -29,14 +28,14 @@ _MOST_RESTARTS = 3  # In a row.
 class HostedTracker:
     """Every track that it has begun also ends, even if the actor dies."""
 
-    def __init__(self, ask: Callable[[Begin | Frame], Any]) -> None:
+    def __init__(self, ask: Callable[[Begin | TrackerFrame], Any]) -> None:
         self._ask = ask
         self._open: dict[int, Label] = {}
         self._last_number = 0
         self._stamp: dict[str, Any] = {}
         self.people = self._begin().people
 
-    def track(self, frame: Frame) -> Tracked:
+    def track(self, frame: TrackerFrame) -> Tracked:
         self._stamp = {"time_s": frame.time_s, "pts_s": frame.pts_s, "wall_s": frame.wall_s}
         tracked = self._answer(frame)
         if tracked is None:
@@ -64,7 +63,7 @@ class HostedTracker:
                 return tracked
         raise OnscreenError("the tracker's actor keeps dying, perhaps for want of memory")
 
-    def _answer(self, message: Begin | Frame) -> Tracked | None:
+    def _answer(self, message: Begin | TrackerFrame) -> Tracked | None:
         answer = self._ask(message)
         if isinstance(answer, Failure):
             raise error_of(answer)
@@ -84,7 +83,7 @@ def open_tracker(setup: TrackerSetup, engine: str = "inline") -> Iterator[Hosted
         yield HostedTracker(lambda message: next(tracker.feed(message)))
 
 
-def _exchange(pipeline: Pipeline, message: Begin | Frame) -> Any:
+def _exchange(pipeline: Pipeline, message: Begin | TrackerFrame) -> Any:
     pipeline.tell(message)
     while (answer := pipeline.receive(1.0)) is None:
         pass

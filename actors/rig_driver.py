@@ -7,9 +7,10 @@ from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from ..drivers.picture import Turn
+from ..drivers.picture import Orientation
 from ..drivers.polhemus.tracker import Tracker
-from ..drivers.streams import Arrival, Notice, Stream
+from ..drivers.streams.items import Arrival, Notice
+from ..drivers.streams.stream import Stream
 from ..drivers.video_decoding import Picture
 from ..protocol.errors import InputError
 from ..protocol.rig import CameraFrame, Reading, RigEnd, RigFrame, RigSetup, RigStatus, Samples
@@ -118,7 +119,7 @@ def _camera_readings(stream: Stream) -> list[Reading]:
         if isinstance(item, Arrival) and isinstance(item.decoded, Picture):
             frame = item.decoded.frame
             arrived_s = time.monotonic() - (time.time() - item.wall_s)
-            picture = Turn.of(frame).apply(frame.to_ndarray(format="bgr24"))
+            picture = Orientation.of(frame).apply(frame.to_ndarray(format="bgr24"))
             readings.append(CameraFrame(arrived_s=arrived_s, wall_s=item.wall_s, picture=picture))
         elif isinstance(item, Notice) and item.state in ("connected", "resumed", "stalled", "reconnecting"):
             working = item.state in ("connected", "resumed")

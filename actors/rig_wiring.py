@@ -13,15 +13,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from ..protocol.channel import local_endpoint
 from ..protocol.errors import InputError, OnscreenError
 from ..protocol.rig import CaptureNews, CaptureSetup, CaptureState, Order, RigEnd, RigMessage, RigSetup
 from ..protocol.rig_channel import Inbox, Outbox
+from ..protocol.transport.channel import local_endpoint
 from . import rig_driver, sphere_recorder
-from .engines.chain import Layout, Link
-from .engines.local_ray import private_folder
 from .engines.opening import open_pipeline
-from .engines.pipeline import Pipeline
+from .engines.pipeline import Layout, Link, Pipeline
+from .engines.ray_local import private_folder
 from .engines.threads import one_thread
 
 log = logging.getLogger(__name__)

@@ -1,18 +1,88 @@
-"""Groups frames into runs within a shot, and gives each run its key frames and its sound."""
+"""Reduces pictures, finds the cuts, and groups the frames into runs, each with its key frames and sound."""
 
 from collections import deque
 from collections.abc import Iterator
-from math import floor
+from dataclasses import dataclass
+from functools import partial
+from math import floor, inf
 
 import numpy as np
+from av import VideoFrame
 
+from ..drivers.frame_skipping import Skipped
+from ..drivers.picture import Reducer
 from ..drivers.sound import Loudness
 from ..drivers.video_decoding import Decoded, Picture
 from ..drivers.video_spans import SOUND_LAG_S
-from ..protocol.analysis import SOUND_RATE_HZ
 from ..protocol.messages import Run, RunInfo
-from ..vision.cuts import LOOK_AHEAD
-from .frames import Frame, Frames
+from ..protocol.records import Array
+from ..protocol.records.analysis import SOUND_RATE_HZ
+from ..vision.cuts import LOOK_AHEAD, CutDetector
+
+
+@dataclass(slots=True)
+class ReducedFrame:
+    time_s: float
+    grey: Array
+    # Until it is made, this holds the whole decoded frame, so only possible keys should keep it.
+    colour: VideoFrame | Array | None
+    reducer: Reducer
+    resized: bool = False  # Its pictures differ in size from those before.
+    follows_cut: bool = False
+    skipped_s: float | None = None  # The time of the frame before it, if that is not decoded.
+
+    def make_colour(self) -> Array:
+        if isinstance(self.colour, VideoFrame):
+            self.colour = self.reducer.colour(self.colour)
+        assert self.colour is not None
+        return self.colour
+
+
+class FrameReducer:
+    """Feed it pictures in order. Their frames come back as late as the cut detector's `look_ahead`."""
+
+    def __init__(self, look_ahead: int) -> None:
+        self.latest_s = -inf  # Of the last picture fed.
+        self._reducer: Reducer | None = None
+        self._cuts = CutDetector(look_ahead)
+        self._undecided: deque[ReducedFrame] = deque()
+
+    def feed(self, picture: Picture) -> list[ReducedFrame]:
+        frame, skipped, fetch = self._reduce(picture), picture.skipped, None
+        # A skipped frame is not ours if it comes before the span's first, or the clock has been mended.
+        if skipped and -inf < self.latest_s < skipped.time_s < frame.time_s and not frame.resized:
+            frame.skipped_s, fetch = skipped.time_s, partial(self._recover, skipped)
+        self.latest_s = frame.time_s
+        self._undecided.append(frame)
+        return self._decided(self._cuts.feed(frame.grey, fetch))
+
+    def flush(self) -> list[ReducedFrame]:
+        return self._decided(self._cuts.flush())
+
+    def _decided(self, answers: list[bool]) -> list[ReducedFrame]:
+        frames = [self._undecided.popleft() for _ in answers]
+        for frame, follows_cut in zip(frames, answers, strict=True):
+            frame.follows_cut = follows_cut
+        return frames
+
+    def _reduce(self, picture: Picture) -> ReducedFrame:
+        before = reducer = self._reducer
+        if reducer is None or not reducer.fits(picture.frame, picture.pixel_aspect):
+            reducer = self._reducer = Reducer(picture.frame, picture.pixel_aspect)
+        resized = before is not None and before.sizes != reducer.sizes
+        return ReducedFrame(picture.time_s, reducer.grey(picture.frame), picture.frame, reducer, resized)
+
+    def _recover(self, skipped: Skipped) -> Array | None:
+        """Puts a skipped frame in its place, for the cut detector to say which shot it is in."""
+        place = [each.skipped_s for each in self._undecided].index(skipped.time_s)
+        after = self._undecided[place]
+        reducer, decoded = after.reducer, skipped.decode()
+        if decoded is None or not reducer.fits(decoded, reducer.pixel_aspect):
+            return None
+        after.skipped_s = None
+        self._undecided.insert(place, ReducedFrame(skipped.time_s, reducer.grey(decoded), decoded, reducer))
+        return self._undecided[place].grey
+
 
 RUN_S = 2.0
 KEY_EVERY_S = 0.5
@@ -45,14 +115,14 @@ class Runs:
         self._opening_run_s = run_s if opening_run_s is None else opening_run_s
         self._step_s = step_s
         self._sound_wait_s = sound_wait_s
-        self._source = Frames(look_ahead)
+        self._source = FrameReducer(look_ahead)
         self._loudness = Loudness()
-        self._frames: list[Frame] = []  # The open run
+        self._frames: list[ReducedFrame] = []  # The open run
         self._keys: list[int] = []
         self._between_s: list[float] = []
         self._starts_shot = self._paused = False
         self._has_news = False  # False while the open run is only the last frame of the one before.
-        self._closed: deque[tuple[list[Frame], list[int], bool]] = deque()
+        self._closed: deque[tuple[list[ReducedFrame], list[int], bool]] = deque()
         self._index = 0
         self._next_step: int | None = None
 
@@ -86,7 +156,7 @@ class Runs:
         for frame in self._source.flush():
             self._add(frame)
 
-    def _add(self, frame: Frame) -> None:
+    def _add(self, frame: ReducedFrame) -> None:
         if frame.resized:
             self.notes.append(f"The picture changes size at {frame.time_s:.1f} s, which starts a new shot.")
         if frame.skipped_s is not None:

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..naming.speaking import SpeakingJudge
 from ..protocol.messages import Failure, Findings, Message, Settings
-from ..vision.lips import frames_to_measure, measure_lips
+from ..vision.speaking import SpeakingJudge, frames_to_measure, measure_lips
 
 
 class SpeakerDetector:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..protocol.errors import InputError
+from ..protocol.records.spheres import CELLS, View
 from ..protocol.rig import (
     CaptureNews,
     CaptureSetup,
@@ -18,11 +19,10 @@ from ..protocol.rig import (
     RigStatus,
     Saved,
 )
-from ..protocol.views import CELLS, View
 from ..store.spheres import SphereDatabase
 from ..viewsphere.rig.capture import Capture
 from ..viewsphere.rig.head_finder import HeadFinder
-from ..viewsphere.rig.head_model import HeadPose, head_pose
+from ..viewsphere.rig.head_model import SensedPose, head_pose
 from ..vision.yunet import YuNet
 
 _FRAMES_PER_COMMIT = 25
@@ -93,7 +93,7 @@ class SphereRecorder:
         if self._is_done(frame):
             yield RigEnd()
 
-    def _use(self, frame: RigFrame, pose: HeadPose) -> Iterator[Saved]:
+    def _use(self, frame: RigFrame, pose: SensedPose) -> Iterator[Saved]:
         view = self._capture.offer(frame, pose)
         if view and view.cell and self._database.save_view(self._setup.subject, view):
             yield Saved(
@@ -135,7 +135,7 @@ class SphereRecorder:
         self._save_frames()
         self._sequence = self._sequence_frames = None
 
-    def _state(self, frame: RigFrame, pose: HeadPose | None) -> CaptureState:
+    def _state(self, frame: RigFrame, pose: SensedPose | None) -> CaptureState:
         target, advice, problem = None, self._finder.advice, self._finder.problem
         if pose:
             (target, advice), problem = self._capture.guide(pose), self._capture.problem

@@ -8,12 +8,12 @@ from typing import NamedTuple, TypeAlias, TypedDict, Unpack
 from ..protocol.errors import InputError, OnscreenError
 from ..vision.models.finding import DetectorChoice
 from .batch.file_names import Role
+from .batch.job import BatchJob, Choices, EngineChoice
 from .batch.manifest import read_manifest
 from .batch.pairing import find_episodes
-from .batch.running import Choices, EngineChoice, Run
 from .batch.season import Season
 from .batch.text import TextOptions
-from .result import Result
+from .results.result import Result
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -87,7 +87,7 @@ def pair(
     return paired + [Pairing(video, error=error) for video, error in run.failures.items()]
 
 
-def _run(videos: PathLike | Iterable[PathLike], manifest: PathLike | None, options: Options) -> Run:
+def _run(videos: PathLike | Iterable[PathLike], manifest: PathLike | None, options: Options) -> BatchJob:
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"no such option: {', '.join(sorted(unknown))}")
     paths = [Path(video) for video in ([videos] if isinstance(videos, str | os.PathLike) else videos)]
@@ -114,7 +114,7 @@ def _run(videos: PathLike | Iterable[PathLike], manifest: PathLike | None, optio
         role: path for role in ("subtitles", "script") if (path := _path(options.get(role)))
     }
     listed = read_manifest(Path(manifest)) if manifest else []
-    return Run(find_episodes(paths, listed, texts, choices.out, search=search), choices)
+    return BatchJob(find_episodes(paths, listed, texts, choices.out, search=search), choices)
 
 
 def _path(path: PathLike | None) -> Path | None:

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from ..protocol.errors import InputError
-from ..protocol.people import Memory
+from ..protocol.records.identities import Gallery
 from ..store import gallery_edits as edits
-from ..store.gallery import Gallery
+from ..store.gallery import GalleryFile
 from ..store.gallery_edits import Member as Member
 from ..store.video_keys import video_key
-from .wording import plain
+from .terminal import plain
 
 if TYPE_CHECKING:
     from ..vision.models.finding import DetectorChoice
@@ -28,7 +28,7 @@ _PHOTO_SUFFIX = re.compile(r"\.(jpe?g|jfif|png|webp|bmp|tiff?|avif|jp2|p[gp]m|gi
 
 def list_people(gallery: PathLike) -> list[Member]:
     """The named first, by falling screen time."""
-    with Gallery(gallery) as opened:
+    with GalleryFile(gallery) as opened:
         return edits.members(opened)
 
 
@@ -45,15 +45,15 @@ def enrol(
     Without `name`, each folder is one person, and has their name. A photo that cannot be used is logged and
     skipped. If that leaves someone with none, InputError is raised once the others are saved.
     """
+    from ..actors.photos import PhotoReader, portrait_of, recognise
     from ..vision.models.finding import find_models
-    from .gallery_photos import PhotoReader, portrait_of, recognise
 
     people = _photos_by_person([photos] if isinstance(photos, str | os.PathLike) else photos, name)
     found = find_models(Path(models) if models else None, detector)
     reader, numbers, faceless = PhotoReader(found.settings()), [], []
-    memory, unnamed = Memory(), set()
+    memory, unnamed = Gallery(), set()
     if Path(gallery).exists():
-        with Gallery(gallery, create=True) as opened:
+        with GalleryFile(gallery, create=True) as opened:
             unnamed = {member.person for member in edits.members(opened) if not member.name}
             memory = opened.load(found.identities) if unnamed else memory
     for person, paths in people.items():
@@ -69,7 +69,7 @@ def enrol(
             # Someone whom videos showed with no name would otherwise go on drawing their own faces.
             seen = recognise(list(read.values()), memory) if unnamed else None
             portraits = {key: portrait_of(face) for key, face in read.items()}
-            with Gallery(gallery, create=True) as opened, opened.writing():
+            with GalleryFile(gallery, create=True) as opened, opened.writing():
                 numbers.append(edits.enrol(opened, person, portraits, found.identities))
                 if seen and any(each.person == seen and not each.name for each in edits.members(opened)):
                     edits.merge(opened, seen, numbers[-1])
@@ -86,23 +86,23 @@ def enrol(
 
 def rename(gallery: PathLike, person: str | int, name: str) -> Member:
     """From now on, scripts that use the old name mean the new one."""
-    with Gallery(gallery) as opened:
+    with GalleryFile(gallery) as opened:
         return _member(opened, edits.rename(opened, person, name))
 
 
 def merge(gallery: PathLike, person: str | int, into: str | int) -> Member:
     """Makes two people one, with the name and number of `into`."""
-    with Gallery(gallery) as opened:
+    with GalleryFile(gallery) as opened:
         return _member(opened, edits.merge(opened, person, into))
 
 
 def forget(gallery: PathLike, person: str | int) -> list[int]:
     """Removes everyone of that name, or that one person, from the file's bytes. Returns their numbers."""
-    with Gallery(gallery) as opened:
+    with GalleryFile(gallery) as opened:
         return edits.forget(opened, person)
 
 
-def _member(gallery: Gallery, number: int) -> Member:
+def _member(gallery: GalleryFile, number: int) -> Member:
     return next(member for member in edits.members(gallery) if member.person == number)
 
 

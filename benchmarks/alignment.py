@@ -19,7 +19,7 @@ from pathlib import Path
 from onscreen.dialogue.reading import dialogue_from_cues, load_aligner, read_dialogue
 from onscreen.dialogue.subtitles import read_cues
 from onscreen.dialogue.words import letters
-from onscreen.protocol.dialogue import Dialogue, Line
+from onscreen.protocol.records.dialogue import Dialogue, Line
 
 # The labels and the scripts call these people by different names.
 SAME = {"lesley": "leslie", "lawyer": "ted", "erdoc": "erdoctor", "attending": "drrose"}

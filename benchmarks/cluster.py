@@ -29,7 +29,7 @@ import psutil
 from measuring import measure
 from videos import looped
 
-from onscreen.actors.engines.chain import CHAIN
+from onscreen.actors.engines.pipeline import CHAIN
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import processes

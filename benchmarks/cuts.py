@@ -24,9 +24,9 @@ from onscreen.drivers.picture import Reducer
 from onscreen.drivers.video import probe
 from onscreen.drivers.video_decoding import Picture
 from onscreen.drivers.video_spans import SpanReader
-from onscreen.protocol.analysis import VideoInfo
 from onscreen.protocol.messages import Message, Settings, SpanJob
-from onscreen.protocol.wire import Array
+from onscreen.protocol.records import Array
+from onscreen.protocol.records.analysis import VideoInfo
 from onscreen.vision.cuts import CutDetector
 
 Scene = list[tuple[Array, int, int]]

@@ -17,13 +17,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from onscreen.actors.analysing import analyse_video
 from onscreen.actors.engines.opening import open_engine
+from onscreen.actors.file_pipeline import analyse_video
 from onscreen.drivers.picture import Reducer
 from onscreen.drivers.video import probe
 from onscreen.drivers.video_decoding import Picture
 from onscreen.drivers.video_spans import SpanReader
-from onscreen.protocol.analysis import Track
+from onscreen.protocol.records.analysis import Track
 from onscreen.vision.geometry import box_overlaps
 from onscreen.vision.models.finding import Models, find_models
 

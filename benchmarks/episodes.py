@@ -17,12 +17,19 @@ from msgspec import Struct
 from rapidfuzz import fuzz
 from stand_ins import StandIns
 
-from onscreen.actors.analysing import STAGES_VERSION
 from onscreen.actors.feature_locator import FeatureLocator
+from onscreen.actors.file_pipeline import STAGES_VERSION
 from onscreen.dialogue.reading import read_dialogue
-from onscreen.protocol.analysis import PROFILE_YAW_DEG, Analysis, Face, Sound, Track, VideoInfo
-from onscreen.protocol.dialogue import Dialogue
 from onscreen.protocol.messages import Findings, RunInfo, Tracklet
+from onscreen.protocol.records.analysis import (
+    PROFILE_YAW_DEG,
+    Analysis,
+    DescribedFace,
+    Sound,
+    Track,
+    VideoInfo,
+)
+from onscreen.protocol.records.dialogue import Dialogue
 from onscreen.store.record_file import read_record, write_record
 from onscreen.vision.models.finding import Models
 
@@ -49,7 +56,7 @@ class Casting(NamedTuple):
 
 
 class _Faces(Struct):
-    tracks: list[list[Face]]
+    tracks: list[list[DescribedFace]]
 
 
 def episode_folders(root: Path) -> list[Path]:
@@ -124,7 +131,9 @@ def cast_episode(episode: Episode, faces: Path, models: Models, casting: Casting
         track.faces = own
 
 
-def _describe(episode: Episode, stand_ins: StandIns, models: Models, casting: Casting) -> list[list[Face]]:
+def _describe(
+    episode: Episode, stand_ins: StandIns, models: Models, casting: Casting
+) -> list[list[DescribedFace]]:
     half, split, draw = casting
     locator = FeatureLocator(models.settings())
     # A character keeps their stand-in from episode to episode, wherever two names do not draw the same one.

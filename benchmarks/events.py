@@ -9,10 +9,10 @@ import multiprocessing
 import statistics
 import time
 
-from onscreen.protocol.addresses import FREE_ENDPOINT
 from onscreen.protocol.events import Label
-from onscreen.protocol.publisher import Publisher
 from onscreen.protocol.subscriber import AsyncSubscriber, Gap, Subscriber
+from onscreen.protocol.transport.addresses import FREE_ENDPOINT
+from onscreen.protocol.transport.publisher import Publisher
 
 
 def subscribe(endpoint: str, kind: str, pipe: "multiprocessing.connection.Connection") -> None:

@@ -16,13 +16,12 @@ import numpy as np
 from msgspec.structs import replace
 from scenes import analysed, header, row
 
-from onscreen.app.gallery_photos import PhotoReader, portrait_of, slide_show
-from onscreen.app.truth import read_truth
-from onscreen.naming.joint import name_jointly
-from onscreen.protocol.analysis import Track
-from onscreen.protocol.dialogue import Dialogue
-from onscreen.protocol.people import Known, Memory
-from onscreen.protocol.programme import Programme
+from onscreen.actors.photos import PhotoReader, portrait_of, slide_show
+from onscreen.app.results.score import read_truth
+from onscreen.naming.namer import name_jointly
+from onscreen.protocol.records.analysis import Track
+from onscreen.protocol.records.dialogue import Dialogue
+from onscreen.protocol.records.identities import Gallery, Identity, Programme
 from onscreen.vision.geometry import box_overlaps
 from onscreen.vision.models.finding import Models, find_models
 
@@ -47,7 +46,7 @@ def without_text(key: str, footage: Footage) -> Programme:
     return Programme(key, [replace(track, id=n) for n, (track, _) in enumerate(footage)], Dialogue())
 
 
-def learnt(footage: Footage) -> Memory:
+def learnt(footage: Footage) -> Gallery:
     """As when a user has named everyone, once each."""
     (labels,), memory = name_jointly([without_text("first", footage)])
     frames = defaultdict(Counter)
@@ -58,7 +57,7 @@ def learnt(footage: Footage) -> Memory:
     return replace(memory, people=[replace(each, name=names.get(each.id)) for each in memory.people])
 
 
-def outcomes(memory: Memory, footage: Footage) -> Iterator[tuple[bool, bool, bool]]:
+def outcomes(memory: Gallery, footage: Footage) -> Iterator[tuple[bool, bool, bool]]:
     """For each labelled track: whether its person is known, is named rightly, and is named wrongly."""
     (labels,), _ = name_jointly([without_text("next", footage)], memory)
     known = {each.name for each in memory.people}
@@ -73,10 +72,10 @@ def from_photos(folders: Sequence[Path], scenes: Sequence[Footage], models: Mode
     photos = {each.name: list(map(reader.read, sorted(each.glob("frontal*"))[:6])) for each in folders}
     people = list(photos)
     for first in range(0, len(people), 2 * ENROLLED):
-        memory = Memory()
+        memory = Gallery()
         for number, person in enumerate(people[first : first + ENROLLED], 1):
             portraits = {f"{person} {n}": portrait_of(face)[0] for n, face in enumerate(photos[person][:3])}
-            memory.people.append(Known(id=number, name=person, portraits=portraits))
+            memory.people.append(Identity(id=number, name=person, portraits=portraits))
         for number, person in enumerate(people[first : first + 2 * ENROLLED]):
             shots = [replace(t, times_s=t.times_s + 100) for t in slide_show(photos[person][3:]).tracks]
             others = [(track, None) for track, _ in scenes[number % len(scenes)]]

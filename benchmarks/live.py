@@ -30,11 +30,11 @@ from videos import looped
 
 import onscreen
 from onscreen.drivers.rendering.scene import render_scene
-from onscreen.drivers.rendering.screenplay import Character, Placement, Scene, Shot
-from onscreen.protocol.addresses import FREE_ENDPOINT
+from onscreen.drivers.rendering.screenplay import Character, Placement, Scene, StagedShot
 from onscreen.protocol.events import Faces, Label, Status
 from onscreen.protocol.subscriber import Gap, Subscriber
-from onscreen.store.gallery import Gallery
+from onscreen.protocol.transport.addresses import FREE_ENDPOINT
+from onscreen.store.gallery import GalleryFile
 from onscreen.vision.geometry import box_overlaps
 
 _WARM_S = 3.0
@@ -210,7 +210,7 @@ def names(args: argparse.Namespace, folder: Path) -> None:
 def strangers(folder: Path, hours: float, people: int = 150, shot_s: int = 32) -> Path:
     """A picture every 4 s, of rendered heads in ever new colours, so that nobody is seen twice."""
     cast = tuple(Character(f"P{number}", looks=number) for number in range(people))
-    shots = tuple(Shot(1.0, (Placement(each.name, height=0.6),), backdrop=each.looks) for each in cast)
+    shots = tuple(StagedShot(1.0, (Placement(each.name, height=0.6),), backdrop=each.looks) for each in cast)
     scene = render_scene(Scene(cast=cast, shots=shots, size=(192, 108), frames_per_s=1), folder / "heads")
     with av.open(str(scene.video)) as source:
         heads = [frame.to_ndarray(format="bgr24") for frame in source.decode(video=0)]
@@ -244,7 +244,7 @@ def endurance(args: argparse.Namespace, folder: Path) -> None:
             f"| {cpu_s:.0f} | {delay_ms:.0f} |"
         )
     met = {event.person for _, event in watched.events if isinstance(event, Label) and event.state == "end"}
-    with Gallery(gallery) as kept:
+    with GalleryFile(gallery) as kept:
         print(f"\nIt met {len(met)} people, and kept {len(kept.load({}).people)}. Load: {watched.load:.1f}.")
 
 

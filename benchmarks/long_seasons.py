@@ -20,10 +20,10 @@ from episodes import read_episode
 from msgspec.structs import replace
 
 from onscreen.actors.engines.opening import open_engine
-from onscreen.app.batch.entry import Entry
-from onscreen.app.batch.pooling import Pool
-from onscreen.protocol.analysis import Analysis, Face
-from onscreen.store.gallery import Gallery
+from onscreen.app.batch.job import Entry
+from onscreen.naming.season import Pool
+from onscreen.protocol.records.analysis import Analysis, DescribedFace
+from onscreen.store.gallery import GalleryFile
 from onscreen.vision.models.finding import find_models
 
 _LENGTHS = {"embedding": 128, "hog_frontal": 1944, "hair": 512, "clothes": 512}
@@ -48,12 +48,17 @@ def measure(folder: Path, count: int) -> str:
                     parts = np.split(row, np.cumsum(list(_LENGTHS.values()))[:-1])
                     described = dict(zip(_LENGTHS, parts, strict=True))
                     faces.append(
-                        Face(time_s=0, yaw_deg=0, quality=0.8, descriptors=described, thumbnail=bytes(3000))
+                        DescribedFace(
+                            time_s=0, yaw_deg=0, quality=0.8, descriptors=described, thumbnail=bytes(3000)
+                        )
                     )
                 tracks.append(replace(track, faces=faces))
             return replace(episode.analysis, tracks=tracks)
 
-    with tempfile.TemporaryDirectory() as scratch, Gallery(Path(scratch, "cast.db"), create=True) as gallery:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        GalleryFile(Path(scratch, "cast.db"), create=True) as gallery,
+    ):
         start_s = time.process_time()
         pool = Pool("joint", gallery, False, nullcontext)
         for number in range(count):

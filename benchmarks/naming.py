@@ -34,9 +34,9 @@ from naming_measures import (
 from scenes import analysed, header, row, scene_dialogue, scored
 from threadpoolctl import threadpool_limits
 
-from onscreen.naming.methods import name_programmes
-from onscreen.protocol.dialogue import Dialogue
-from onscreen.protocol.programme import Programme
+from onscreen.naming.namer import name_programmes
+from onscreen.protocol.records.dialogue import Dialogue
+from onscreen.protocol.records.identities import Programme
 from onscreen.vision.models.finding import find_models
 
 TUNING = ["bbt-s01e01", "buffy-s05e01"]

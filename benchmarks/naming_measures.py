@@ -7,14 +7,13 @@ import numpy as np
 from episodes import Episode
 from msgspec.structs import replace
 
-from onscreen.naming.joint import name_jointly
+from onscreen.naming.namer import name_jointly
 from onscreen.naming.paper.exemplars import find_exemplars
 from onscreen.naming.paper.labelling import guess_names, name_by_exemplars
 from onscreen.naming.paper.recipes import AS_PUBLISHED, FURTHER_KINDS, RECIPES
-from onscreen.naming.sightings import find_sightings
-from onscreen.protocol.analysis import Track
-from onscreen.protocol.labels import Labels
-from onscreen.protocol.programme import Programme
+from onscreen.naming.terms.lips import associate
+from onscreen.protocol.records.analysis import Track
+from onscreen.protocol.records.identities import Labels, Programme
 
 # The descriptors that each choice withholds.
 WITHHELD = {"with embedding": (), "no embedding": ("embedding",), "HOG only": FURTHER_KINDS, "its own": ()}
@@ -61,7 +60,7 @@ def programme_of(episode: Episode) -> Programme:
 
 def outcomes(episode: Episode, labels: Labels) -> np.recarray:
     """A row for each track. The main cast are those who have lines and whom the true labels name."""
-    sightings = find_sightings(episode.analysis.tracks, episode.dialogue.lines)
+    sightings = associate(episode.analysis.tracks, episode.dialogue.lines)
     exemplars = {each.track for each in find_exemplars(programme_of(episode), sightings)}
     rows = []
     for track, label, person in zip(episode.analysis.tracks, labels.tracks, episode.people, strict=True):

@@ -24,11 +24,11 @@ import onscreen  # noqa: F401 (It switches telemetry off before ONNX Runtime loa
 from onscreen.actors.engines.threads import one_thread
 from onscreen.actors.head_tracker import HeadTracker
 from onscreen.app.spheres.exchange import add_views, read_labels
-from onscreen.app.spheres.learning import Eyes, load_people
+from onscreen.app.spheres.people import Eyes, load_people
 from onscreen.drivers.simulated_rig.world import World
 from onscreen.protocol import events
-from onscreen.protocol.head_tracking import Begin, Frame, TrackerSetup
-from onscreen.protocol.sphere_model import Recipe
+from onscreen.protocol.records.spheres import Recipe
+from onscreen.protocol.rig import Begin, TrackerFrame, TrackerSetup
 from onscreen.protocol.subscriber import Subscriber
 from onscreen.store.rig_runs import RunWriter
 from onscreen.store.spheres import SphereDatabase
@@ -72,7 +72,9 @@ def speed(args: argparse.Namespace, folder: Path) -> None:
             tracker.enrol(str(seed), heads.sphere(seed))
         start_s, frames = time.process_time(), 6 * len(pictures)
         for number in range(frames):
-            tracked = tracker.track(Frame(picture=pictures[number % len(pictures)], time_s=number / 30))
+            tracked = tracker.track(
+                TrackerFrame(picture=pictures[number % len(pictures)], time_s=number / 30)
+            )
         rate = frames / (time.process_time() - start_s)
         rows.append([f"Frames a CPU-second, {people} enrolled", f"{rate:.0f}"])
 
@@ -218,7 +220,7 @@ def strangers(args: argparse.Namespace, _: Path) -> None:
             for seed, film in enumerate(films):
                 list(tracker.feed(Begin()))
                 for number, picture in enumerate(film):
-                    tracked = tracker.track(Frame(picture=picture, time_s=number / heads.FPS))
+                    tracked = tracker.track(TrackerFrame(picture=picture, time_s=number / heads.FPS))
                     said += [(seed, seen.label.name) for seen in tracked.heads]
             own = [(name == str(seed), name not in (None, str(seed))) for seed, name in said if seed < 6]
             shares = *np.mean(own, axis=0), np.mean([name is None for seed, name in said if seed >= 6])

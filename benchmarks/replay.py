@@ -14,8 +14,8 @@ from pathlib import Path
 from msgspec.structs import replace
 from toy_stages import Recording
 
-from onscreen.actors.engines.chain import Link
 from onscreen.actors.engines.opening import open_engine
+from onscreen.actors.engines.pipeline import Link
 from onscreen.drivers.video import probe
 from onscreen.protocol.messages import SpanAnalysis, SpanJob
 from onscreen.store.checkpoints import Checkpoints

@@ -21,11 +21,11 @@ from scenes import analysed, header, row, scene_dialogue, scored
 
 from onscreen.drivers.rendering.demo import DEMO_SCENE
 from onscreen.drivers.rendering.scene import render_scene
-from onscreen.naming.methods import name_programmes
+from onscreen.naming.namer import name_programmes
 from onscreen.naming.retiming import retime
-from onscreen.protocol.analysis import SOUND_RATE_HZ, Analysis, Sound
-from onscreen.protocol.dialogue import Dialogue
-from onscreen.protocol.programme import Programme
+from onscreen.protocol.records.analysis import SOUND_RATE_HZ, Analysis, Sound
+from onscreen.protocol.records.dialogue import Dialogue
+from onscreen.protocol.records.identities import Programme
 from onscreen.vision.models.finding import find_models
 
 # A rate, and the shift of a cue that starts at a given time.

@@ -23,15 +23,15 @@ from measuring import measure
 from msgspec.structs import replace
 
 from onscreen.app.exports import FORMATS
-from onscreen.app.result import Result
-from onscreen.app.review.page import Page
-from onscreen.app.review.reviewing import Review
-from onscreen.app.saving import save_result
+from onscreen.app.results.folder import save_result
+from onscreen.app.results.result import Result
+from onscreen.app.review.page import ReviewPage
+from onscreen.app.review.review import Review
 from onscreen.app.web import serve
-from onscreen.naming.joint import name_jointly
-from onscreen.protocol.analysis import Analysis
-from onscreen.protocol.dialogue import Dialogue
-from onscreen.protocol.programme import Programme
+from onscreen.naming.namer import name_jointly
+from onscreen.protocol.records.analysis import Analysis
+from onscreen.protocol.records.dialogue import Dialogue
+from onscreen.protocol.records.identities import Programme
 from onscreen.vision.models.finding import find_models
 
 TUNING = ("bbt-s01e01", "buffy-s05e01")
@@ -141,7 +141,7 @@ def page_times_s(result: Result) -> dict[str, np.ndarray]:
         tab.goto(result.report.as_uri())
         tab.evaluate(painted)
         times_s, answers_s = {"report opens": clocks_s() - start_s}, []
-        with serve(Page(review).app, private=True) as site:
+        with serve(ReviewPage(review).app, private=True) as site:
             tab.goto(site.url)
             for done in range(ANSWERS):
                 tab.wait_for_selector("#tiles button")

@@ -18,12 +18,12 @@ import numpy as np
 from measuring import ONSCREEN
 
 from onscreen.drivers.polhemus.devices import DEVICES
-from onscreen.drivers.polhemus.layouts import Layout
+from onscreen.drivers.polhemus.layouts import RecordLayout
 from onscreen.drivers.polhemus.parser import RecordParser
 from onscreen.drivers.simulated_rig.firmware import Classic, Modern
 from onscreen.drivers.simulated_rig.rig import simulated_rig
 from onscreen.drivers.simulated_rig.world import World, number_of, wand_marks
-from onscreen.protocol.poses import seen_angles
+from onscreen.protocol.records.poses import seen_angles
 from onscreen.protocol.rig import CameraFrame
 from onscreen.store.rig_runs import read_run
 from onscreen.store.spheres import SphereDatabase
@@ -48,7 +48,7 @@ def parsing(args: argparse.Namespace, folder: Path) -> None:
             firmware = (Modern if device.modern else Classic)(device, 1, lambda _: world.sample(20))
             firmware.binary, firmware.items[1] = binary, device.output_list(binary)
             chunk = b"".join(firmware.receive(b"P") for _ in range(100))
-            parser = RecordParser(Layout(device, device.output_list(binary), binary))
+            parser = RecordParser(RecordLayout(device, device.output_list(binary), binary))
             start_s = time.process_time()
             found = sum(len(parser.feed(chunk)) for _ in range(500))
             rate = found / (time.process_time() - start_s)

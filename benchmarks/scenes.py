@@ -3,15 +3,15 @@
 import tempfile
 from pathlib import Path
 
-from onscreen.actors.analysing import analyse_video
 from onscreen.actors.engines.opening import open_engine
-from onscreen.app.saving import save_result
-from onscreen.app.scoring import Score, score
+from onscreen.actors.file_pipeline import analyse_video
+from onscreen.app.results.folder import save_result
+from onscreen.app.results.score import Score, score
 from onscreen.dialogue.reading import read_dialogue
 from onscreen.drivers.video import probe
-from onscreen.protocol.analysis import Analysis
-from onscreen.protocol.dialogue import Dialogue
-from onscreen.protocol.labels import Labels
+from onscreen.protocol.records.analysis import Analysis
+from onscreen.protocol.records.dialogue import Dialogue
+from onscreen.protocol.records.identities import Labels
 from onscreen.vision.models.finding import Models
 
 

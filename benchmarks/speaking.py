@@ -26,12 +26,12 @@ from onscreen.actors.detector_shard import DetectorShard
 from onscreen.actors.frame_source import FrameSource
 from onscreen.actors.speaker_detector import SpeakerDetector
 from onscreen.actors.track_linker import TrackLinker
-from onscreen.app.truth import comparable, read_truth
+from onscreen.app.results.score import comparable, read_truth
 from onscreen.drivers.frame_skipping import MAX_STEP_S
 from onscreen.drivers.video import probe
 from onscreen.naming.paper.exemplars import MOVING_LIPS
-from onscreen.protocol.analysis import SOUND_RATE_HZ, Sound
 from onscreen.protocol.messages import Findings, Settings, SpanJob
+from onscreen.protocol.records.analysis import SOUND_RATE_HZ, Sound
 from onscreen.vision.crops import MOUTH_CENTRE_PX
 from onscreen.vision.geometry import box_overlaps
 from onscreen.vision.models.finding import find_models

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from itertools import accumulate, groupby
 
-from ..protocol.dialogue import Dialogue, Line
-from .attribution import Attributor, Source, runs_on
+from ..protocol.records.dialogue import Dialogue, Line
+from .attribution import Attributor, ScriptPlace, runs_on
 from .cast import Cast
 from .labels import is_many, read_label
-from .markup import Caption, read_captions
+from .markup import MarkedCue, read_captions
 from .parts import Splitter
 from .records import Cue, Part, Script
 from .words import alphabet, letters
@@ -35,7 +35,7 @@ class Aligner:
         splitter = Splitter(captions, {**self._aliases, **self._cast}, self._alphabet)
         parts = [part for number, caption in enumerate(captions) for part in splitter.split(number, caption)]
         parts = [part for part in parts if part.text or part.tag]
-        sources: list[Source | None] = [None] * len(parts)
+        sources: list[ScriptPlace | None] = [None] * len(parts)
         if self._attributor:
             parts, sources = self._attributor.attribute(parts)
         lines = [
@@ -53,7 +53,7 @@ class Aligner:
             notes.append(f"Only {named} of {len(spoken)} lines were found in {self._script.source}.")
         return Dialogue(lines=lines, scene_casts=self._script.scene_casts, notes=self._script.notes + notes)
 
-    def _line(self, part: Part, caption: Caption, source: Source | None) -> Line:
+    def _line(self, part: Part, caption: MarkedCue, source: ScriptPlace | None) -> Line:
         line = Line(
             cue=part.cue, start_s=caption.start_s, end_s=caption.end_s, text=" ".join(part.text.split())
         )
@@ -66,7 +66,7 @@ class Aligner:
                 line.speaker, line.confidence = speech.speakers[0], round(source.confidence, 3)
         return line
 
-    def _name_from_tags(self, parts: list[Part], lines: list[Line], captions: list[Caption]) -> list[str]:
+    def _name_from_tags(self, parts: list[Part], lines: list[Line], captions: list[MarkedCue]) -> list[str]:
         """A subtitler watched the programme, so a tag beats the script, unless it is only "MAN"."""
         tags = [part.tag for part in parts if part.tag]
         if not tags:
@@ -103,7 +103,7 @@ class Aligner:
         return [f"The subtitles do not match {self._script.source} (is it {cause}?), so it named no lines."]
 
 
-def _share_out(lines: list[Line], caption: Caption) -> None:
+def _share_out(lines: list[Line], caption: MarkedCue) -> None:
     """Divides a cue's time among its parts: by word times where it has them, else by length."""
     lengths = [len(letters(line.text)) for line in lines]
     # Even a one-word answer takes a moment, with its pause.

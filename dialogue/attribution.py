@@ -19,7 +19,7 @@ MAX_INFERRED_PARTS = 4
 _TOKEN = re.compile(rf"[{UNSPACED}][^\w\s]*\s*|[^\s{UNSPACED}]+\s*")
 
 
-class Source(NamedTuple):
+class ScriptPlace(NamedTuple):
     speech: int
     confidence: float
 
@@ -29,12 +29,12 @@ class Attributor:
         self._speeches = script.speeches
         self._index = WordIndex([words(speech.text) for speech in script.speeches])
 
-    def attribute(self, parts: list[Part]) -> tuple[list[Part], list[Source | None]]:
+    def attribute(self, parts: list[Part]) -> tuple[list[Part], list[ScriptPlace | None]]:
         """The parts, split further where the script shows a change of speaker, and where each comes from."""
         said = [words(part.text) if part.kind != "sound" else [] for part in parts]
         matches = self._index.match(Passages(said))
         pieces: list[Part] = []
-        sources: list[Source | None] = []
+        sources: list[ScriptPlace | None] = []
         at = 0
         for part, part_words in zip(parts, said, strict=True):
             for piece, piece_matches in self._split(part, matches[at : at + len(part_words)]):
@@ -80,7 +80,7 @@ class Attributor:
             pieces.append((piece, matches[first:last]))
         return pieces
 
-    def _source(self, part: Part, matches: list[Match | None]) -> Source | None:
+    def _source(self, part: Part, matches: list[Match | None]) -> ScriptPlace | None:
         by_speech: dict[int, list[Match]] = defaultdict(list)
         for match in filter(None, matches):
             by_speech[self._index.owner[match.place]].append(match)
@@ -104,9 +104,9 @@ class Attributor:
         if not good or rivals >= len(own):
             return None
         doubt = 0.01 + 0.1 * (1 - share) + 0.3 * rivals / len(own) + 0.004 * min(slack, 60)
-        return Source(speech, max(0.5, 1 - doubt))
+        return ScriptPlace(speech, max(0.5, 1 - doubt))
 
-    def _match_spelling(self, parts: list[Part], sources: list[Source | None]) -> None:
+    def _match_spelling(self, parts: list[Part], sources: list[ScriptPlace | None]) -> None:
         """Finds misspelt and run-together words, letter by letter, in the few speeches that a gap allows."""
         for gap, early, late in _gaps(parts, sources):
             for k in gap:
@@ -119,9 +119,9 @@ class Attributor:
                         scores[speech] = score
                 if len({self._speeches[speech].speakers for speech in scores}) == 1:
                     early = max(scores, key=scores.__getitem__)
-                    sources[k] = Source(early, 0.9)
+                    sources[k] = ScriptPlace(early, 0.9)
 
-    def _infer(self, parts: list[Part], sources: list[Source | None]) -> None:
+    def _infer(self, parts: list[Part], sources: list[ScriptPlace | None]) -> None:
         """Names reworded parts whose neighbours leave only one speaker for them."""
         for gap, early, late in _gaps(parts, sources):
             skipped = [k for k in range(early + 1, late) if not self._speeches[k].doubtful]
@@ -146,13 +146,13 @@ class Attributor:
             else:
                 continue
             for k, speech in zip(gap, inferred, strict=False):
-                sources[k] = Source(speech, 0.8)
+                sources[k] = ScriptPlace(speech, 0.8)
         # A sentence that runs over two cues has one speaker.
         steps = [(k, k + 1) for k in range(len(parts) - 1) if runs_on(parts[k], parts[k + 1])]
         for near, far in [*steps, *((far, near) for near, far in reversed(steps))]:
             source = sources[near]
             if source and source.confidence > 0.8 and sources[far] is None:
-                sources[far] = Source(source.speech, 0.8)
+                sources[far] = ScriptPlace(source.speech, 0.8)
 
     def _fits(self, parts: list[Part], gap: list[int], skipped: list[int]) -> bool:
         """Whether the skipped speeches are about as long as these parts."""
@@ -165,7 +165,7 @@ class Attributor:
         return parts[k].change and parts[k - 1].cue == parts[k].cue
 
 
-def _gaps(parts: list[Part], sources: list[Source | None]) -> Iterator[tuple[list[int], int, int]]:
+def _gaps(parts: list[Part], sources: list[ScriptPlace | None]) -> Iterator[tuple[list[int], int, int]]:
     """Each short stretch of unmatched speech, with the speeches of the parts before and after it."""
     known = [(k, source.speech) for k, source in enumerate(sources) if source]
     for (left, early), (right, late) in pairwise(known):

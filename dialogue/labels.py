@@ -85,7 +85,7 @@ _NAME = re.compile(
 )
 
 
-class Label(NamedTuple):
+class SpeakerLabel(NamedTuple):
     name: str  # As written, less extensions.
     off_screen: bool
 
@@ -114,7 +114,7 @@ def says_off_screen(text: str) -> bool:
 
 
 @lru_cache(maxsize=10_000)
-def read_label(label: str) -> Label | None:
+def read_label(label: str) -> SpeakerLabel | None:
     """None if the label cannot be a speaker's."""
     if len(label) > 200:
         return None
@@ -130,7 +130,9 @@ def read_label(label: str) -> Label | None:
     given_name = re.fullmatch(r"(?:So|He|My|In|On|An) [A-Z][a-z]+|Page|PAGE", name)
     if is_heading(name) or (_NOT_A_NAME.fullmatch(person) and not given_name):
         return None
-    return Label(name, bool(heard) or says_off_screen(label) or letters(name) in ("narrator", "voiceover"))
+    return SpeakerLabel(
+        name, bool(heard) or says_off_screen(label) or letters(name) in ("narrator", "voiceover")
+    )
 
 
 def is_capitalised(name: str) -> bool:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..protocol.dialogue import VideoTiming
-from ..protocol.live import Origin, Text
+from ..protocol.live_messages import LineUpdate, Origin
+from ..protocol.records.dialogue import VideoTiming
 from .reading import load_aligner
 from .records import Cue
 from .subtitles import read_cues
@@ -61,7 +61,7 @@ class Transcript:
         self._showing, self._grown_s = (None, None) if final else (cue, now_s)
         self._add(cue)
 
-    def take(self, now_s: float) -> Text | None:
+    def take(self, now_s: float) -> LineUpdate | None:
         """The latest lines, if anything has changed."""
         while self._coming and self._coming[0].start_s <= now_s:
             self._add(self._coming.popleft())
@@ -74,7 +74,7 @@ class Transcript:
         from_s, self._changed_s = max(from_s, self._cues[0].start_s, self._from_s), None
         dialogue = self._aligner.align(self._cues)
         lines = [line for line in dialogue.lines if line.start_s >= from_s]
-        return Text(
+        return LineUpdate(
             from_s=from_s,
             dialogue=replace(dialogue, lines=lines, notes=[]),
             origin=self._origin,

@@ -23,7 +23,7 @@ _WORD_TIME = re.compile(r"<(?:(\d{1,4}):)?(\d{1,4}):(\d\d\.\d{1,3})>")
 _COLOUR = re.compile(r"color\s*=\s*[\"']?#?(\w+)|^<c\.([\w.]+)|\\1?c(?:&h(\w+)|(?=[\\}]))", re.I)
 
 
-class Caption(Struct):
+class MarkedCue(Struct):
     """A cue as plain rows."""
 
     start_s: float
@@ -35,7 +35,7 @@ class Caption(Struct):
     style: str = ""
 
 
-def read_captions(cues: Iterable[Cue]) -> list[Caption]:
+def read_captions(cues: Iterable[Cue]) -> list[MarkedCue]:
     """Plain captions in order of time, each row once."""
     captions = [_caption(cue) for cue in cues if math.isfinite(cue.start_s)]
     # The layers of an outlined or shadowed subtitle repeat it.
@@ -43,10 +43,10 @@ def read_captions(cues: Iterable[Cue]) -> list[Caption]:
     return _unroll(sorted(distinct.values(), key=lambda caption: caption.start_s))
 
 
-def _caption(cue: Cue) -> Caption:
+def _caption(cue: Cue) -> MarkedCue:
     text = re.sub(r"[\x00-\x08\x0b-\x1f]", "", cue.text[:MAX_CUE_CHARACTERS])
     ends = math.isfinite(cue.end_s) and cue.end_s >= cue.start_s
-    caption = Caption(cue.start_s, cue.end_s if ends else cue.start_s + LAST_CUE_S, [])
+    caption = MarkedCue(cue.start_s, cue.end_s if ends else cue.start_s + LAST_CUE_S, [])
     if fields := _ASS_FIELDS.match(text):
         caption.style, caption.actor, text = fields[1].strip(), fields[2].strip(), text[fields.end() :]
     text = re.sub(r"\\[Nn]|<br\s*/?>", "\n", text.replace("\\h", " "), flags=re.I)
@@ -89,7 +89,7 @@ def _caption(cue: Cue) -> Caption:
     return caption
 
 
-def _repeated(old: Caption, new: Caption) -> tuple[int, bool]:
+def _repeated(old: MarkedCue, new: MarkedCue) -> tuple[int, bool]:
     """How many of the new caption's first rows were already showing, and whether the last of them grew."""
     if new.start_s - old.end_s < 1.0:
         for count in range(min(len(old.rows), len(new.rows), 15), 0, -1):
@@ -98,7 +98,7 @@ def _repeated(old: Caption, new: Caption) -> tuple[int, bool]:
     return 0, False
 
 
-def _unroll(captions: list[Caption]) -> list[Caption]:
+def _unroll(captions: list[MarkedCue]) -> list[MarkedCue]:
     repeats = [(0, False)] + [_repeated(old, new) for old, new in pairwise(captions)]
     # People do say the same thing twice. It is roll-up only if rows keep moving up or growing.
     moving = sum(
@@ -108,7 +108,7 @@ def _unroll(captions: list[Caption]) -> list[Caption]:
     )
     if moving < max(1, 0.25 * (len(captions) - 1)):
         return captions
-    kept: list[Caption] = []
+    kept: list[MarkedCue] = []
     for caption, (count, grew) in zip(captions, repeats, strict=False):
         if grew:
             kept[-1].rows = [*kept[-1].rows[:-1], caption.rows[count - 1]]

@@ -38,7 +38,7 @@ class Passages:
         return at + 1 == len(self.owner) or self.owner[at + 1] != self.owner[at]
 
 
-class Run(NamedTuple):
+class WordRun(NamedTuple):
     """Words that are the same in both texts."""
 
     heard: int  # Its first word in the subtitles,
@@ -65,7 +65,7 @@ class WordIndex(Passages):
         mean = sum(surprise[word] * count for word, count in counts.items()) / max(total, 1)
         self.weight = {word: value / mean for word, value in surprise.items()}
 
-    def chains(self, heard: Passages) -> list[list[Run]]:
+    def chains(self, heard: Passages) -> list[list[WordRun]]:
         """The best path through the script, as stretches that are each in order."""
         runs = self._runs(heard.words)
         scores: list[float] = []
@@ -96,7 +96,7 @@ class WordIndex(Passages):
             links.append(link)
         if not runs:
             return []
-        chains: list[list[Run]] = [[]]
+        chains: list[list[WordRun]] = [[]]
         k = max(range(len(runs)), key=scores.__getitem__)
         while k >= 0:
             chains[-1].append(runs[k])
@@ -105,15 +105,15 @@ class WordIndex(Passages):
                 chains.append([])
         return [chain[::-1] for chain in reversed(chains) if self._convincing(chain[::-1], heard)]
 
-    def _convincing(self, chain: list[Run], heard: Passages) -> bool:
+    def _convincing(self, chain: list[WordRun], heard: Passages) -> bool:
         covered = {at for run in chain for at in range(run.heard, run.heard + run.length)}
         evidence = sum(self.weight[heard.words[at]] for at in covered)
         if evidence < JUMP_COST + 1:
             return len(covered) >= 0.6 * len(heard.words)  # A short window has no more to offer.
         return len(covered) >= MIN_DENSITY * (max(covered) - min(covered))
 
-    def _runs(self, heard: list[str]) -> list[Run]:
-        found: list[Run] = []
+    def _runs(self, heard: list[str]) -> list[WordRun]:
+        found: list[WordRun] = []
         covered: dict[int, int] = {}  # For each diagonal, where its last run ended.
         diagonal = 0
         for at, seed in enumerate(_seeds(heard)):
@@ -128,7 +128,7 @@ class WordIndex(Passages):
                 while length < most and heard[at + length] == self.words[place + length]:
                     length += 1
                 covered[place - at] = at + length
-                found.append(Run(at, place, length))
+                found.append(WordRun(at, place, length))
                 if length >= LONG_RUN_WORDS:
                     long_runs.append((-length, abs(place - at - diagonal), place - at))
             if long_runs:

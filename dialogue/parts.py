@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from .labels import is_capitalised, is_opener, is_sound, read_label, says_off_screen
-from .markup import COLOUR_CHANGE, VOICE, Caption
+from .markup import COLOUR_CHANGE, VOICE, MarkedCue
 from .records import Part
 from .words import BRACKET, alphabet, letters, without_brackets
 
@@ -36,7 +36,7 @@ _ELISION = re.compile(
 class Splitter:
     """Splits one file's captions. `cast` maps `letters(name)` to the name, for the people already known."""
 
-    def __init__(self, captions: list[Caption], cast: Mapping[str, str], script_alphabet: str = "") -> None:
+    def __init__(self, captions: list[MarkedCue], cast: Mapping[str, str], script_alphabet: str = "") -> None:
         self._cast, self._alphabet = cast, script_alphabet
         text = "\n".join(row for caption in captions for row in caption.rows)
         self._shouts = sum(map(str.isupper, text)) > sum(map(str.islower, text))  # Set in capitals.
@@ -51,7 +51,7 @@ class Splitter:
         )
         self._tagged = self._colons.total() - self._colons[""] > max(1, 0.3 * len(captions))
 
-    def split(self, number: int, caption: Caption) -> list[Part]:
+    def split(self, number: int, caption: MarkedCue) -> list[Part]:
         text = "\n".join(self._one_language(caption.rows))
         if _CREDIT.search(text):
             return [Part(number, _plain(text), kind="sign")]
@@ -90,7 +90,7 @@ class Splitter:
             return rows
         return [row for row, used in zip(rows, alphabets, strict=True) if used in (self._alphabet, "")]
 
-    def _actor(self, caption: Caption) -> str | None:
+    def _actor(self, caption: MarkedCue) -> str | None:
         for field in (caption.actor, caption.style):
             if not (read := read_label(field)):
                 continue
@@ -128,7 +128,7 @@ class Splitter:
                     return label, rest
         return None, row
 
-    def _classify(self, part: Part, caption: Caption) -> None:
+    def _classify(self, part: Part, caption: MarkedCue) -> None:
         text = part.text
         if re.search(r"[♪♫♬]|^[#¶](?!\d)|\s#$", text):
             part.kind = "song"

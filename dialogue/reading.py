@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..protocol.dialogue import Dialogue, VideoTiming
+from ..protocol.records.dialogue import Dialogue, VideoTiming
 from .alignment import Aligner
 from .cast import read_aliases
 from .records import Cue

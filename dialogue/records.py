@@ -23,7 +23,7 @@ class Turn(NamedTuple):
     doubtful: bool = False  # An unlabelled paragraph: more speech, or action. Only the subtitles can tell.
 
 
-class Speech(Struct):
+class ScriptSpeech(Struct):
     speakers: tuple[str, ...]  # One name as a rule; several for a joint line, none for a crowd.
     text: str
     scene: int | None = None
@@ -32,7 +32,7 @@ class Speech(Struct):
 
 
 class Script(Struct):
-    speeches: list[Speech]
+    speeches: list[ScriptSpeech]
     scene_casts: list[list[str]] = []
     notes: list[str] = []
     source: str = "the script"  # How notes refer to it.

@@ -10,7 +10,7 @@ from . import documents, screenplays, tables, transcripts
 from .cast import Cast
 from .files import PDF_MAGIC, ZIP_MAGIC, decode, parsing, read_bytes, tidy
 from .labels import read_label, says_off_screen
-from .records import Script, Speech, Turn
+from .records import Script, ScriptSpeech, Turn
 from .words import BRACKET, letters, without_brackets
 
 _OLD_OFFICE_MAGIC = b"\xd0\xcf\x11\xe0"
@@ -78,7 +78,7 @@ def _plausibility(turns: list[Turn]) -> float:
 def _build_script(turns: list[Turn], aliases: Mapping[str, str]) -> Script:
     labels = [turn.label for turn in turns if turn.label is not None and not turn.doubtful]
     cast = Cast(labels, " ".join(turn.text for turn in turns), aliases)
-    speeches: list[Speech] = []
+    speeches: list[ScriptSpeech] = []
     casts: list[dict[str, None]] = []
     new_scene = True
     for label, text, doubtful in turns:
@@ -95,5 +95,5 @@ def _build_script(turns: list[Turn], aliases: Mapping[str, str]) -> Script:
         casts[-1].update(dict.fromkeys(speakers))
         opening = BRACKET.match(text.lstrip())
         off_screen = bool(read and read.off_screen) or bool(opening and says_off_screen(opening[0]))
-        speeches.append(Speech(speakers, said, len(casts) - 1, off_screen, doubtful))
+        speeches.append(ScriptSpeech(speakers, said, len(casts) - 1, off_screen, doubtful))
     return Script(speeches, [list(names) for names in casts], cast.notes)

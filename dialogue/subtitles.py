@@ -5,8 +5,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from ..protocol.dialogue import VideoTiming
 from ..protocol.errors import InputError, PictureSubtitlesError
+from ..protocol.records.dialogue import VideoTiming
 from . import broadcast
 from .files import PDF_MAGIC, ZIP_MAGIC, decode, parsing, read_bytes, tidy
 from .records import LAST_CUE_S, Cue

@@ -8,9 +8,9 @@ import math
 import socket
 import struct
 
-from ..protocol.addresses import Address
 from ..protocol.errors import InputError
 from ..protocol.events import Pose
+from ..protocol.transport.addresses import Address
 
 _DATAGRAM = struct.Struct("<6d")
 # One camera cannot measure distance. These give it for a usual face and a usual webcam.

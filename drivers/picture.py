@@ -8,7 +8,7 @@ import numpy as np
 from av import VideoFrame
 from av.video.reformatter import Interpolation, VideoReformatter
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 
 GREY_AREA_PX = 640 * 360
 COLOUR_AREA_PX = 1280 * 720
@@ -17,7 +17,7 @@ _ROW_STEP_PX = 32  # FFmpeg pads rows of other widths, and taking the padding ou
 Size: TypeAlias = tuple[int, int]
 
 
-class Turn(NamedTuple):
+class Orientation(NamedTuple):
     """What makes a stored picture upright, in this order."""
 
     transpose: bool = False
@@ -25,7 +25,7 @@ class Turn(NamedTuple):
     flip_y: bool = False
 
     @classmethod
-    def of(cls, frame: VideoFrame) -> "Turn":
+    def of(cls, frame: VideoFrame) -> "Orientation":
         # `frame.rotation` would read a mirrored picture as one that is upside down.
         matrix = frame.side_data.get("DISPLAYMATRIX")
         if matrix is None:
@@ -43,7 +43,7 @@ class Turn(NamedTuple):
 
 def displayed_size(frame: VideoFrame, pixel_aspect: float) -> Size:
     width, height = max(1, round(frame.width * pixel_aspect)), frame.height
-    return (height, width) if Turn.of(frame).transpose else (width, height)
+    return (height, width) if Orientation.of(frame).transpose else (width, height)
 
 
 def _fit(width: float, height: float, area_px: int) -> Size:
@@ -67,7 +67,7 @@ class Reducer:
     def __init__(self, frame: VideoFrame, pixel_aspect: float) -> None:
         self.pixel_aspect = pixel_aspect
         self._kind = frame.width, frame.height, frame.format.name, pixel_aspect
-        self._turn = Turn.of(frame)
+        self._turn = Orientation.of(frame)
         self._grey_size = width, height = _fit_grey(frame, pixel_aspect)
         self._colour_size = min(
             _fit(frame.width * pixel_aspect, frame.height, COLOUR_AREA_PX), (2 * width, 2 * height)

@@ -5,8 +5,8 @@ from math import ceil
 import numpy as np
 from av import AudioFifo, AudioFrame
 
-from ..protocol.analysis import SOUND_RATE_HZ, Sound
-from ..protocol.wire import Array
+from ..protocol.records import Array
+from ..protocol.records.analysis import SOUND_RATE_HZ, Sound
 
 SPEECH_BAND_HZ = (250, 3500)
 SILENCE_DB = -100.0

@@ -11,8 +11,8 @@ from av.container import InputContainer
 from av.error import FFmpegError
 from av.stream import Disposition, Stream
 
-from ..protocol.analysis import VideoInfo
 from ..protocol.errors import InputError, PictureSubtitlesError
+from ..protocol.records.analysis import VideoInfo
 from .captions import Captions, RawCue, caption_data
 from .video import can_seek, reading, seek_before
 from .video_clock import Clock

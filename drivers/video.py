@@ -11,9 +11,9 @@ from av.container import InputContainer
 from av.error import FFmpegError
 from av.video.stream import VideoStream
 
-from ..protocol.analysis import VideoInfo
-from ..protocol.dialogue import VideoTiming
 from ..protocol.errors import InputError
+from ..protocol.records.analysis import VideoInfo
+from ..protocol.records.dialogue import VideoTiming
 from .picture import displayed_size
 from .video_clock import GAP_S, MAX_GAP_S, Clock
 from .video_decoding import MAX_PICTURE_SIDE_PX, Decoder, Picture, frame_rate

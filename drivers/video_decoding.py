@@ -29,12 +29,12 @@ class Picture(NamedTuple):
     skipped: Skipped | None = None  # The frame before this one, if it was not decoded.
 
 
-class Samples(NamedTuple):
+class DecodedSound(NamedTuple):
     time_s: float
     frame: AudioFrame
 
 
-Decoded: TypeAlias = Picture | Samples
+Decoded: TypeAlias = Picture | DecodedSound
 
 
 def frame_rate(stream: VideoStream) -> Fraction:
@@ -177,5 +177,5 @@ class Decoder:
             time_s = self._sound_end_s if stamp_s is None else self._clock.beside(stamp_s)
             if time_s is not None and frame.sample_rate:
                 self._sound_end_s = time_s + frame.samples / frame.sample_rate
-                timed.append(Samples(time_s, frame))
+                timed.append(DecodedSound(time_s, frame))
         return timed

@@ -11,10 +11,10 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
-from ..protocol.analysis import VideoInfo
+from ..protocol.records.analysis import VideoInfo
 from .video import reading, seek_before, stated_duration_s
 from .video_clock import GAP_S
-from .video_decoding import Decoded, Decoder, Picture, Samples
+from .video_decoding import Decoded, DecodedSound, Decoder, Picture
 from .video_files import is_broadcast, packet_time_s, picture_stream, read_packets, start_pts_s
 
 SOUND_LAG_S = 2.5  # Containers store sound up to a second or two after its picture.
@@ -60,7 +60,7 @@ class SpanReader:
         ended = False
         for batch in chain(map(decoder.feed, packets), map(Decoder.flush, [decoder])):
             for decoded in batch:
-                if isinstance(decoded, Samples):
+                if isinstance(decoded, DecodedSound):
                     sound_s = decoded.time_s
                     yield decoded
                 elif not ended and (last_s is not None or self._opens(decoder, container, decoded)):

@@ -7,15 +7,13 @@ from functools import cached_property
 import numpy as np
 from msgspec.structs import replace
 
-from ..protocol.analysis import Track
-from ..protocol.dialogue import Dialogue
-from ..protocol.labels import Labels, TrackLabel
-from ..protocol.people import Portrait
-from ..protocol.programme import NOT_A_FACE, Corrections
-from ..protocol.wire import Array
-from .section import Section, section_slices
-from .sightings import Sightings, find_sightings, speaking_tracks
-from .spreading import NO_FACE, Identity, Outcome, Said, Spreader, identity_of, numbered
+from ..protocol.records import Array
+from ..protocol.records.analysis import Track
+from ..protocol.records.dialogue import Dialogue
+from ..protocol.records.identities import NOT_A_FACE, Corrections, Labels, Prototype, TrackLabel
+from .chunk import Chunk, chunk_slices
+from .propagation import NO_FACE, Outcome, Propagator, Said, Who, identity_of, numbered
+from .terms.lips import Associations, associate, speaking_tracks
 
 
 class Corrector:
@@ -23,7 +21,7 @@ class Corrector:
 
     def __init__(self, tracks: Sequence[Track], dialogue: Dialogue, labels: Labels) -> None:
         self._tracks, self._dialogue, self._labels = tracks, dialogue, labels
-        self._spreaders: dict[int, Spreader] = {}
+        self._spreaders: dict[int, Propagator] = {}
 
     def correct(self, corrections: Corrections) -> tuple[Dialogue, Labels]:
         spelt = corrections.spelt
@@ -34,7 +32,7 @@ class Corrector:
 
         said = said_of_tracks(corrections, len(labels))
         outcomes = [Outcome(identity_of(label), label.guess, label.confidence) for label in labels]
-        for part in section_slices(len(labels)):
+        for part in chunk_slices(len(labels)):
             if corrections.likenesses or set(said[part]) != {Said()}:
                 spread = self._spreader(part).spread(
                     dialogue, labels[part], said[part], corrections.likenesses
@@ -58,32 +56,32 @@ class Corrector:
     @cached_property
     def look_of(self) -> Array:
         """Tracks that are near copies share a number."""
-        parts = section_slices(len(self._tracks))
+        parts = chunk_slices(len(self._tracks))
         return numbered(
             [(p.start, look) for p in parts for look in self._spreader(p).section.look_of.tolist()]
         )
 
-    def portrait(self, tracks: Iterable[int]) -> Portrait:
+    def portrait(self, tracks: Iterable[int]) -> Prototype:
         """The looks of these tracks, from the section that has most of them. It claims no name."""
         chosen = np.zeros(len(self._tracks), bool)
         chosen[list(tracks)] = True
-        part = max(section_slices(len(chosen)), key=lambda part: chosen[part].sum())
+        part = max(chunk_slices(len(chosen)), key=lambda part: chosen[part].sum())
         section = self._spreader(part).section
         return replace(section.portrait(np.unique(section.look_of[chosen[part]])), evidence={})
 
-    def _spreader(self, part: slice) -> Spreader:
+    def _spreader(self, part: slice) -> Propagator:
         if part.start not in self._spreaders:
-            section = Section(self._tracks[part], self._dialogue, self._sightings.of_tracks(part), [])
-            self._spreaders[part.start] = Spreader(section)
+            section = Chunk(self._tracks[part], self._dialogue, self._sightings.of_tracks(part), [])
+            self._spreaders[part.start] = Propagator(section)
         return self._spreaders[part.start]
 
     @cached_property
-    def _sightings(self) -> Sightings:
-        return find_sightings(self._tracks, self._dialogue.lines)
+    def _sightings(self) -> Associations:
+        return associate(self._tracks, self._dialogue.lines)
 
 
 def said_of_tracks(corrections: Corrections, count: int) -> list[Said]:
-    identities: dict[int, Identity] = {
+    identities: dict[int, Who] = {
         track: ("together", index) for index, group in enumerate(corrections.together) for track in group
     }
     identities |= corrections.names
@@ -122,10 +120,10 @@ def _enforce(outcomes: list[Outcome], said: list[Said], corrections: Corrections
 
 def _labelled(outcomes: list[Outcome], before: list[TrackLabel]) -> list[TrackLabel]:
     """People keep their numbers. Someone new takes the one that their tracks had, if that is now free."""
-    earlier: dict[Identity, Counter[int]] = defaultdict(Counter)
+    earlier: dict[Who, Counter[int]] = defaultdict(Counter)
     for label in before:
         earlier[identity_of(label)][label.person] += 1
-    had: dict[Identity, Counter[int]] = defaultdict(Counter)
+    had: dict[Who, Counter[int]] = defaultdict(Counter)
     for outcome, label in zip(outcomes, before, strict=True):
         had[outcome.identity][label.person] += 1
     numbers = {who: earlier[who].most_common(1)[0][0] for who in had if who in earlier}

@@ -12,10 +12,10 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..protocol.analysis import Analysis
-from ..protocol.dialogue import Dialogue, Line
-from ..protocol.wire import Array
-from .retiming_fit import STEP_S, Fit
+from ..protocol.records import Array
+from ..protocol.records.analysis import Analysis
+from ..protocol.records.dialogue import Dialogue, Line
+from .speech_fit import STEP_S, SpeechFit
 
 _FILM_FPS = 24000 / 1001
 # The frame rate that the subtitles were timed for, and the video's.
@@ -77,7 +77,7 @@ def retime(dialogue: Dialogue, analysis: Analysis) -> Dialogue:
 
 class _Search:
     def __init__(self, lines: Sequence[Line], analysis: Analysis) -> None:
-        self._lines, self._fit = lines, Fit(lines, analysis)
+        self._lines, self._fit = lines, SpeechFit(lines, analysis)
         self.starts_s, ends_s = np.array([line.spoken_s for line in lines]).T
         self._gaps_s = (self.starts_s - np.append(self.starts_s[0], ends_s[:-1])).clip(0)
         # Adverts make one of the two longer. A mere clip must not be searched for all through its subtitles.

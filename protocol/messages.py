@@ -8,11 +8,9 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from .analysis import Face, Sound, Track, VideoInfo
-from .labels import Labels
-from .people import Memory
-from .programme import Programme
-from .wire import Array
+from .records import Array
+from .records.analysis import DescribedFace, Sound, Track, VideoInfo
+from .records.identities import Gallery, Labels, Programme
 
 # Raised whenever a message changes shape. Channels refuse a peer of another version.
 SCHEMA = 2
@@ -91,7 +89,7 @@ class Tracklet(Struct, kw_only=True):
     # From the track linker
     track: int | None = None
     # From the feature locator
-    faces: list[Face] = []
+    faces: list[DescribedFace] = []
     # From the speaker detector
     lips: Array | None = None
     speaking: Array | None = None
@@ -147,12 +145,12 @@ class Progress(Tagged, kw_only=True):
 class NamingJob(Tagged, kw_only=True):
     programmes: list[Programme]
     method: str = "joint"
-    memory: Memory | None = None
+    memory: Gallery | None = None
 
 
 class Named(Tagged, kw_only=True):
     labels: list[Labels]  # One for each programme.
-    memory: Memory
+    memory: Gallery
 
 
 class Failure(Tagged, kw_only=True):

@@ -7,11 +7,13 @@ transmitter's frame: x forward, y right, z down.
 from typing import Literal, TypeAlias
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
-from .messages import Tagged
-from .poses import Pose, distorted
-from .wire import Array
+from .events import Box, Label, Pose
+from .messages import Failure, Tagged
+from .records import Array
+from .records.poses import RigidPose, distorted
+from .records.spheres import SphereModel
 
 Vector: TypeAlias = tuple[float, float, float]
 Quaternion: TypeAlias = tuple[float, float, float, float]  # w, x, y, z
@@ -56,8 +58,8 @@ class SensorPose(Struct, kw_only=True):
     still_s: float  # How long it has stayed within a degree or so, up to a few seconds.
 
     @property
-    def placement(self) -> Pose:
-        return Pose(np.array(self.rotation), np.array(self.position_cm))
+    def placement(self) -> RigidPose:
+        return RigidPose(np.array(self.rotation), np.array(self.position_cm))
 
 
 class RigFrame(Tagged, kw_only=True):
@@ -125,8 +127,8 @@ class Calibration(Struct, kw_only=True):
     hemisphere: str | None = None  # The tracker's, when the points came from it.
 
     @property
-    def placement(self) -> Pose:
-        return Pose(np.array(self.rotation), np.array(self.translation_cm))
+    def placement(self) -> RigidPose:
+        return RigidPose(np.array(self.rotation), np.array(self.translation_cm))
 
     def project(self, points_cm: Array) -> Array:
         """Takes (..., 3) points in the camera's coordinates to (..., 2) pixels."""
@@ -153,8 +155,8 @@ class HeadModel(Struct, kw_only=True):
     side_cm: float  # The side of the square that frames the head.
 
     @property
-    def placement(self) -> Pose:
-        return Pose(np.array(self.rotation), np.array(self.centre_cm))
+    def placement(self) -> RigidPose:
+        return RigidPose(np.array(self.rotation), np.array(self.centre_cm))
 
 
 class CaptureSetup(Struct, kw_only=True):
@@ -209,3 +211,45 @@ class CaptureState(Tagged, kw_only=True):
 
 
 CaptureNews: TypeAlias = Saved | Facing | CaptureState | RigStatus
+
+
+class TrackerSetup(Struct, kw_only=True):
+    source: str
+    detector_path: str
+    embedder_path: str | None = None
+    embedder_kind: str = "dlib"  # Or `sface`.
+    model: SphereModel | None = None  # None is the shipped one.
+    people: str | None = None  # A view-sphere database of people to recognise.
+    enrolling: str | None = None  # The name of the first head, or of the nearest of the first.
+    kalman: bool = True
+    zero: bool = False
+
+
+class Begin(Tagged, kw_only=True):
+    first_number: int = 1  # For tracks and persons. A replacement actor goes on from the last one's.
+
+
+class TrackerFrame(Tagged, kw_only=True):
+    picture: Array  # (h, w, 3) uint8 BGR
+    time_s: float
+    pts_s: float | None = None
+    wall_s: float = 0.0
+
+
+class SeenHead(Struct, kw_only=True):
+    """A head in the frame."""
+
+    pose: Pose
+    label: Label  # The last that was sent for its track.
+    box_px: Box  # Unlike the pose's box, it may reach outside the picture.
+    score: float
+    chances: dict[str, float]  # Of each known person. What is left of 1 is the chance of a stranger.
+
+
+class Tracked(Tagged, kw_only=True):
+    labels: list[Label] = field(default_factory=list)  # The frame's news, which goes out before its poses.
+    heads: list[SeenHead] = field(default_factory=list)
+    people: list[str] = field(default_factory=list)  # In answer to `Begin`: those who can be recognised.
+
+
+TrackerMessage: TypeAlias = Begin | TrackerFrame | Tracked | Failure

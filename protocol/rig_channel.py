@@ -9,8 +9,8 @@ from typing import Any
 import zmq
 from msgspec import Struct
 
-from . import wire
-from .framing import HEADER, check_header
+from .transport import encoding
+from .transport.channel import HEADER, check_header
 
 _QUEUE = 16
 
@@ -31,7 +31,7 @@ class Inbox:
             return None
         header, *frames = (frame.buffer for frame in self._socket.recv_multipart(copy=False))
         check_header(header)
-        return wire.decode(frames, self._kinds)
+        return encoding.decode(frames, self._kinds)
 
     def close(self) -> None:
         self._socket.close()
@@ -48,7 +48,7 @@ class Outbox:
         """False if there is no room in time. Arrays are sent from where they lie: do not change them."""
         if not self._socket.poll(round(timeout_s * 1000), zmq.POLLOUT):
             return False
-        self._socket.send_multipart([HEADER, *wire.encode(message)], copy=False)
+        self._socket.send_multipart([HEADER, *encoding.encode(message)], copy=False)
         return True
 
     def close(self) -> None:

@@ -16,9 +16,9 @@ from typing import Any, Self
 import zmq
 import zmq.asyncio
 
-from .addresses import DEFAULT_ENDPOINT
 from .events import Event
 from .subscriber_core import Following, Gap
+from .transport.addresses import DEFAULT_ENDPOINT
 
 __all__ = ["AsyncSubscriber", "Gap", "Subscriber"]
 

@@ -16,11 +16,11 @@ import msgspec
 import zmq
 
 from . import events
-from .addresses import Address, is_loopback
 from .errors import InputError, ProtocolError
 from .events import SCHEMA, Event
-from .keys import Keys
-from .requests import Reply, Request
+from .transport.addresses import Address, is_loopback
+from .transport.curve import Keys
+from .transport.replay import Reply, Request
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 from ..protocol.errors import InputError
-from ..protocol.people import Portrait
-from ..protocol.wire import Array
+from ..protocol.records import Array
+from ..protocol.records.identities import Prototype
 from .record_file import DamagedFileError, read_record, write_record
 from .whole_folder import locked
 
@@ -42,7 +42,7 @@ class Correction(Struct, kw_only=True):
     everywhere: bool = False  # which may be meant for every video, and so for a gallery too.
     # For "likeness": how `name` looked where the editor named them in another video, and by which models.
     origin: str = ""
-    portrait: Portrait | None = None  # None takes an earlier one back.
+    portrait: Prototype | None = None  # None takes an earlier one back.
     models: dict[str, str] = {}
 
 

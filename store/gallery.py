@@ -16,11 +16,10 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from ..protocol.analysis import Track
-from ..protocol.dialogue import Dialogue
 from ..protocol.errors import InputError, ProtocolError
-from ..protocol.labels import TrackLabel
-from ..protocol.people import Known, Memory, Portrait, Scales
+from ..protocol.records.analysis import Track
+from ..protocol.records.dialogue import Dialogue
+from ..protocol.records.identities import DistanceStatistics, Gallery, Identity, Prototype, TrackLabel
 from .database import Database
 from .gallery_changes import by_source, carried_over, differ, successors, undoubted_name
 from .gallery_records import Makers, combined, pack, summed, unpack
@@ -63,7 +62,7 @@ def respelt(dialogue: Dialogue, spellings: dict[str, str]) -> Dialogue:
     return replace(dialogue, lines=lines, scene_casts=casts)
 
 
-class Gallery(Database):
+class GalleryFile(Database):
     KIND = "gallery"
     APPLICATION_ID = b"OSGL"
     VERSION = 1
@@ -80,17 +79,17 @@ class Gallery(Database):
         "CREATE TABLE old_numbers (id INTEGER PRIMARY KEY, heir INTEGER)",
     )
 
-    def load(self, models: Mapping[str, str]) -> Memory:
+    def load(self, models: Mapping[str, str]) -> Gallery:
         """Everyone, with the descriptors that these models (`Models.identities`) can be compared with."""
         makers = Makers(models)
         with self._reading():
             given = self.rows("SELECT id, given FROM people ORDER BY id")
             portraits = self.rows("SELECT person, source, record FROM portraits ORDER BY person, source")
             sources = self.rows("SELECT source, scales FROM sources ORDER BY source")
-        people = {number: Known(id=number, portraits={}, name=name) for number, name in given}
+        people = {number: Identity(id=number, portraits={}, name=name) for number, name in given}
         unused = set()
         for number, source, blob in portraits:
-            stored = self.unpacked(blob, Portrait)
+            stored = self.unpacked(blob, Prototype)
             usable = people[number].portraits[source] = makers.usable(stored)
             unused.update(mark for mark in stored.weights if mark.partition("@")[0] not in usable.weights)
         for kind, _, maker in sorted(mark.partition("@") for mark in unused):
@@ -99,8 +98,8 @@ class Gallery(Database):
                 "People are recognised by their other descriptors, less surely.",
                 *(self.path, kind, maker, models.get(kind, "no such model")),
             )
-        scales = {source: makers.usable(self.unpacked(blob, Scales)) for source, blob in sources}
-        return Memory(people=list(people.values()), scales=scales)
+        scales = {source: makers.usable(self.unpacked(blob, DistanceStatistics)) for source, blob in sources}
+        return Gallery(people=list(people.values()), scales=scales)
 
     def spellings(self) -> dict[str, str]:
         """The gallery's names, by each case-folded name that a script may use for them."""
@@ -114,8 +113,8 @@ class Gallery(Database):
 
     def save(
         self,
-        before: Memory,
-        after: Memory,
+        before: Gallery,
+        after: Gallery,
         models: Mapping[str, str],
         sights: Mapping[int, Sight] | None = None,
         numbers: Mapping[int, int] | None = None,
@@ -141,11 +140,11 @@ class Gallery(Database):
             found = {own: heirs.get(number) or number for own, number in found.items()}
             self._number_the_rest(found, before, after, held, makers)
             for source in changed:
-                portraits: dict[int, Portrait] = {}
+                portraits: dict[int, Prototype] = {}
                 for own, portrait in new.get(source, {}).items():
                     if own not in forgotten:
                         portraits[found[own]] = combined(portraits.get(found[own]), makers.marked(portrait))
-                scales = after.scales.get(source, Scales()) if source in new else None
+                scales = after.scales.get(source, DistanceStatistics()) if source in new else None
                 self._replace_source(source, portraits, scales, held[source], makers)
             for own, sight in (sights or {}).items():
                 if own in found:
@@ -167,16 +166,16 @@ class Gallery(Database):
         """A number that nobody in the gallery has had or will have."""
         return self.rows("DELETE FROM people WHERE id = ? RETURNING id", self.add_person())[0][0]
 
-    def put_portrait(self, number: int, source: str, portrait: Portrait) -> None:
+    def put_portrait(self, number: int, source: str, portrait: Prototype) -> None:
         """`portrait` is marked with its makers."""
         self.rows("INSERT OR IGNORE INTO people (id) VALUES (?)", number)
         values = number, source, float(portrait.seconds), pack(portrait)
         self.rows("INSERT OR REPLACE INTO portraits VALUES (?, ?, ?, ?)", *values)
 
-    def portraits(self, number: int) -> dict[str, Portrait]:
+    def portraits(self, number: int) -> dict[str, Prototype]:
         """By source, and marked with their makers."""
         rows = self.rows("SELECT source, record FROM portraits WHERE person = ?", number)
-        return {source: self.unpacked(blob, Portrait) for source, blob in rows}
+        return {source: self.unpacked(blob, Prototype) for source, blob in rows}
 
     def unpacked(self, blob: bytes, kind: type[T]) -> T:
         try:
@@ -194,16 +193,16 @@ class Gallery(Database):
             finally:
                 self.rows("RELEASE reading")
 
-    def _portraits_of(self, source: str) -> dict[int, Portrait]:
+    def _portraits_of(self, source: str) -> dict[int, Prototype]:
         rows = self.rows("SELECT person, record FROM portraits WHERE source = ?", source)
-        return {number: self.unpacked(blob, Portrait) for number, blob in rows}
+        return {number: self.unpacked(blob, Prototype) for number, blob in rows}
 
     def _number_the_rest(
         self,
         found: dict[int, int],
-        before: Memory,
-        after: Memory,
-        held: dict[str, dict[int, Portrait]],
+        before: Gallery,
+        after: Gallery,
+        held: dict[str, dict[int, Prototype]],
         makers: Makers,
     ) -> None:
         # Naming a video again takes its people out and finds them anew. They keep their numbers.
@@ -230,9 +229,9 @@ class Gallery(Database):
     def _replace_source(
         self,
         source: str,
-        portraits: dict[int, Portrait],
-        scales: Scales | None,
-        held: dict[int, Portrait],
+        portraits: dict[int, Prototype],
+        scales: DistanceStatistics | None,
+        held: dict[int, Prototype],
         makers: Makers,
     ) -> None:
         self.rows("DELETE FROM portraits WHERE source = ?", source)
@@ -240,12 +239,12 @@ class Gallery(Database):
             self.put_portrait(number, source, makers.keeping_others(portrait, held.get(number)))
         stored = self.rows("DELETE FROM sources WHERE source = ? RETURNING scales", source)
         if scales is not None:
-            old = self.unpacked(stored[0][0], Scales) if stored else None
+            old = self.unpacked(stored[0][0], DistanceStatistics) if stored else None
             blob = pack(makers.keeping_others(makers.marked(scales), old))
             self.rows("INSERT INTO sources VALUES (?, ?)", source, blob)
 
     def _keep_given_names(
-        self, held: dict[str, dict[int, Portrait]], before: Memory, after: Memory, found: dict[int, int]
+        self, held: dict[str, dict[int, Prototype]], before: Gallery, after: Gallery, found: dict[int, int]
     ) -> None:
         named = {person.id: person.name for person in before.people}
         for person in after.people:

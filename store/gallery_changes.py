@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ..protocol.people import Memory, Portrait
+from ..protocol.records.identities import Gallery, Prototype
 from .gallery_records import pack, summed
 
 _BEYOND_DOUBT = 15.0  # Evidence for a name that only a main part gathers.
@@ -12,25 +12,25 @@ _CLEARLY_NEAREST = 0.3  # Of the squared distance to anyone else.
 _UNCHANGED = 0.02  # Of a descriptor's squared length: how far it may move when there is nobody else.
 
 
-def by_source(memory: Memory) -> dict[str, dict[int, Portrait]]:
-    sources: dict[str, dict[int, Portrait]] = {source: {} for source in memory.scales}
+def by_source(memory: Gallery) -> dict[str, dict[int, Prototype]]:
+    sources: dict[str, dict[int, Prototype]] = {source: {} for source in memory.scales}
     for person in memory.people:
         for source, portrait in person.portraits.items():
             sources.setdefault(source, {})[person.id] = portrait
     return sources
 
 
-def _same(first: Portrait, second: Portrait | None) -> bool:
+def _same(first: Prototype, second: Prototype | None) -> bool:
     return first is second or (second is not None and pack(first) == pack(second))
 
 
-def differ(old: dict[int, Portrait] | None, new: dict[int, Portrait] | None) -> bool:
+def differ(old: dict[int, Prototype] | None, new: dict[int, Prototype] | None) -> bool:
     if old is None or new is None or len(old) != len(new):
         return True
     return not all(_same(portrait, new.get(number)) for number, portrait in old.items())
 
 
-def carried_over(before: Memory, after: Memory) -> dict[int, int]:
+def carried_over(before: Gallery, after: Gallery) -> dict[int, int]:
     """Those whose number still means the same person. Naming may hand on that of someone it took out."""
     earlier = {person.id: person for person in before.people}
     return {
@@ -44,13 +44,13 @@ def carried_over(before: Memory, after: Memory) -> dict[int, int]:
     }
 
 
-def undoubted_name(portraits: dict[str, Portrait]) -> str | None:
+def undoubted_name(portraits: dict[str, Prototype]) -> str | None:
     evidence = summed(portrait.evidence for portrait in portraits.values())
     name = max(evidence, key=evidence.__getitem__, default=None)
     return name if name and evidence[name] >= _BEYOND_DOUBT else None
 
 
-def successors(old: Mapping[int, Portrait], new: Mapping[int, Portrait]) -> dict[int, int]:
+def successors(old: Mapping[int, Prototype], new: Mapping[int, Prototype]) -> dict[int, int]:
     """For each of a source's new portraits that is plainly one of its old ones again, that one's number."""
     if not old or not new:
         return {}
@@ -64,7 +64,7 @@ def successors(old: Mapping[int, Portrait], new: Mapping[int, Portrait]) -> dict
     return found
 
 
-def _distance(first: Portrait, second: Portrait) -> float:
+def _distance(first: Prototype, second: Prototype) -> float:
     ratios = []
     for kind in first.descriptors.keys() & second.descriptors.keys():
         a, b = first.descriptors[kind].astype(np.float32), second.descriptors[kind].astype(np.float32)

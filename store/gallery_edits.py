@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from ..protocol.errors import InputError
-from ..protocol.people import Portrait, Scales
-from .gallery import Gallery, Sight
+from ..protocol.records.identities import DistanceStatistics, Prototype
+from .gallery import GalleryFile, Sight
 from .gallery_records import Makers, combined, pack, summed
 
 PHOTO_PREFIX = "photo:"  # Starts the source of an enrolled photo.
@@ -28,7 +28,7 @@ class Member:
     thumbnail: bytes = field(repr=False)  # A square JPEG, or empty.
 
 
-def members(gallery: Gallery) -> list[Member]:
+def members(gallery: GalleryFile) -> list[Member]:
     """The named first, by falling screen time."""
     rows = gallery.rows(
         """SELECT id, coalesce(given, called), given IS NOT NULL,
@@ -42,9 +42,9 @@ def members(gallery: Gallery) -> list[Member]:
 
 
 def enrol(
-    gallery: Gallery,
+    gallery: GalleryFile,
     name: str,
-    photos: Mapping[str, tuple[Portrait, Sight]],
+    photos: Mapping[str, tuple[Prototype, Sight]],
     models: Mapping[str, str],
 ) -> int:
     """Adds photos, by their keys, to whoever has this name or to someone new. Returns the person's number."""
@@ -58,14 +58,14 @@ def enrol(
             gallery.rows("DELETE FROM portraits WHERE source = ?", source)  # A photo shows one person.
             portrait = makers.keeping_others(makers.marked(portrait), held.get(source))
             gallery.put_portrait(number, source, portrait)
-            gallery.rows("INSERT OR IGNORE INTO sources VALUES (?, ?)", source, pack(Scales()))
+            gallery.rows("INSERT OR IGNORE INTO sources VALUES (?, ?)", source, pack(DistanceStatistics()))
             gallery.show(number, sight)
         gallery.rows("UPDATE people SET given = ? WHERE id = ?", name, number)
         gallery.rows("DELETE FROM people WHERE id NOT IN (SELECT person FROM portraits)")
     return number
 
 
-def rename(gallery: Gallery, who: str | int, name: str) -> int:
+def rename(gallery: GalleryFile, who: str | int, name: str) -> int:
     """Scripts that use the old name will mean the new one. Returns the person's number."""
     name = _tidied(name)
     with gallery.writing():
@@ -77,7 +77,7 @@ def rename(gallery: Gallery, who: str | int, name: str) -> int:
     return number
 
 
-def merge(gallery: Gallery, who: str | int, into: str | int) -> int:
+def merge(gallery: GalleryFile, who: str | int, into: str | int) -> int:
     """Makes two people one, with the second's number, and name if there is one. Returns that number."""
     with gallery.writing():
         number, heir = _find_one(gallery, who), _find_one(gallery, into)
@@ -97,7 +97,7 @@ def merge(gallery: Gallery, who: str | int, into: str | int) -> int:
     return heir
 
 
-def forget(gallery: Gallery, who: str | int) -> list[int]:
+def forget(gallery: GalleryFile, who: str | int) -> list[int]:
     """Leaves no descriptor, thumbnail or name in the file's bytes. Returns the numbers of those forgotten."""
     with gallery.writing():
         numbers = _find(gallery, who)
@@ -124,16 +124,16 @@ def _tidied(name: str) -> str:
     return tidy
 
 
-def _named(gallery: Gallery, name: str) -> list[int]:
+def _named(gallery: GalleryFile, name: str) -> list[int]:
     rows = gallery.rows("SELECT id, coalesce(given, called, '') FROM people ORDER BY id")
     return [number for number, found in rows if found and found.casefold() == name.casefold()]
 
 
-def _name_of(gallery: Gallery, number: int) -> str | None:
+def _name_of(gallery: GalleryFile, number: int) -> str | None:
     return gallery.rows("SELECT coalesce(given, called) FROM people WHERE id = ?", number)[0][0]
 
 
-def _find(gallery: Gallery, who: str | int) -> list[int]:
+def _find(gallery: GalleryFile, who: str | int) -> list[int]:
     text = _tidied(str(who))
     found = []
     if isinstance(who, str):
@@ -144,7 +144,7 @@ def _find(gallery: Gallery, who: str | int) -> list[int]:
     return found
 
 
-def _find_one(gallery: Gallery, who: str | int) -> int:
+def _find_one(gallery: GalleryFile, who: str | int) -> int:
     found = _find(gallery, who)
     if len(found) > 1:
         numbers = ", ".join(map(str, found))
@@ -152,7 +152,7 @@ def _find_one(gallery: Gallery, who: str | int) -> int:
     return found[0]
 
 
-def _give_name(gallery: Gallery, number: int, name: str) -> None:
+def _give_name(gallery: GalleryFile, number: int, name: str) -> None:
     old = _name_of(gallery, number)
     gallery.rows("UPDATE people SET given = ?, called = NULL WHERE id = ?", name, number)
     # A name that someone else still bears goes on meaning them.
@@ -162,13 +162,13 @@ def _give_name(gallery: Gallery, number: int, name: str) -> None:
         _respell_evidence(gallery, {old.casefold()}, name)
 
 
-def _retire(gallery: Gallery, number: int, heir: int | None) -> None:
+def _retire(gallery: GalleryFile, number: int, heir: int | None) -> None:
     gallery.rows("DELETE FROM people WHERE id = ?", number)
     gallery.rows("UPDATE old_numbers SET heir = ? WHERE heir = ?", heir, number)
     gallery.rows("INSERT INTO old_numbers VALUES (?, ?)", number, heir)
 
 
-def _respell_evidence(gallery: Gallery, folded: Collection[str], name: str | None) -> None:
+def _respell_evidence(gallery: GalleryFile, folded: Collection[str], name: str | None) -> None:
     """Everyone has evidence for or against each name that was heard with them. None drops it."""
     for (number,) in gallery.rows("SELECT id FROM people"):
         for source, portrait in gallery.portraits(number).items():

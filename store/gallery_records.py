@@ -8,25 +8,25 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ..protocol import wire
 from ..protocol.errors import ProtocolError
-from ..protocol.people import Portrait, Scales
+from ..protocol.records.identities import DistanceStatistics, Prototype
+from ..protocol.transport import encoding
 
 T = TypeVar("T")
-Record = TypeVar("Record", Portrait, Scales)
+Record = TypeVar("Record", Prototype, DistanceStatistics)
 
 # The maker of every kind that needs no model file. Raised whenever those descriptors change.
 _BUILT_IN = "onscreen-1"
-_BY_KIND = {Portrait: ("descriptors", "weights", "counts"), Scales: ("within", "same", "apart")}
+_BY_KIND = {Prototype: ("descriptors", "weights", "counts"), DistanceStatistics: ("within", "same", "apart")}
 
 
 def pack(record: Struct) -> bytes:
-    return msgpack.packb(wire.encode(record)) or b""
+    return msgpack.packb(encoding.encode(record)) or b""
 
 
 def unpack(blob: bytes, kind: type[T]) -> T:
     try:
-        return wire.decode(msgpack.unpackb(blob), kind)
+        return encoding.decode(msgpack.unpackb(blob), kind)
     except (ValueError, TypeError) as error:
         raise ProtocolError(str(error)) from error
 
@@ -38,7 +38,7 @@ class Makers:
         self._models = models
 
     def marked(self, record: Record) -> Record:
-        if isinstance(record, Portrait):
+        if isinstance(record, Prototype):
             halved = {kind: mean.astype(np.float16) for kind, mean in record.descriptors.items()}
             record = replace(record, descriptors=halved)
         return _rekeyed(record, self._mark)
@@ -57,7 +57,7 @@ class Makers:
         others = _rekeyed(old, lambda mark: None if self.made(mark) else mark)
         fields = _BY_KIND[type(record)]
         joined = {field: getattr(others, field) | getattr(record, field) for field in fields}
-        if isinstance(record, Portrait) and isinstance(others, Portrait):
+        if isinstance(record, Prototype) and isinstance(others, Prototype):
             joined["looks"] = record.looks + others.looks
         return replace(record, **joined)
 
@@ -70,13 +70,13 @@ def _rekeyed(record: Record, new_key: Callable[[str], str | None]) -> Record:
         return {new: value for key, value in values.items() if (new := new_key(key))}
 
     fields: dict[str, object] = {field: rekeyed(getattr(record, field)) for field in _BY_KIND[type(record)]}
-    if isinstance(record, Portrait):
+    if isinstance(record, Prototype):
         looks = (replace(look, descriptors=rekeyed(look.descriptors)) for look in record.looks)
         fields["looks"] = [look for look in looks if look.descriptors]
     return replace(record, **fields)
 
 
-def combined(first: Portrait | None, second: Portrait) -> Portrait:
+def combined(first: Prototype | None, second: Prototype) -> Prototype:
     """Two portraits from one source that turned out to show one person."""
     if first is None:
         return second
@@ -89,7 +89,7 @@ def combined(first: Portrait | None, second: Portrait) -> Portrait:
         ).astype(np.float16)
         for kind in weights
     }
-    return Portrait(
+    return Prototype(
         descriptors=descriptors,
         weights=weights,
         counts={kind: int(count) for kind, count in summed([first.counts, second.counts]).items()},

@@ -12,8 +12,8 @@ from typing import TypeVar
 
 import msgspec
 
-from ..protocol import wire
 from ..protocol.errors import InputError, ProtocolError
+from ..protocol.transport import encoding
 from ..protocol.whole_file import writing_whole
 
 T = TypeVar("T")
@@ -28,8 +28,8 @@ class DamagedFileError(InputError):
 
 def write_record(path: Path, record: msgspec.Struct, version: int) -> None:
     """Replaces `path` at one stroke: a reader sees the old file or the new one."""
-    frames = wire.encode(record)
-    parts: list[wire.Frame] = [struct.pack(f"<{1 + len(frames)}Q", len(frames), *map(len, frames))]
+    frames = encoding.encode(record)
+    parts: list[encoding.Frame] = [struct.pack(f"<{1 + len(frames)}Q", len(frames), *map(len, frames))]
     for frame in frames:
         parts += frame, bytes(-len(frame) % 8)
     checksum = 0
@@ -52,7 +52,7 @@ def read_record(path: Path, kind: type[T], version: int) -> T:
         for size in struct.unpack_from(f"<{count}Q", body, 8):
             frames.append(body[at : at + size])
             at += size + -size % 8
-        return wire.decode(frames, kind)
+        return encoding.decode(frames, kind)
     except (struct.error, ProtocolError) as error:
         raise DamagedFileError(path, f"does not hold the expected record ({error})") from error
 
@@ -70,7 +70,7 @@ def _read(path: Path, size: int = -1) -> bytes:
         raise InputError(path, f"cannot be read ({error.strerror})") from error
 
 
-def _check_header(path: Path, content: wire.Frame, version: int) -> int:
+def _check_header(path: Path, content: encoding.Frame, version: int) -> int:
     """Returns the checksum."""
     if len(content) < _HEADER.size or content[: len(_MAGIC)] != _MAGIC:
         raise DamagedFileError(path, "is damaged, or was not written by onscreen")

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from ..protocol.analysis import Analysis
-from ..protocol.dialogue import Dialogue
 from ..protocol.errors import InputError
-from ..protocol.labels import Labels
+from ..protocol.records.analysis import Analysis
+from ..protocol.records.dialogue import Dialogue
+from ..protocol.records.identities import Labels
 from ..protocol.whole_file import HIDDEN_PREFIX
 from .corrections import read_corrections
 from .record_file import DamagedFileError, check_record, read_record, write_record

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import cast
 
 from ..protocol.errors import InputError
-from ..protocol.sphere_model import SphereModel
+from ..protocol.records.spheres import SphereModel
 from .record_file import DamagedFileError, check_record, read_record, write_record
 
 VERSION = 1

@@ -14,8 +14,8 @@ import msgspec
 import numpy as np
 
 from ..protocol.errors import InputError
+from ..protocol.records.spheres import Cell, Subject, View
 from ..protocol.rig import HeadModel
-from ..protocol.views import Cell, Subject, View
 from .database import Database
 
 _MAX_NAME_LENGTH = 200

@@ -7,13 +7,13 @@ import numpy as np
 
 from onscreen.drivers.rendering.backdrops import backdrop
 from onscreen.drivers.rendering.camera import Camera
-from onscreen.drivers.rendering.head import Head
-from onscreen.protocol.poses import Pose, line_of_sight, rotation_from_angles
-from onscreen.protocol.views import View
+from onscreen.drivers.rendering.head import RenderedHead
+from onscreen.protocol.records.poses import RigidPose, line_of_sight, rotation_from_angles
+from onscreen.protocol.records.spheres import View
 
 FPS = 25
 
-head = cache(Head)
+head = cache(RenderedHead)
 _room = cache(backdrop)
 
 
@@ -22,14 +22,16 @@ def frame(*people, size=(320, 240), wall=0):
     picture, camera = _room(size, wall).copy(), Camera.centred(size, size[0] * 1.1)
     for seed, yaw, tilt, *x in people:
         place = np.array([*(x or [0]), 0, 75.0])
-        head(seed).draw(picture, camera, Pose(line_of_sight(place) @ rotation_from_angles(yaw, tilt), place))
+        head(seed).draw(
+            picture, camera, RigidPose(line_of_sight(place) @ rotation_from_angles(yaw, tilt), place)
+        )
     return picture
 
 
 @cache
 def view(seed, yaw, tilt):
     picture, camera = _room((112, 112), 1).copy(), Camera.centred((112, 112), 280)
-    head(seed).draw(picture, camera, Pose.from_angles(yaw, tilt))
+    head(seed).draw(picture, camera, RigidPose.from_angles(yaw, tilt))
     return View(crop=picture, yaw_deg=yaw, tilt_deg=tilt)
 
 

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
-from onscreen.protocol.analysis import Analysis, Face, Sound, Track, VideoInfo
-from onscreen.protocol.dialogue import Dialogue, Line
-from onscreen.protocol.labels import Labels, TrackLabel
+from onscreen.protocol.records.analysis import Analysis, DescribedFace, Sound, Track, VideoInfo
+from onscreen.protocol.records.dialogue import Dialogue, Line
+from onscreen.protocol.records.identities import Labels, TrackLabel
 
 RATE = 25
 LEFT = (0.1, 0.2, 0.2, 0.3)
@@ -25,7 +25,7 @@ def track(first, count, box=LEFT, *, yaw_deg=0.0, shot=0, faces=1, frame_times_s
     """A still face in `count` frames from frame `first`. `analysis` gives it its id."""
     frames = np.arange(first, first + count)
     times_s = frames / RATE if frame_times_s is None else np.asarray(frame_times_s, float)[frames]
-    face = Face(
+    face = DescribedFace(
         time_s=float(times_s[0]),
         yaw_deg=yaw_deg,
         quality=0.8,

@@ -6,8 +6,9 @@ from itertools import pairwise
 
 from processes import PATIENCE_S
 
-from onscreen.drivers.streams import Arrival, Caption, Notice, Stream
-from onscreen.drivers.video_decoding import Picture, Samples
+from onscreen.drivers.streams.items import Arrival, Caption, Notice
+from onscreen.drivers.streams.stream import Stream
+from onscreen.drivers.video_decoding import DecodedSound, Picture
 
 
 class Seen:
@@ -25,7 +26,7 @@ class Seen:
                 match item:
                     case Arrival(Picture()):
                         self.pictures.append(item)
-                    case Arrival(Samples()):
+                    case Arrival(DecodedSound()):
                         self.sounds.append(item)
                     case Caption():
                         self.captions.append(item)

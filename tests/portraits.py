@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from onscreen.drivers.rendering.camera import Camera
-from onscreen.drivers.rendering.head import Head
-from onscreen.protocol.poses import Pose
+from onscreen.drivers.rendering.head import RenderedHead
+from onscreen.protocol.records.poses import RigidPose
 
 
 class Portrait(NamedTuple):
@@ -17,12 +17,12 @@ class Portrait(NamedTuple):
     upper_lip_px: np.ndarray
 
 
-head = cache(Head)
+head = cache(RenderedHead)
 
 
 def portrait(seed, yaw_deg=0, roll_deg=0, size=(240, 200), distance_cm=130):
     camera = Camera.centred(size, 700)
-    pose = Pose.from_angles(yaw_deg, 0, roll_deg, (0, 0, distance_cm))
+    pose = RigidPose.from_angles(yaw_deg, 0, roll_deg, (0, 0, distance_cm))
     picture = np.full((size[1], size[0], 3), 120, np.uint8)
     head(seed).draw(picture, camera, pose)
     truth = head(seed).truth(camera, pose)

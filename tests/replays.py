@@ -8,13 +8,21 @@ import av
 import numpy as np
 from msgspec.structs import replace
 
-from onscreen.actors.live.classifier import LiveClassifier
-from onscreen.naming.live.knowledge import with_lesson
-from onscreen.protocol.analysis import Face, Sound, Track
-from onscreen.protocol.dialogue import Dialogue, Line
-from onscreen.protocol.live import Lesson, LiveFindings, LiveInfo, Opening, Recall, Seen, Text
+from onscreen.actors.classifier import LiveClassifier
+from onscreen.naming.live_gallery import with_delta
+from onscreen.protocol.live_messages import (
+    GalleryDelta,
+    LineUpdate,
+    LiveFindings,
+    LiveInfo,
+    LiveReport,
+    LoadGallery,
+    ResumePoint,
+)
 from onscreen.protocol.messages import Settings, Tracklet
-from onscreen.protocol.people import Memory
+from onscreen.protocol.records.analysis import DescribedFace, Sound, Track
+from onscreen.protocol.records.dialogue import Dialogue, Line
+from onscreen.protocol.records.identities import Gallery
 
 RATE = 25
 SETTINGS = Settings(detector_path="unused", embedder_path="unused")
@@ -66,8 +74,10 @@ def runs_of(tracks, dialogue, *, cuts_s=(), run_s=0.4, origin="file", opening=No
             size_px=(640, 360),
             opening=None
             if index
-            else opening or Opening(source="studio", key="feed", is_file=False, paced=False),
-            text=Text(from_s=fresh.lines[0].start_s, dialogue=fresh, origin=origin) if fresh.lines else None,
+            else opening or ResumePoint(source="studio", key="feed", is_file=False, paced=False),
+            text=LineUpdate(from_s=fresh.lines[0].start_s, dialogue=fresh, origin=origin)
+            if fresh.lines
+            else None,
         )
         yield LiveFindings(info=info, tracklets=tracklets)
 
@@ -76,14 +86,14 @@ class Replay:
     """What came of it. `labels` has the events of each of the tracks, and `memory` all that was taught."""
 
     def __init__(self, tracks, dialogue=None, memory=None, settings=SETTINGS, **options):
-        self.memory, self.seen, self.labels = memory or Memory(), [], [[] for _ in tracks]
+        self.memory, self.seen, self.labels = memory or Gallery(), [], [[] for _ in tracks]
         classifier, owners = LiveClassifier(settings), {}
-        list(classifier.feed(Recall(memory=self.memory)))
+        list(classifier.feed(LoadGallery(memory=self.memory)))
         for findings in runs_of(tracks, dialogue or Dialogue(), **options):
             for message in classifier.feed(findings):
-                if isinstance(message, Lesson):
-                    self.memory = with_lesson(self.memory, message)
-                elif isinstance(message, Seen):
+                if isinstance(message, GalleryDelta):
+                    self.memory = with_delta(self.memory, message)
+                elif isinstance(message, LiveReport):
                     self.seen.append(message)
                     for tracklet, piece in zip(findings.tracklets, message.pieces, strict=False):
                         if tracklet.track not in owners.setdefault(piece.id, []):
@@ -117,7 +127,9 @@ def invented(*shots, shot_s=3):
             look = np.random.default_rng(list(person.encode())).normal(size=64) + random.normal(0, 0.4, 64)
             embeddings = (look + random.normal(0, 0.4, (2, 64))).astype(np.float32)
             faces = [
-                Face(time_s=at_s, yaw_deg=0, quality=0.8, descriptors={"embedding": each}, thumbnail=b"")
+                DescribedFace(
+                    time_s=at_s, yaw_deg=0, quality=0.8, descriptors={"embedding": each}, thumbnail=b""
+                )
                 for at_s, each in zip(times_s[[0, count // 3]].tolist(), embeddings, strict=True)
             ]
             track = Track(

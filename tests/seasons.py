@@ -6,7 +6,8 @@ import shutil
 import pytest
 
 from onscreen.drivers.rendering.demo import DEMO_SCENE
-from onscreen.drivers.rendering.scene import Character, Placement, Scene, Shot, render_scene
+from onscreen.drivers.rendering.scene import render_scene
+from onscreen.drivers.rendering.screenplay import Character, Placement, Scene, StagedShot
 
 EPISODES = ("Dome.S01E01.mp4", "Dome.S01E02.mp4", "Dome.S01E03.mp4")
 
@@ -16,7 +17,9 @@ def _later_episodes(folder):
     cast = (*DEMO_SCENE.cast, Character("Courier", looks=11))
     videos = []
     for seed, names in enumerate([("Idris", "Marit"), ("Courier", "Anselm")], 1):
-        shots = tuple(Shot(1.6, (Placement(name, height=0.56, yaw_deg=(-14, 0, 14)),)) for name in names)
+        shots = tuple(
+            StagedShot(1.6, (Placement(name, height=0.56, yaw_deg=(-14, 0, 14)),)) for name in names
+        )
         videos.append(render_scene(Scene(cast, shots, seed=seed), folder / f"later-{seed}").video)
     return videos
 

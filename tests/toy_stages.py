@@ -9,11 +9,8 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from onscreen.actors.engines.chain import Layout, Link
-from onscreen.protocol.analysis import Sound, VideoInfo
-from onscreen.protocol.dialogue import Dialogue
+from onscreen.actors.engines.pipeline import Layout, Link
 from onscreen.protocol.errors import InputError
-from onscreen.protocol.labels import Labels, TrackLabel
 from onscreen.protocol.messages import (
     Failure,
     Findings,
@@ -27,8 +24,9 @@ from onscreen.protocol.messages import (
     SpanJob,
     Tagged,
 )
-from onscreen.protocol.people import Memory
-from onscreen.protocol.programme import Programme
+from onscreen.protocol.records.analysis import Sound, VideoInfo
+from onscreen.protocol.records.dialogue import Dialogue
+from onscreen.protocol.records.identities import Gallery, Labels, Programme, TrackLabel
 from onscreen.store.record_file import read_record
 
 CHAIN = (
@@ -127,7 +125,7 @@ class Gatherer(Toy):
             if message.programmes[0].key != "good":
                 raise InputError(message.programmes[0].key, "nobody speaks")
             tracks = [TrackLabel(person=int(track.boxes.sum())) for track in message.programmes[0].tracks]
-            yield Named(labels=[Labels(tracks=tracks, line_tracks=[])], memory=Memory())
+            yield Named(labels=[Labels(tracks=tracks, line_tracks=[])], memory=Gallery())
         else:
             yield from self.gather(message.info)
 

@@ -10,11 +10,11 @@ import math
 import numpy as np
 
 from ..protocol.errors import InputError
-from ..protocol.wire import Array
+from ..protocol.records import Array
 from ..vision.canvas import box_placement, cut_canvas, to_picture
 from ..vision.hog import cell_histograms
 from ..vision.inference import open_session
-from .faces import SKIN_TINT, Face, stretched
+from .faces import SKIN_TINT, FoundFace, stretched
 
 SIDE_PX = 64
 
@@ -41,11 +41,11 @@ class Appearance:
         self._pools = [_pooling(*grid) for grid in _MAP_GRIDS]
         self._hog_pool = _pooling(SIDE_PX // _HOG_CELL_PX, _HOG_GRID)
 
-    def of_face(self, face: Face) -> Array:
+    def of_face(self, face: FoundFace) -> Array:
         """(1, LENGTH)"""
         return self.describe(face_canvas(face.picture, face.box_px))[None]
 
-    def both_ways(self, face: Face) -> Array:
+    def both_ways(self, face: FoundFace) -> Array:
         """(2, LENGTH): the face and its mirror image, which together give a slightly better pose."""
         return np.array([self.describe(face_canvas(face.picture, face.box_px, way)) for way in (False, True)])
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..protocol.sphere_model import Discriminant
-from ..protocol.wire import Array
-from .faces import Face
+from ..protocol.records import Array
+from ..protocol.records.spheres import Discriminant
+from .faces import FoundFace
 from .reading import Reading
 
 _TEMPERATURE = 2.0
@@ -20,7 +20,7 @@ _MOST_ZERO_DEG = 33.0
 class DiscriminantReader:
     continuity = 0.8
 
-    def __init__(self, model: Discriminant, describe: Callable[[Face], Array]) -> None:
+    def __init__(self, model: Discriminant, describe: Callable[[FoundFace], Array]) -> None:
         self._model = model
         self._describe = describe
         self._pose_axes, self._person_axes = (
@@ -38,7 +38,7 @@ class DiscriminantReader:
             scores -= _TEMPERATURE * np.minimum(squares / (2 * _NEAR_DEG**2), _MOST_PREFERENCE)
         return expected_poses(scores, self._poses_deg)
 
-    def read(self, face: Face, last: Reading | None = None) -> Reading:
+    def read(self, face: FoundFace, last: Reading | None = None) -> Reading:
         descriptor, *mirrored = self._describe(face)
         pose_deg = self.pose(descriptor, last.pose_deg if last else None)
         if mirrored:
@@ -48,7 +48,7 @@ class DiscriminantReader:
         signature -= self._person_means[nearest(self._poses_deg, pose_deg)]
         return Reading(pose_deg, signature / (np.linalg.norm(signature) + 1e-9))
 
-    def enrol(self, face: Face, labelled_deg: Array) -> Reading:
+    def enrol(self, face: FoundFace, labelled_deg: Array) -> Reading:
         return self.read(face)  # A person's views are later found by our readings, not by their labels.
 
     def likeness(self, signature: Array, others: Array) -> Array:

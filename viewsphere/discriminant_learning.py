@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 import scipy  # It loads `scipy.linalg` on first use, which spares those who only read poses.
 
-from ..protocol.sphere_model import Discriminant
-from ..protocol.wire import Array
+from ..protocol.records import Array
+from ..protocol.records.spheres import Discriminant
 from .appearance import Appearance, face_canvas
 from .discriminant import expected_poses, nearest
-from .faces import Face
+from .faces import FoundFace
 from .variants import rolled, varied
 
 _MOST_VARIANTS = 6  # Of one view. The first two are the view itself and its mirror image.
@@ -26,7 +26,7 @@ _SHRINKAGE = 0.1
 
 
 @dataclass(frozen=True)
-class Prototype:
+class PrototypeViews:
     """One person's n views, each in several variants. Odd variants are mirrored."""
 
     poses_deg: Array  # (n, 2)
@@ -41,8 +41,8 @@ class Prototype:
 
 
 def describe_prototype(
-    faces: Sequence[Face], poses_deg: Array, appearance: Appearance, views_in_all: int
-) -> Prototype:
+    faces: Sequence[FoundFace], poses_deg: Array, appearance: Appearance, views_in_all: int
+) -> PrototypeViews:
     random = np.random.default_rng(len(faces) + int(faces[0].picture.sum()))
     descriptors, rolls_deg = [], []
     for variant in range(2 * int(np.clip(_MOST_ROWS // views_in_all // 2, 1, _MOST_VARIANTS // 2))):
@@ -55,10 +55,10 @@ def describe_prototype(
         ]
         descriptors.append(np.array([appearance.describe(canvas) for canvas, _ in shown], np.float16))
         rolls_deg.append([roll_deg for _, roll_deg in shown])
-    return Prototype(poses_deg, np.array(descriptors), np.array(rolls_deg, float))
+    return PrototypeViews(poses_deg, np.array(descriptors), np.array(rolls_deg, float))
 
 
-def learn_discriminant(people: Sequence[Prototype]) -> Discriminant:
+def learn_discriminant(people: Sequence[PrototypeViews]) -> Discriminant:
     centre, components = principal_components(
         np.concatenate([p.descriptors[:4, ::2] for p in people], axis=1), _COMPONENTS
     )
@@ -106,7 +106,7 @@ def principal_components(vectors: Array, count: int) -> tuple[Array, Array]:
     return centre, span @ np.linalg.eigh(reduced.T @ reduced)[1][:, ::-1][:, :count]
 
 
-def _own_zeros(people: Sequence[Prototype], reduced: Sequence[Array], limits: Array) -> Array:
+def _own_zeros(people: Sequence[PrototypeViews], reduced: Sequence[Array], limits: Array) -> Array:
     """(people, 2) true poses at the label 0, 0. A headband never sits the same way on two heads.
 
     A model too stiff to tell the people apart reads each one's views, and the mean misreading is the zero.

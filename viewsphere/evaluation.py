@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 from .identity import KnownPerson, Recogniser
-from .methods import Person
+from .methods import PosedFaces
 from .reading import Follower, Reader
 
 ENROLMENTS = {"-90, 0, 90": (-90, 0, 90), "-40, 40": (-40, 40), "every 20 degrees": range(-90, 91, 20)}
@@ -24,17 +24,17 @@ def random_walk(poses_deg: Array, random: np.random.Generator, stride: float = 1
     return walk
 
 
-def single_errors(reader: Reader, person: Person) -> Array:
+def single_errors(reader: Reader, person: PosedFaces) -> Array:
     """(n, 2) signed errors in degrees, each picture on its own."""
     return np.array([reader.reported(reader.read(face).pose_deg) for face in person.faces]) - person.poses_deg
 
 
-def tracked_errors(reader: Reader, person: Person, order: Sequence[int], kalman: bool) -> Array:
+def tracked_errors(reader: Reader, person: PosedFaces, order: Sequence[int], kalman: bool) -> Array:
     follower = Follower(reader, kalman=kalman, zero=True)
     return np.array([follower.step(person.faces[view]) for view in order]) - person.poses_deg[list(order)]
 
 
-def identity_errors(reader: Reader, people: Sequence[Person], walks: Sequence[Sequence[int]]) -> Array:
+def identity_errors(reader: Reader, people: Sequence[PosedFaces], walks: Sequence[Sequence[int]]) -> Array:
     """(enrolments, 2) shares of wrong answers, from single pictures and along the walks.
 
     People are enrolled at all tilts of the given yaws, and only their other views are scored. The pose of

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..protocol.wire import Array
-from .acquaintances import Acquaintances
-from .colouring import colouring
+from ..protocol.records import Array
+from .colours import colouring
+from .enrolled_people import EnrolledPeople
 from .heads import Head
 from .identity import Recogniser
 
@@ -30,7 +30,7 @@ class _Means:
 
 
 class Evidence:
-    def __init__(self, acquaintances: Acquaintances) -> None:
+    def __init__(self, acquaintances: EnrolledPeople) -> None:
         self._acquaintances = acquaintances
         self._names, self._known = list(acquaintances.people), list(acquaintances.people.values())
         self._recogniser = Recogniser(acquaintances.reader)

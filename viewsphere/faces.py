@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from ..protocol.views import View
-from ..protocol.wire import Array
+from ..protocol.records import Array
+from ..protocol.records.spheres import View
 from ..vision.detection import Detections, Detector
 from ..vision.geometry import points_inside
 from ..vision.resampling import resized
@@ -24,7 +24,7 @@ _VIEW_MARGIN, _VIEW_HEAD_PX = 0.55, 112
 
 
 @dataclass(frozen=True, eq=False)
-class Face:
+class FoundFace:
     """A face in a grey or BGR picture. Boxes are x, y, w, h in pixels."""
 
     picture: Array
@@ -38,7 +38,7 @@ class FaceFinder:
     def __init__(self, detector: Detector) -> None:
         self._detector = detector
 
-    def within(self, picture: Array, region_px: Array, longest_px: int) -> list[Face]:
+    def within(self, picture: Array, region_px: Array, longest_px: int) -> list[FoundFace]:
         """The faces in a region, seen at no more than `longest_px` on a side, the surest first."""
         size = np.array(picture.shape[1::-1])
         low = np.clip(region_px[:2], 0, size - 1).astype(int)
@@ -47,7 +47,7 @@ class FaceFinder:
         width, height = (extent * (longest_px / extent.max())).round().astype(int).tolist()
         found = self._detect(resized(picture[low[1] : high[1], low[0] : high[0]], width, height))
         return [
-            Face(
+            FoundFace(
                 picture,
                 np.concatenate([found.boxes[i, :2] * extent + low, found.boxes[i, 2:] * extent]),
                 found.points[i] * extent + low,
@@ -56,40 +56,40 @@ class FaceFinder:
             for i in np.argsort(-found.scores)
         ]
 
-    def anywhere(self, picture: Array, longest_px: int) -> list[Face]:
+    def anywhere(self, picture: Array, longest_px: int) -> list[FoundFace]:
         height, width = picture.shape[:2]
         return self.within(picture, np.array([0, 0, width, height]), min(longest_px, max(width, height)))
 
-    def near(self, picture: Array, box_px: Array, patch_px: int = _PATCH_PX) -> Face | None:
+    def near(self, picture: Array, box_px: Array, patch_px: int = _PATCH_PX) -> FoundFace | None:
         """The face that has moved least from the box. This costs a twentieth of a whole search."""
         side = _PATCH_FACES * box_px[3]
         faces = self.within(picture, np.array([*(centre_of(box_px) - side / 2), side, side]), patch_px)
         faces = [face for face in faces if moved(box_px, face.box_px) < 0.6]
         return min(faces, key=lambda face: moved(box_px, face.box_px), default=None)
 
-    def in_view(self, view: View) -> Face:
+    def in_view(self, view: View) -> FoundFace:
         if view.box == (0, 0, 1, 1):
             return self.in_picture(view.crop)
         crop_px = view.box_px
         face = self.near(view.crop, crop_px)
         face = self._settled(face) if face else self.in_picture(view.crop)
         if face.points_px is None or not points_inside(centre_of(face.box_px)[None], crop_px)[0]:
-            return Face(view.crop, crop_px, crop_px=crop_px)
-        return Face(view.crop, face.box_px, face.points_px, face.score, crop_px)
+            return FoundFace(view.crop, crop_px, crop_px=crop_px)
+        return FoundFace(view.crop, face.box_px, face.points_px, face.score, crop_px)
 
-    def in_picture(self, picture: Array) -> Face:
+    def in_picture(self, picture: Array) -> FoundFace:
         """The main face of a head crop or of a whole picture. If none is seen, the picture is the head."""
         whole = np.array([0, 0, *picture.shape[1::-1]], float)
         for longest_px in (_PATCH_PX, 160, 640):
             if faces := self.within(picture, whole, longest_px):
                 face = self._settled(max(faces, key=lambda face: face.score * face.box_px[3]))
                 cropped = face.box_px[3] > _CROPPED_SHARE * whole[2:].max() or whole[2:].max() < 2 * _PATCH_PX
-                return Face(picture, face.box_px, face.points_px, face.score, whole if cropped else None)
+                return FoundFace(picture, face.box_px, face.points_px, face.score, whole if cropped else None)
             if whole[2:].max() <= longest_px > _PATCH_PX:
                 break
-        return Face(picture, whole, crop_px=whole)
+        return FoundFace(picture, whole, crop_px=whole)
 
-    def _settled(self, face: Face) -> Face:
+    def _settled(self, face: FoundFace) -> FoundFace:
         """Averages four close looks. A still picture has no next frame to even out the box's jitter."""
         mirror, box = cv2.flip(face.picture, 1), face.box_px
 

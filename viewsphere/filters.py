@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from ..protocol.sphere_model import Filters
-from ..protocol.wire import Array
+from ..protocol.records import Array
+from ..protocol.records.spheres import Filters
 from ..vision.hog import cell_histograms, normalised_blocks
 from .appearance import standardised
 

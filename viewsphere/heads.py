@@ -6,12 +6,12 @@ from itertools import count
 
 import numpy as np
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 from ..vision.geometry import box_overlaps
-from .colouring import colour_changes, colouring
-from .faces import Face, FaceFinder, centre_of, moved
+from .colours import colour_changes, colouring
+from .faces import FaceFinder, FoundFace, centre_of, moved
 from .reading import Follower, Reader, Reading
-from .searching import HeadSearch
+from .search import HeadSearch
 
 MOST_HEADS = 24
 # Hands and hair score up to 0.8. Once followed, a head is held at the detector's own lower limit.
@@ -28,7 +28,7 @@ _SURE_LIKENESS, _SAME_PERSON_COLOUR_CHANGE = 0.75, 0.05  # In between, the colou
 class Head:
     track: int
     follower: Follower
-    face: Face
+    face: FoundFace
     look: Reading  # By the shipped model, whose likenesses have a known scale.
     seen_s: float
     pose_deg: Array = field(default_factory=lambda: np.zeros(2))
@@ -63,7 +63,7 @@ class Heads:
         self.current = [head for head in self.current if head not in ended]
         for head in self.current:
             head.visible = False
-        unclaimed: list[Face] = []
+        unclaimed: list[FoundFace] = []
         # Heads in sight choose first, so that a hidden one cannot take the face that hides it.
         for head in sorted(self.current, key=lambda head: head not in were_visible):
             face = self._finder.near(picture, head.face.box_px + np.append(head.shift_px, (0, 0)))
@@ -80,11 +80,11 @@ class Heads:
                 self._adopt(face, time_s)
         return ended
 
-    def _is_free(self, face: Face) -> bool:
+    def _is_free(self, face: FoundFace) -> bool:
         taken = np.array([head.face.box_px for head in self.current if head.visible]).reshape(-1, 4)
         return not len(taken) or box_overlaps(face.box_px[None], taken).max() < _SAME_FACE_OVERLAP
 
-    def _adopt(self, face: Face, time_s: float) -> None:
+    def _adopt(self, face: FoundFace, time_s: float) -> None:
         hidden = {head: moved(head.face.box_px, face.box_px) for head in self.current if not head.visible}
         for head in sorted(hidden, key=hidden.__getitem__):
             if hidden[head] < _RESUMING_REACH and self._resume(head, face, time_s, stricter=0.15):
@@ -95,7 +95,7 @@ class Heads:
             head.pose_deg = head.follower.step(face)
             self.current.append(head)
 
-    def _resume(self, head: Head, face: Face, time_s: float, stricter: float = 0.0) -> bool:
+    def _resume(self, head: Head, face: FoundFace, time_s: float, stricter: float = 0.0) -> bool:
         look = self._shipped.read(face, head.look)
         likeness = look.signature @ head.look.signature
         if likeness < _SAME_PERSON_LIKENESS + stricter:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 from .reading import Reader, Reading
 
 # Views closer than about this are averaged, as their poses are only estimates.

@@ -6,7 +6,7 @@ to one that believes each reading. Those that have lately predicted best get the
 
 import numpy as np
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 
 # Each filter's gain on position and on velocity.
 _GAINS = np.array([(0.12, 0.0), (0.35, 0.04), (0.55, 0.16), (0.8, 0.4), (1.0, 0.0)])

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from ..protocol.sphere_model import Discriminant, Recipe, SphereModel
-from ..protocol.wire import Array
+from ..protocol.records import Array
+from ..protocol.records.spheres import Discriminant, Recipe, SphereModel
 from .appearance import Appearance, face_canvas
 from .discriminant import DiscriminantReader
-from .discriminant_learning import Prototype, describe_prototype, learn_discriminant
-from .faces import Face
+from .discriminant_learning import PrototypeViews, describe_prototype, learn_discriminant
+from .faces import FoundFace
 from .reading import Reader
 from .templates import TemplateReader, learn_templates
 
@@ -22,28 +22,28 @@ FEWEST_PEOPLE = {"discriminant": 2, "similarity": 3, "mean": 2, "person": 1}
 FEWEST_VIEWS = 9
 
 
-class Person:
+class PosedFaces:
     """Someone's faces, with their (n, 2) measured poses. `views_in_all` counts everybody's."""
 
     def __init__(
-        self, faces: Sequence[Face], poses_deg: Array, appearance: Appearance, views_in_all: int
+        self, faces: Sequence[FoundFace], poses_deg: Array, appearance: Appearance, views_in_all: int
     ) -> None:
         self.faces, self.poses_deg = faces, poses_deg
         self._describing = appearance, views_in_all
 
     @cached_property
-    def prototype(self) -> Prototype:
+    def prototype(self) -> PrototypeViews:
         return describe_prototype(self.faces, self.poses_deg, *self._describing)
 
 
-def learn(people: Sequence[Person], recipe: Recipe) -> SphereModel:
+def learn(people: Sequence[PosedFaces], recipe: Recipe) -> SphereModel:
     if recipe.method == "discriminant":
         return learn_discriminant([person.prototype for person in people])
     chosen = people[:1] if recipe.method == "person" else people
     return learn_templates([(person.faces, person.poses_deg) for person in chosen], recipe)
 
 
-def open_reader(model: SphereModel, describe: Callable[[Face], Array]) -> Reader:
+def open_reader(model: SphereModel, describe: Callable[[FoundFace], Array]) -> Reader:
     return DiscriminantReader(model, describe) if isinstance(model, Discriminant) else TemplateReader(model)
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from ..protocol.wire import Array
-from .faces import Face
+from ..protocol.records import Array
+from .faces import FoundFace
 from .kalman import PoseFilter
 
 
@@ -17,11 +17,11 @@ class Reading(NamedTuple):
 class Reader(Protocol):
     continuity: float  # 1 - c of eq. 5: the share of the evidence on identity that earlier frames give.
 
-    def read(self, face: Face, last: Reading | None = None) -> Reading:
+    def read(self, face: FoundFace, last: Reading | None = None) -> Reading:
         """Reads a face alone, or given the frame before, whose pose may be a predicted one."""
         ...
 
-    def enrol(self, face: Face, labelled_deg: Array) -> Reading:
+    def enrol(self, face: FoundFace, labelled_deg: Array) -> Reading:
         """Reads a known person's face, whose pose has a label."""
         ...
 
@@ -55,7 +55,7 @@ class Follower:
         self.zero_deg = None if zero else np.zeros(2)
         self.last: Reading | None = None
 
-    def step(self, face: Face, reading: Reading | None = None) -> Array:
+    def step(self, face: FoundFace, reading: Reading | None = None) -> Array:
         """The pose to report. Give the `reading` if this reader has made it already; `last` holds it."""
         expected = self.last
         if expected and self._filter:

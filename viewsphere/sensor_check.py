@@ -9,16 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ..protocol.poses import line_of_sight
+from ..protocol.records import Array
+from ..protocol.records.poses import line_of_sight
 from ..protocol.rig import Calibration, HeadModel, SensorPose
-from ..protocol.wire import Array
 
 FEWEST_FRAMES = 10
 _MOST_FITTED = 300
 _FACE_TO_CENTRE_CM = 6.0  # From the middle of a face's box back to the middle of the head.
 
 
-class Sighting(NamedTuple):
+class PosePair(NamedTuple):
     time_s: float
     pose_deg: Array  # The tracker's.
     middle: Array  # Of the face's box, in fractions of the picture.
@@ -42,7 +42,7 @@ class SensorCheck:
             return None
         return "the zero pose" if self._calibration else "the zero pose and the camera's direction"
 
-    def fit(self, sightings: list[Sighting]) -> None:
+    def fit(self, sightings: list[PosePair]) -> None:
         if self._known or len(sightings) < FEWEST_FRAMES:
             return
         sightings = sightings[:: -(-len(sightings) // _MOST_FITTED)]
@@ -96,7 +96,7 @@ def _best_camera(rotations: Array, noses: Array) -> tuple[Array, Array]:
     return camera, nose
 
 
-def _face_point(calibration: Calibration, sightings: list[Sighting]) -> Array:
+def _face_point(calibration: Calibration, sightings: list[PosePair]) -> Array:
     """The point, rigid to the sensor, that stays nearest to the rays through the face's box."""
     rays = calibration.rays(np.array([sighting.middle for sighting in sightings]) * calibration.size)
     rays /= np.linalg.norm(rays, axis=1, keepdims=True)

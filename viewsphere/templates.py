@@ -7,13 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..protocol.sphere_model import Measure, Recipe, Templates
-from ..protocol.views import cell_of
-from ..protocol.wire import Array
+from ..protocol.records import Array
+from ..protocol.records.spheres import Measure, Recipe, Templates, cell_of
 from ..vision.canvas import cut_canvas
 from .discriminant import nearest
 from .discriminant_learning import principal_components
-from .faces import Face, centre_of
+from .faces import FoundFace, centre_of
 from .filters import SIDE_PX, aligned, filtered
 from .reading import Reading
 
@@ -50,7 +49,7 @@ class TemplateReader:
             self._templates -= self._templates.mean(axis=2, keepdims=True)
         self._squares = (self._templates**2).sum(axis=2)
 
-    def read(self, face: Face, last: Reading | None = None) -> Reading:
+    def read(self, face: FoundFace, last: Reading | None = None) -> Reading:
         poses = self._model.poses_deg
         views = np.arange(len(poses))
         view = int(nearest(poses, last.pose_deg if last else np.zeros(2)))
@@ -63,7 +62,7 @@ class TemplateReader:
             picture = self._aligned(self._cut(face, view), view)
         return self._match(picture, views, last)
 
-    def enrol(self, face: Face, labelled_deg: Array) -> Reading:
+    def enrol(self, face: FoundFace, labelled_deg: Array) -> Reading:
         view = int(nearest(self._model.poses_deg, labelled_deg))
         return self._match(self._aligned(self._cut(face, view), view), np.array([view]), None)
 
@@ -111,7 +110,7 @@ class TemplateReader:
         distances = np.sqrt(np.maximum(squares + square - 2 * products, 0))
         return _of_distance(distances / self._model.spread, self._measure)
 
-    def _cut(self, face: Face, view: int) -> Array:
+    def _cut(self, face: FoundFace, view: int) -> Array:
         if face.crop_px is not None:
             return _small(face.picture, face.crop_px)
         window = self._model.windows[view] * face.box_px[3]
@@ -121,7 +120,7 @@ class TemplateReader:
         return aligned(picture, self._model.mean_pictures[view]) if self._model.recipe.align else picture
 
 
-def learn_templates(people: Sequence[tuple[Sequence[Face], Array]], recipe: Recipe) -> Templates:
+def learn_templates(people: Sequence[tuple[Sequence[FoundFace], Array]], recipe: Recipe) -> Templates:
     """From each person's faces and their (n, 2) poses. Someone's nearest view stands in for a missing one."""
     holders: dict[tuple[int, int], list[Array]] = {}
     for _, poses in people:
@@ -157,11 +156,11 @@ def learn_templates(people: Sequence[tuple[Sequence[Face], Array]], recipe: Reci
     )
 
 
-def _crop_of(face: Face) -> Array:
+def _crop_of(face: FoundFace) -> Array:
     return face.box_px if face.crop_px is None else face.crop_px
 
 
-def _window(face: Face) -> Array:
+def _window(face: FoundFace) -> Array:
     crop = _crop_of(face)
     return np.concatenate([crop[:2] - centre_of(face.box_px), crop[2:]]) / face.box_px[3]
 

@@ -5,14 +5,14 @@ import math
 import cv2
 import numpy as np
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 from .appearance import SIDE_PX, face_canvas
-from .faces import Face
+from .faces import FoundFace
 
 _SHIFT, _ZOOM, _ROLL_DEG = 0.025, 0.05, 8.0  # Standard deviations; the first two in face heights.
 
 
-def varied(face: Face, mirrored: bool, random: np.random.Generator) -> tuple[Array, float]:
+def varied(face: FoundFace, mirrored: bool, random: np.random.Generator) -> tuple[Array, float]:
     """A canvas, and how far it was rolled."""
     height = face.box_px[3] * math.exp(random.normal(0, _ZOOM))
     centre = face.box_px[:2] + face.box_px[2:] / 2 + random.normal(0, _SHIFT * height, 2)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 from .geometry import transform_points
 from .resampling import halved
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from ..protocol.messages import Crop
-from ..protocol.wire import Array
+from ..protocol.records import Array
 from .following import BOX, POINTS, Path
 from .point_tracks import Pyramids, level_for
 from .resampling import resized

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 import cv2
 import numpy as np
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 
 LOOK_AHEAD = 2  # Frames. Anything this short is a flash, and anything longer a shot.
 

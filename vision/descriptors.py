@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
-from ..protocol.analysis import PROFILE_YAW_DEG
 from ..protocol.messages import Crop
-from ..protocol.wire import Array
+from ..protocol.records import Array
+from ..protocol.records.analysis import PROFILE_YAW_DEG
 from .canvas import cut_canvas, pixel_grid, to_picture
 from .crops import FACE_CENTRE_PX, FACE_HEIGHT_PX
 from .detection import rough_yaw_deg

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 
 FAIR_SCORE = 0.72  # Below this, a detection may continue a track, but says little of its own.
 

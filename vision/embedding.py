@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ..protocol.errors import InputError
-from ..protocol.wire import Array
+from ..protocol.records import Array
 from .detection import rough_yaw_deg
 from .geometry import similarity_transform, transform_points
 from .inference import open_session

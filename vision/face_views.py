@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 from .geometry import similarity_transform, transform_points
 
 BOX_WIDTH = 0.78
@@ -16,7 +16,7 @@ FIVE_MIRRORED = [1, 0, 2, 4, 3]
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class FaceView:
     name: str
     point_names: tuple[str, ...]
     template: Array  # (n, 2)
@@ -55,7 +55,7 @@ _FRONTAL_PLACES = {
 }
 _FRONTAL_TEMPLATE = np.array(list(_FRONTAL_PLACES.values()))
 _FRONTAL_FIVE = [1, 5, 8, 10, 12]
-FRONTAL = View(
+FRONTAL = FaceView(
     name="frontal",
     point_names=tuple(_FRONTAL_PLACES),
     template=_FRONTAL_TEMPLATE,
@@ -71,7 +71,7 @@ _PROFILE_PLACES = {
     "nose_base": (-0.249, 0.126),
     "mouth_corner": (-0.065, 0.246),
 }
-PROFILE = View(
+PROFILE = FaceView(
     name="profile",
     point_names=tuple(_PROFILE_PLACES),
     template=np.array(list(_PROFILE_PLACES.values())),

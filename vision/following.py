@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 from .detection import Detections
 from .geometry import box_overlaps
 from .point_tracks import Pyramids, Trail, best_joins, follow_points, overlap_score, seed_points

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 
 
 def similarity_transform(source: Array, target: Array) -> Array:

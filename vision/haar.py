@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 
 # A feature lies at most this far from the place that it judges.
 REACH_PX = 10

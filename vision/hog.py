@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 
 
 def cell_histograms(grey: Array, cell_px: int, orientations: int, signed: bool = False) -> Array:

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 from .detection import Detections, rough_yaw_deg, search_scale
 from .geometry import box_overlaps
 from .locator import FACINGS, Facing, Features, Locator, best_view

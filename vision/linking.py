@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..protocol.messages import Findings, Tracklet
-from ..protocol.wire import Array
+from ..protocol.records import Array
 from .detection import FAIR_SCORE
 from .geometry import box_overlaps
 from .point_tracks import best_joins, overlap_score

@@ -12,11 +12,11 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from ..protocol.analysis import PROFILE_YAW_DEG
-from ..protocol.wire import Array
+from ..protocol.records import Array
+from ..protocol.records.analysis import PROFILE_YAW_DEG
 from .canvas import box_placement, cut_canvas, five_placement, to_picture
 from .detection import rough_yaw_deg
-from .face_views import FIVE_MIRRORED, FRONTAL, PROFILE, VIEWS, View
+from .face_views import FIVE_MIRRORED, FRONTAL, PROFILE, VIEWS, FaceView
 from .geometry import transform_points
 from .haar import REACH_PX, BoostedTrees, haar_responses
 from .pictorial import TreeMixture
@@ -47,7 +47,7 @@ class Features:
     log_odds: float  # The mean over the points, that each is the feature it is taken for.
 
     @property
-    def view(self) -> View:
+    def view(self) -> FaceView:
         return view_of(self.facing)
 
     @property
@@ -91,7 +91,7 @@ class Structure:
         points_px, log_odds = self.shape.place(scores, corners_px)
         return points_px, float(log_odds.mean())
 
-    def arrays(self, view: View) -> dict[str, Array]:
+    def arrays(self, view: FaceView) -> dict[str, Array]:
         parts = self.appearance, self.shape
         return {f"{view.name}_{f.name}": getattr(part, f.name) for part in parts for f in fields(part)}
 
@@ -147,7 +147,7 @@ def facing_of(yaw_deg: float) -> Facing:
     return "frontal" if abs(yaw_deg) < PROFILE_YAW_DEG else "right" if yaw_deg > 0 else "left"
 
 
-def view_of(facing: Facing) -> View:
+def view_of(facing: Facing) -> FaceView:
     return FRONTAL if facing == "frontal" else PROFILE
 
 
@@ -162,7 +162,7 @@ def window_corners(centres_px: Array, radius_px: int) -> Array:
 
 
 @cache
-def _followers(view: View) -> Array:
+def _followers(view: FaceView) -> Array:
     """(n, 5) weights by which each feature moves with the nearest of a detector's points."""
     nearness = 1 / (((view.template[:, None] - view.five_template) ** 2).sum(axis=2) + 1e-3) ** 2
     return nearness / nearness.sum(axis=1, keepdims=True)

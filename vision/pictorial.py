@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 
 
 @dataclass(frozen=True)

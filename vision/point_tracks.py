@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 from .geometry import points_inside
 from .resampling import halved
 

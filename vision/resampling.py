@@ -2,7 +2,7 @@
 
 import cv2
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 
 
 def halved(picture: Array) -> Array:

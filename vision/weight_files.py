@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from ..protocol.errors import InputError
-from ..protocol.wire import Array
+from ..protocol.records import Array
 
 Kind = Literal["detector", "locator"]
 T = TypeVar("T")

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..protocol.wire import Array
+from ..protocol.records import Array
 from .detection import Detections, rough_yaw_deg, search_scale
 from .inference import open_session
 from .resampling import resized

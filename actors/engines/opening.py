@@ -12,10 +12,9 @@ from msgspec import Struct
 
 from ...protocol.errors import InputError
 from ...protocol.messages import Settings
-from .chain import CHAIN, Chain, Layout
-from .engine import Engine
-from .inline_pipeline import InlinePipeline
-from .pipeline import Pipeline
+from ..file_pipeline import Engine
+from .inline import InlinePipeline
+from .pipeline import CHAIN, Chain, Layout, Pipeline
 from .threads import one_thread
 
 Kind: TypeAlias = Literal["inline", "ray"]
@@ -51,7 +50,7 @@ def open_pipeline(
     elif kind == "ray":
         if not has_ray():
             raise InputError("the ray engine", "Ray is not installed on this machine: use --engine inline")
-        from .ray_pipeline import open_ray_pipeline
+        from .ray_client import open_ray_pipeline
 
         with open_ray_pipeline(layout, settings, cluster, cores) as pipeline:
             yield pipeline

@@ -12,12 +12,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from ...protocol.channel import Receiver, Sender, local_endpoint, node_endpoint, wait
 from ...protocol.errors import OnscreenError
-from ...protocol.remote_files import FileClient
-from ...protocol.sealing import Identity, key_of
-from .hosting import HostedStage
-from .plan import Plan
+from ...protocol.transport.channel import Receiver, Sender, local_endpoint, node_endpoint, wait
+from ...protocol.transport.curve import KeyPair, key_of
+from ...protocol.transport.remote_files import FileClient
+from .pipeline import HostedStage
+from .ray_messages import Plan
 from .threads import one_thread
 
 # Messages under way to each receiver. Those that several copies share are the ones with whole frames.
@@ -52,7 +52,7 @@ def _keep_freed_memory() -> None:
             mallopt(option, value)
 
 
-class Card(NamedTuple):
+class Endpoints(NamedTuple):
     inner: str  # Its endpoint for the stage before,
     outer: str  # and for the caller.
     key: str  # Its public key, on a cluster.
@@ -65,38 +65,38 @@ class StageActor:
         self._plan = plan
         self._depth = depth
         chain, self._kinds = plan.layout.chain, pkgutil.resolve_name(plan.layout.messages)
-        self._identity = Identity() if plan.cluster else None
-        if self._identity is None:
+        self._key_pair = KeyPair() if plan.cluster else None
+        if self._key_pair is None:
             os.chdir(plan.working_folder)
         elif (own := version("onscreen")) != plan.version:
             raise OnscreenError(f"it has onscreen {own}, and the command is {plan.version}")
-        inner = node_endpoint() if self._identity else local_endpoint(Path(plan.folder))
-        self._inbox = Receiver(inner, kinds=self._kinds, identity=self._identity)
+        inner = node_endpoint() if self._key_pair else local_endpoint(Path(plan.folder))
+        self._inbox = Receiver(inner, kinds=self._kinds, key_pair=self._key_pair)
         inner = outer = self._inbox.endpoint
-        if self._identity and depth in (0, len(chain) - 1):
-            self._identity.admit([key_of(plan.reports)])
+        if self._key_pair and depth in (0, len(chain) - 1):
+            self._key_pair.admit([key_of(plan.reports)])
             outer = self._inbox.listen(host)
-        self._card = Card(inner, outer, self._identity.public if self._identity else "")
+        self._endpoints = Endpoints(inner, outer, self._key_pair.public if self._key_pair else "")
         shared = depth + 1 < len(chain) and chain[depth + 1].several
         window = _SHARED_WINDOW if shared or depth == 0 else _WINDOW  # Whole frames must not queue.
-        self._outbox = Sender([], window, identity=self._identity, name=outer)
+        self._outbox = Sender([], window, key_pair=self._key_pair, name=outer)
         self._orders = _Orders()
         self._prepared = threading.Event()
 
-    def card(self) -> Card:
-        return self._card
+    def endpoints(self) -> Endpoints:
+        return self._endpoints
 
     def prepare(self) -> None:
         """On a cluster, this needs the caller to have admitted our key."""
         if self._prepared.is_set():
             return
         link, settings = self._plan.layout.chain[self._depth], self._plan.settings.unpack()
-        if self._identity:
-            from .node_files import read_videos_through, with_own_models
+        if self._key_pair:
+            from .ray_cluster import read_videos_through, with_own_models
 
             # A node with a broken installation is left out, or it would fail spans faster than any.
             pkgutil.resolve_name(link.path)
-            files = FileClient(self._identity, self._plan.files)
+            files = FileClient(self._key_pair, self._plan.files)
             settings = with_own_models(settings, self._plan.models, files)
             if self._depth == 0:
                 read_videos_through(files)

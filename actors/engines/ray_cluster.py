@@ -1,75 +1,88 @@
-"""Joins Ray's driver to a cluster, and keeps crews on all of its nodes."""
+"""What only a cluster needs: a head that answers, and the caller's models and videos on other nodes."""
 
-import asyncio
-import math
-from collections.abc import Callable
-from typing import NoReturn
+import fcntl
+import hashlib
+import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
 
-import psutil
-import ray
-from ray.exceptions import AuthenticationError
-from ray.util.placement_group import placement_group
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
-from ...protocol.errors import OnscreenError
-from .plan import Gone, News
-from .supervisor import Place, Supervisor
+from ...protocol.errors import InputError
+from ...protocol.transport.addresses import Address
+from ...protocol.transport.remote_files import FileClient
+from ...vision.models.cache import cache_folder, store
 
-_CORES_PER_CREW = 8
-_LOOK_EVERY_S = 2.0
+_CONNECT_S = 5.0
 
 
-def join_cluster(address: str) -> str:
-    """Returns this machine's address within the cluster."""
-    if not any(process.info["name"] == "raylet" for process in psutil.process_iter(["name"])):
-        raise OnscreenError(
-            "this machine is not a node of the cluster: run the command on the head, "
-            "or first join with `ray start --address=HOST:PORT --num-cpus=0`"
-        )
+def reach_head(cluster: str) -> str:
+    """The address as Ray takes it. Ray itself would try a wrong one for minutes."""
+    if sys.platform != "linux":
+        raise InputError(cluster, "clusters are for Linux only")
+    if cluster == "auto":
+        return cluster
+    if "://" in cluster or ":" not in cluster:
+        raise InputError(cluster, "expected the HOST:PORT that `ray start --head` printed, or auto")
+    address = Address.parse(cluster)
     try:
-        ray.init(address=address, log_to_driver=False)
-    except AuthenticationError as error:
-        raise OnscreenError(
-            "Ray's token is wrong or missing: give the head's in RAY_AUTH_TOKEN, "
-            "RAY_AUTH_TOKEN_PATH or ~/.ray/auth_token"
-        ) from error
-    return ray.util.get_node_ip_address()
+        socket.create_connection(address, _CONNECT_S).close()
+    except OSError as error:
+        raise InputError(cluster, f"no Ray head answers there: {error.strerror or error}") from error
+    return str(address)
 
 
-def request_cores(cores: int) -> None:
-    """Has the autoscaler, if there is one, add nodes until this many cores are ours.
+def allow_many_sockets() -> None:
+    """A node takes some twenty descriptors, and the usual soft limit is 1,024."""
+    import resource
 
-    A waiting placement group is a demand that adds to other jobs' and ends with this process, even if
-    it is killed. `request_resources` would replace other jobs' requests, and outlive ours.
-    """
-    for _ in range(cores):
-        placement_group([{"CPU": 1}])
+    with suppress(ValueError, OSError):
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
-async def staff_nodes(hire: Callable[[Place], Supervisor], tell: Callable[[News], None]) -> NoReturn:
-    crews: dict[str, list[asyncio.Task[str]]] = {}
+def model_files(settings: Struct) -> dict[str, tuple[str, str]]:
+    """The path and SHA-256 of each file that the settings name, by the name of its field."""
+    found: dict[str, tuple[str, str]] = {}
+    for field, value in asdict(settings).items():
+        if field.endswith("_path") and value:
+            path = Path(value).absolute()
+            try:
+                found[field] = str(path), digest_of(path)
+            except OSError as error:
+                raise InputError(path, f"it cannot be read: {error.strerror}") from error
+    return found
 
-    async def keep(supervisor: Supervisor) -> str:
-        cause = ""
-        try:
-            await supervisor.keep()
-        except Exception as error:
-            cause = str(error)
-            return cause
-        finally:
-            supervisor.dismiss()
-            tell(Gone(crew=supervisor.number, node=supervisor.place.host, cause=cause))
 
-    while True:
-        nodes = {node["NodeID"]: node for node in await asyncio.to_thread(ray.nodes) if node["Alive"]}
-        for lost in crews.keys() - nodes:
-            for task in crews.pop(lost):
-                task.cancel()
-        for node_id in nodes.keys() - crews:
-            cores = nodes[node_id]["Resources"].get("CPU", 0)
-            count = math.ceil(cores / _CORES_PER_CREW)
-            place = Place(math.ceil(cores / max(count, 1)), node_id, nodes[node_id]["NodeManagerAddress"])
-            crews[node_id] = [asyncio.create_task(keep(hire(place))) for _ in range(count)]
-        await asyncio.sleep(_LOOK_EVERY_S)
-        tasks = [task for group in crews.values() for task in group]
-        if tasks and all(task.done() and not task.cancelled() for task in tasks):
-            raise OnscreenError(f"no node can do the work: {tasks[0].result()}")
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def with_own_models(settings: Struct, models: dict[str, tuple[str, str]], files: FileClient) -> Struct:
+    paths = {field: _own_copy(Path(path), digest, files) for field, (path, digest) in models.items()}
+    return replace(settings, **{field: str(path) for field, path in paths.items()})
+
+
+def read_videos_through(files: FileClient) -> None:
+    from ...drivers import video_files  # Only sources need FFmpeg.
+
+    video_files.open_elsewhere = files.open_unless_shared
+
+
+def _own_copy(path: Path, digest: str, files: FileClient) -> Path:
+    remote = files.open_unless_shared(path)
+    if remote is None:
+        return path
+    copy = cache_folder() / "received" / f"{digest}{path.suffix}"
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    with (copy.parent / "lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # One actor fetches it for the whole node.
+        if not copy.is_file() or digest_of(copy) != digest:
+            content = remote.readall()
+            if hashlib.sha256(content).hexdigest() != digest:
+                raise InputError(path, "it changed while it was being read")
+            store(copy, content)
+    return copy

@@ -15,9 +15,9 @@ from ...protocol.csv_text import safe_cell
 from ...protocol.errors import OnscreenError
 from ...protocol.whole_file import writing_whole
 from ...store.results import REPORT
-from ..report import template
-from ..result import Result, load
-from ..showing import best_thumbnails
+from ..results.overlay import best_thumbnails
+from ..results.report import template
+from ..results.result import Result, load
 from .file_names import read_name
 
 _COLUMNS = ("name", "episode", "screen_time_s", "share", "speaking_time_s", "confidence")

@@ -10,9 +10,9 @@ from ...dialogue.scripts import read_script
 from ...dialogue.subtitles import read_cues
 from ...drivers.text_tracks import read_text_track
 from ...drivers.video import video_timing
-from ...protocol.analysis import VideoInfo
-from ...protocol.dialogue import Dialogue, VideoTiming
 from ...protocol.errors import InputError, PictureSubtitlesError
+from ...protocol.records.analysis import VideoInfo
+from ...protocol.records.dialogue import Dialogue, VideoTiming
 from .file_names import Role, language_in
 from .pairing import Candidate, Episode
 
@@ -38,20 +38,20 @@ class TextOptions:
 
 
 @dataclass
-class Text:
+class VideoText:
     subtitles: Path | None = None
     inside: str | None = None  # Which of the video's own tracks, when there is no file.
     script: Path | None = None
     dialogue: Dialogue = field(default_factory=Dialogue)
 
 
-def read_text(episode: Episode, video: VideoInfo, options: TextOptions) -> Text:
+def read_text(episode: Episode, video: VideoInfo, options: TextOptions) -> VideoText:
     notes: list[str] = []
     timing = video_timing(video, options.frame_rate)
     script, unread = _choose(episode, "script", options, timing)
     notes += [f"Did not use {Path(error.subject).name} as its script: {error.cause}." for error in unread]
     subtitles, unread = _choose(episode, "subtitles", options, timing)
-    text = Text(subtitles, None, script)
+    text = VideoText(subtitles, None, script)
 
     track = None
     if not subtitles and options.search and "subtitles" not in episode.given:

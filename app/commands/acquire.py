@@ -8,7 +8,7 @@ import argparse
 from pathlib import Path
 
 from .. import options
-from ..arguments import whole
+from ..options import whole
 from ..rig.options import add_rig
 
 
@@ -27,6 +27,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..rig.acquiring import acquire
+    from ..rig.capture_page import acquire
 
     return acquire(args)

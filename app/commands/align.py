@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ...dialogue.reading import read_dialogue
-    from ...protocol.dialogue import VideoTiming
+    from ...protocol.records.dialogue import VideoTiming
 
     timing = VideoTiming(args.frame_rate)
     dialogue = read_dialogue(args.subtitles, args.script, aliases=args.aliases, timing=timing)

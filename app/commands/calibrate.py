@@ -10,7 +10,7 @@ import re
 from pathlib import Path
 
 from ...protocol.errors import InputError
-from ..arguments import positive
+from ..options import positive
 from ..rig import options
 
 
@@ -31,14 +31,13 @@ def run(args: argparse.Namespace) -> None:
     if args.points and not args.size:
         raise InputError(args.points, "needs the size of its pictures, as in --size 640x480")
     from ...store.calibrations import check_calibration_path
-    from ...viewsphere.rig.calibrating import CannotCalibrate, calibrate_views
-    from ..rig.calibration_report import report
-    from ..rig.points import read_points
+    from ...viewsphere.rig.calibration import CannotCalibrate, calibrate_views
+    from ..rig.calibration_report import read_points, report
 
     if args.out:
         check_calibration_path(args.out)
     if args.sensor:
-        from ..rig.marking import calibrate_live
+        from ..rig.calibration_page import calibrate_live
 
         report(calibrate_live(args), args)
         return

@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..exports.exporting import export
+    from ..exports.export import export
 
     out = None if args.out == "-" else args.out
     for path in export(

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 
 from ...protocol.csv_text import safe_cell
 from .. import options
-from ..wording import counted, plain
+from ..terminal import counted, plain
 
 if TYPE_CHECKING:
     from ..gallery import Member

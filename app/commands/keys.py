@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ...protocol.errors import InputError
-    from ...protocol.keys import make_keys
+    from ...protocol.transport.curve import make_keys
 
     try:
         print(*make_keys(args.folder, args.clients), sep="\n")

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ...vision.models.finding import fetch_models, list_models
-    from ..wording import plain
+    from ..terminal import plain
 
     failures = fetch_models(args.fetch) if args.fetch else {}
     for name, reason in failures.items():

@@ -66,8 +66,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from ..api import Options, name_all, pair
     from ..batch.manifest import write_manifest
-    from ..result import Result
-    from ..wording import counted, plain
+    from ..results.result import Result
+    from ..terminal import counted, plain
 
     def show(result: Result) -> None:
         print(f"{result.summary()}\nReport: {result.report}", flush=True)

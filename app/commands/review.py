@@ -22,13 +22,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import webbrowser
 
-    from ..review.page import Page
-    from ..review.reviewing import Review
+    from ..review.page import ReviewPage
+    from ..review.review import Review
     from ..web import serve
 
     with Review(args.folder, args.gallery) as review:
         review.state(review.videos[0])  # A damaged result is refused here, and not on the page.
-        page = Page(review)
+        page = ReviewPage(review)
         with serve(page.app, args.web, private=True) as site, suppress(KeyboardInterrupt):
             log.info("Open this address. Each correction is saved at once; Ctrl-C ends the review.")
             print(site.url, flush=True)

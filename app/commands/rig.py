@@ -7,7 +7,7 @@ Example:
 import argparse
 
 from ...drivers.polhemus.devices import BAUD_RATES, DEVICES
-from ..arguments import add_action, not_negative, positive, whole
+from ..options import add_action, not_negative, positive, whole
 from ..rig import options
 
 
@@ -42,6 +42,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..rig import running
+    from ..rig import actions
 
-    getattr(running, args.action)(args)
+    getattr(actions, args.action)(args)

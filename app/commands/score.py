@@ -18,6 +18,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..scoring import score
+    from ..results.score import score
 
     print(json.dumps(dataclasses.asdict(score(args.folder, args.truth)), indent=2))

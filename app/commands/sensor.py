@@ -6,7 +6,7 @@ Example:
 
 import argparse
 
-from ..arguments import whole
+from ..options import whole
 from ..rig import options
 
 
@@ -23,6 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..rig.sensing import show_samples
+    from ..rig.sensor import show_samples
 
     show_samples(args)

@@ -10,7 +10,7 @@ import argparse
 from pathlib import Path
 
 from .. import options
-from ..arguments import add_action, whole
+from ..options import add_action, whole
 
 # What each action does, and an example.
 _ACTIONS = {
@@ -83,10 +83,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ...actors.engines.threads import one_thread
-    from ..spheres.keeping import ACTIONS
+    from ..spheres.database_actions import ACTIONS
 
     if args.action not in ACTIONS:  # These load the networks, which takes a while.
-        from ..spheres.modelling import ACTIONS
+        from ..spheres.face_actions import ACTIONS
 
     with one_thread():
         ACTIONS[args.action](args)

@@ -11,7 +11,7 @@ import math
 from pathlib import Path
 
 from .. import options
-from ..arguments import positive
+from ..options import positive
 from ..rig.options import add_rig
 
 
@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> None:
     from ...actors.engines.threads import one_thread
 
     with one_thread():
-        from ..spheres.tracking import track
+        from ..spheres.track import track
 
         track(args)
 

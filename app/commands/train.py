@@ -13,8 +13,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..arguments import add_action, whole
-from ..options import add_models, add_out
+from ..options import add_action, add_models, add_out, whole
 
 logger = logging.getLogger(__name__)
 
@@ -60,9 +59,9 @@ def read_table(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[s
 
 
 def run(args: argparse.Namespace) -> None:
-    from ...vision.training.running import Recipe, train
+    from ...vision.training.recipe import TrainingRecipe, train
 
-    recipe = Recipe(args.faces, args.backgrounds, args.leave_out, args.seed, read_table)
+    recipe = TrainingRecipe(args.faces, args.backgrounds, args.leave_out, args.seed, read_table)
     if args.kind == "locator":
         path, figures = train("locator", recipe, args.out, effort=args.trees)
     else:

@@ -7,8 +7,8 @@ from typing import TextIO
 
 from lxml import etree  # pyright: ignore[reportAttributeAccessIssue]
 
-from ..result import Result
-from ..wording import distinct, plain
+from ..results.result import Result
+from ..terminal import distinct, plain
 
 _SCHEMA = "{http://www.w3.org/2001/XMLSchema-instance}noNamespaceSchemaLocation"
 _TYPE = "default-lt"

@@ -9,9 +9,9 @@ from typing import Any, TextIO
 import numpy as np
 
 from ...protocol.csv_text import safe_cell
-from ..cast import Interval, Person
-from ..result import Result
-from ..wording import distinct, plain
+from ..results.cast import Interval, Person
+from ..results.result import Result
+from ..terminal import distinct, plain
 from .timecodes import Timebase
 
 _JSON_FORMAT = 1

@@ -7,8 +7,8 @@ from fractions import Fraction
 
 from ...drivers.video import TIMECODE, start_timecode
 from ...protocol.errors import InputError
-from ..cast import Interval
-from ..result import Result
+from ..results.cast import Interval
+from ..results.result import Result
 
 
 @dataclass(frozen=True)

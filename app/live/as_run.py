@@ -11,14 +11,13 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from ...actors.live.tracks import GrowingTrack, part_of
-from ...actors.live.watch import WIDE_WINDOW
-from ...protocol.analysis import Analysis, Sound, Track, VideoInfo
-from ...protocol.dialogue import Dialogue, Line
-from ...protocol.labels import Labels, TrackLabel
-from ...protocol.live import LiveInfo, Seen, StreamJob
+from ...actors.live_window import WIDE_WINDOW, GrowingTrack, part_of
+from ...protocol.live_messages import LiveInfo, LiveReport, StreamJob
+from ...protocol.records.analysis import Analysis, Sound, Track, VideoInfo
+from ...protocol.records.dialogue import Dialogue, Line
+from ...protocol.records.identities import Labels, TrackLabel
 from ...store.results import check_writable
-from ..saving import save_result
+from ..results.folder import save_result
 
 SAVE_EVERY_S = 2.0
 _LENGTH_OVER_PAUSE = 50  # A folder is rewritten whole, so a long one is saved less often.
@@ -43,7 +42,7 @@ class _Stretch:
     saved_changes: int = 0
     due_steady_s: float = 0.0
 
-    def add_frames(self, seen: Seen) -> None:
+    def add_frames(self, seen: LiveReport) -> None:
         times_s = [faces.time_s for faces in seen.faces]
         if len(self.times_s) > 1 and times_s[0] - self.times_s[-1] > max(_GAP_S, 3 * self._step_s):
             last_s = self.times_s[-1]
@@ -115,7 +114,7 @@ class AsRunLog:
         self._showing: dict[int, TrackLabel] = {}
         self._lock = threading.RLock()
 
-    def add(self, seen: Seen) -> None:
+    def add(self, seen: LiveReport) -> None:
         with self._lock:
             labels = {
                 each.track: TrackLabel(
@@ -178,7 +177,7 @@ class AsRunLog:
                 and not (self._is_final(each) and each.changes == each.saved_changes)
             ]
 
-    def _stretch_for(self, seen: Seen, info: LiveInfo) -> _Stretch:
+    def _stretch_for(self, seen: LiveReport, info: LiveInfo) -> _Stretch:
         first, job = seen.faces[0], self._job
         if self._stretches and first.time_s < self._stretches[-1].times_s[0] + self._roll_s:
             return self._stretches[-1]

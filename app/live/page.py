@@ -6,10 +6,10 @@ import flask
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from ...protocol.publisher import Publisher
+from ...protocol.transport.publisher import Publisher
+from ..events import Health
 from ..web import LatestPicture, create_app, published_events
-from .health import Health
-from .keeping import Keeper
+from .gallery_link import GalleryLink
 from .roster import Roster
 
 _SHOWN_PEOPLE = 60
@@ -23,8 +23,8 @@ _SOURCE_METRICS = (  # Each has its value from a source's `Vitals`.
 )
 
 
-class Page:
-    def __init__(self, publisher: Publisher, health: Health, roster: Roster, keeper: Keeper) -> None:
+class LivePage:
+    def __init__(self, publisher: Publisher, health: Health, roster: Roster, keeper: GalleryLink) -> None:
         self._publisher, self._health, self._roster, self._keeper = publisher, health, roster, keeper
         self._pictures = {source: LatestPicture() for source in health.sources}
         self._registry = CollectorRegistry()

@@ -1,38 +1,42 @@
 """The Python way to name live sources. `onscreen live` is a thin layer over it."""
 
+import hashlib
 import logging
 import math
 import os
+import re
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self, TypeAlias
+from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from ...actors.engines.opening import has_ray, open_pipeline
-from ...actors.live.wiring import Report, Wiring, live_layout
+from ...actors.live_pipeline import Report, Wiring, live_layout
 from ...dialogue.live import Transcript
-from ...drivers.stream_sources import parse_sources
+from ...drivers.streams.sources import Source, parse_sources
+from ...drivers.video import probe, video_timing
 from ...protocol.errors import InputError, OnscreenError
 from ...protocol.events import Event, Label
-from ...protocol.live import Bulletin, Lesson, Seen, StreamJob
-from ...protocol.publisher import Publisher
-from ...store.gallery import Gallery
+from ...protocol.live_messages import GalleryDelta, LiveReport, ResumePoint, SourceStatus, StreamJob
+from ...protocol.records.dialogue import VideoTiming
+from ...protocol.transport.publisher import Publisher
+from ...store.gallery import GalleryFile
+from ...store.video_keys import video_key
 from ...vision.models.finding import DetectorChoice, find_models
-from . import jobs
-from .background import repeating
-from .health import BEAT_S, OVER, Health
-from .keeping import Keeper
+from ..events import BEAT_S, OVER, Health, repeating
+from .gallery_link import GalleryLink
 from .roster import Roster
 
 if TYPE_CHECKING:
     from ..web import Site
     from .as_run import AsRunLog
-    from .page import Page
+    from .page import LivePage
 
 log = logging.getLogger(__name__)
 
@@ -81,14 +85,14 @@ class Live:
         for name, value in (("the speed", speed), ("the roll time", roll_s)):
             if not value > 0:
                 raise InputError(f"{value:g}", f"{name} must be above zero")
-        shared = {source: jobs.location_for_actors(source) for source in parsed}
+        shared = {source: location_for_actors(source) for source in parsed}
         if engine == "auto":
             engine = "ray" if has_ray() and all(shared.values()) else "inline"
         for source, location in shared.items():
             if engine == "ray" and location is None:
                 raise InputError(source.shown, "actors cannot read it here: use the inline engine")
         text = [Path(path).absolute() if path else None for path in (subtitles, script, aliases)]
-        timings = {source: jobs.timing_of(source) for source in parsed}
+        timings = {source: timing_of(source) for source in parsed}
         for timing in set(timings.values()):
             Transcript(*text, timing=timing)  # Bad text is refused before anything starts.
         subtitles, script, aliases = (str(path) if path else None for path in text)
@@ -107,7 +111,7 @@ class Live:
                 caption_channel=caption_channel,
                 previews=web is not None,
             )
-            for source, opening in zip(parsed, jobs.openings(parsed, math.isfinite(speed)), strict=True)
+            for source, opening in zip(parsed, openings(parsed, math.isfinite(speed)), strict=True)
         ]
         self._engine: Literal["inline", "ray"] = engine
         self._find_models = partial(find_models, Path(models) if models else None, detector)
@@ -115,14 +119,14 @@ class Live:
         self._out, self._roll_s = out, roll_s
         self.roster = Roster()
         self.site: Site | None = None
-        self._page: Page | None = None
+        self._page: LivePage | None = None
         self._logs: dict[str, AsRunLog] = {}
         self._events: deque[Event] = deque(maxlen=2**16)
         self._stopped_s = math.inf
 
     def __enter__(self) -> Self:
         if self._gallery:
-            Gallery.check_writable(self._gallery)
+            GalleryFile.check_writable(self._gallery)
         with ExitStack() as stack:
             self._publisher = stack.enter_context(Publisher(self._publish, keys=self._keys))
             self.endpoint = self._publisher.endpoint
@@ -181,16 +185,16 @@ class Live:
                 self._logs[job.opening.source] = as_run
                 stack.callback(as_run.save, everything=True)
                 stack.enter_context(repeating(as_run.save, SAVE_EVERY_S, complain))
-        gallery = stack.enter_context(Gallery(self._gallery, create=True)) if self._gallery else None
-        self._keeper = Keeper(gallery, self._models.identities)
+        gallery = stack.enter_context(GalleryFile(self._gallery, create=True)) if self._gallery else None
+        self._keeper = GalleryLink(gallery, self._models.identities)
         stack.callback(self._keeper.save)
         stack.enter_context(repeating(self._keeper.save, _GALLERY_EVERY_S, complain))
 
     def _open_page(self, stack: ExitStack, where: int | str) -> None:
         from ..web import serve
-        from .page import Page
+        from .page import LivePage
 
-        self._page = Page(self._publisher, self.health, self.roster, self._keeper)
+        self._page = LivePage(self._publisher, self.health, self.roster, self._keeper)
         self.site = stack.enter_context(serve(self._page.app, where))
         log.info("Showing on %s", self.site.reading_url)
 
@@ -204,16 +208,16 @@ class Live:
             self._wiring.amend(self._keeper.amendments.popleft())
         for news in self._wiring.turn(_TURN_S):
             match news:
-                case Lesson(memory=memory):
+                case GalleryDelta(memory=memory):
                     self._keeper.learn(news, self.roster.sights({person.id for person in memory.people}))
-                case Report(source, Seen() as seen):
+                case Report(source, LiveReport() as seen):
                     self._show(source, seen)
-                case Report(source, Bulletin() as bulletin):
+                case Report(source, SourceStatus() as bulletin):
                     if bulletin.state in ("restarting", *OVER):
                         self._end_labels(source)
                     self.health.heard(source, bulletin)
 
-    def _show(self, source: str, seen: Seen) -> None:
+    def _show(self, source: str, seen: LiveReport) -> None:
         if self._page and seen.info and seen.info.preview:
             self._page.show(source, seen.info.preview)
         for event in (*seen.shots, *seen.labels, *seen.faces, *seen.speech):
@@ -231,4 +235,38 @@ class Live:
                 each for each in self._publisher.state([f"label.{source}."]) if isinstance(each, Label)
             ]
             ends = [replace(label, state="end", **stamp._asdict()) for label in showing]
-            self._show(source, Seen(span="", labels=ends))
+            self._show(source, LiveReport(span="", labels=ends))
+
+
+def openings(sources: Sequence[Source], paced: bool) -> Iterator[ResumePoint]:
+    keys: set[str] = set()
+    for source in sources:
+        key = _key(source)
+        yield ResumePoint(
+            source=source.name, key=key, is_file=source.kind == "file", is_copy=key in keys, paced=paced
+        )
+        keys.add(key)
+
+
+def timing_of(source: Source) -> VideoTiming:
+    """It refuses a bad file before anything starts. A stream's rate is not known until it plays."""
+    return video_timing(probe(Path(source.location))) if source.kind == "file" else VideoTiming()
+
+
+def _key(source: Source) -> str:
+    if source.kind == "file":
+        return video_key(Path(source.location))
+    # Without the password or the query, whose tokens change from day to day.
+    path = urlsplit(source.location).path if source.kind == "network" else ""
+    return "live-" + hashlib.sha256(os.fsencode(f"{source.name} {source.shown} {path}")).hexdigest()[:16]
+
+
+def location_for_actors(source: Source) -> str | None:
+    """Where another process can read it, or None if only this one can.
+
+    Standard input and a shell's `<(…)` are our own descriptors. Linux shares them, unless they are sockets.
+    """
+    if not (descriptor := re.fullmatch(r"-|/(?:dev|proc/self)/fd/(\d+)", source.location)):
+        return source.location
+    path = Path(f"/proc/{os.getpid()}/fd/{descriptor[1] or 0}")
+    return str(path) if path.exists() and not path.is_socket() else None

@@ -9,12 +9,12 @@ import msgspec
 
 from ...drivers.video_files import open_video, picture_stream
 from ...protocol.errors import InputError, OnscreenError
-from ...protocol.programme import NOT_A_FACE
-from ..cast import Person
-from ..showing import colours, merit, overlay
+from ...protocol.records.identities import NOT_A_FACE
+from ..results.cast import Person
+from ..results.overlay import colours, merit, overlay
+from ..terminal import plain
 from ..web import create_app
-from ..wording import plain
-from .reviewing import Review
+from .review import Review
 from .sheet import State
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class _Order(msgspec.Struct, forbid_unknown_fields=True):
     everywhere: bool = True
 
 
-class Page:
+class ReviewPage:
     def __init__(self, review: Review) -> None:
         self._review, self._corrected_s = review, 0.0
         self.app = app = create_app()

@@ -7,16 +7,16 @@ from functools import cached_property
 from pathlib import Path
 
 from ...naming.corrections import Corrector
-from ...naming.questions import Question, find_questions
-from ...protocol.programme import Corrections
+from ...naming.review_queue import Question, find_questions
+from ...protocol.records.identities import Corrections
 from ...store.corrections import Correction, changing_corrections, read_corrections
 from ...store.results import ANALYSIS, Names, names_stamp, read_names, read_stored
-from ..corrections import Resolver, corrected_names
-from ..result import Result
-from ..saving import RenamedMeanwhileError, save_names
+from ..results.corrections import Resolver, corrected_names
+from ..results.folder import RenamedMeanwhileError, save_names
+from ..results.result import Result
 
 
-class Source:
+class StoredNames:
     """What naming left in the folder, and what is worth working out only once about it."""
 
     def __init__(self, folder: Path) -> None:
@@ -30,7 +30,7 @@ class Source:
 
 @dataclass(frozen=True, eq=False)
 class State:
-    source: Source
+    source: StoredNames
     steps: list[int]
     names: Names
     result: Result
@@ -62,7 +62,7 @@ class Sheet:
             steps, state = [correction.step for correction in history], self._state
             source = state.source if state and state.source.stamp == names_stamp(self.folder) else None
             if state is None or source is None or state.steps != steps:
-                source = source or Source(self.folder)
+                source = source or StoredNames(self.folder)
                 names = source.names
                 if steps != source.saved_steps or state is not None:
                     names = corrected_names(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ...drivers.polhemus.devices import BAUD_RATES, DEVICES, HEMISPHERES
 from ...protocol.errors import InputError
-from ..arguments import whole
+from ..options import whole
 
 if TYPE_CHECKING:
     from ...protocol.rig import Calibration, RigSetup, SensorSetup

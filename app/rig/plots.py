@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import jinja2
 import numpy as np
 
-from ...protocol.wire import Array
+from ...protocol.records import Array
 
 if TYPE_CHECKING:
-    from ...viewsphere.rig.calibrating import Fit
+    from ...viewsphere.rig.calibration import Fit
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.FileSystemLoader(Path(__file__).parents[1] / "pages"), autoescape=True

@@ -10,14 +10,22 @@ import numpy as np
 from ...actors.rig_wiring import open_rig
 from ...protocol.errors import InputError, OnscreenError
 from ...protocol.events import Pose, Sensor
-from ...protocol.head_tracking import Frame
-from ...protocol.rig import Calibration, HeadModel, RigFrame, RigSetup, RigStatus, Samples, SensorPose
+from ...protocol.records import Array
+from ...protocol.rig import (
+    Calibration,
+    HeadModel,
+    RigFrame,
+    RigSetup,
+    RigStatus,
+    Samples,
+    SensorPose,
+    TrackerFrame,
+)
 from ...protocol.whole_file import save_whole
-from ...protocol.wire import Array
 from ...store.spheres import SphereDatabase
-from ...viewsphere.sensor_check import FEWEST_FRAMES, SensorCheck, Sighting
+from ...viewsphere.sensor_check import FEWEST_FRAMES, PosePair, SensorCheck
 from ..rig.plots import tracking_plot
-from ..wording import counted
+from ..terminal import counted
 from .frames import Arrived, Feed, News
 
 log = logging.getLogger(__name__)
@@ -33,7 +41,7 @@ def from_rig(source: str, setup: RigSetup, engine: str) -> Feed:
             if isinstance(message, RigFrame):
                 # The delay's estimate moves a frame's own time a little, and arrivals only ever go forward.
                 origin_s = message.arrived_s if origin_s is None else origin_s
-                frame = Frame(
+                frame = TrackerFrame(
                     picture=message.picture, time_s=message.arrived_s - origin_s, wall_s=message.wall_s
                 )
                 yield Arrived(frame, sensor=message.sensor, timed=message.delay_s is not None)
@@ -53,7 +61,7 @@ class Comparison:
     def __init__(self, args: Namespace, calibration: Calibration | None) -> None:
         self._check = SensorCheck(calibration, _head_model(args))
         self._folder: Path = args.out
-        self._sightings: deque[Sighting] = deque(maxlen=_MOST_FRAMES)
+        self._sightings: deque[PosePair] = deque(maxlen=_MOST_FRAMES)
         self._fitted_s = 0.0
         self._frames = 0
         self._timed = False
@@ -68,7 +76,7 @@ class Comparison:
             x, y, width, height = pose.box
             middle = np.array([x + width / 2, y + height / 2])
             self._sightings.append(
-                Sighting(pose.time_s, np.array([pose.yaw_deg, pose.tilt_deg]), middle, sensor)
+                PosePair(pose.time_s, np.array([pose.yaw_deg, pose.tilt_deg]), middle, sensor)
             )
 
     def so_far(self, time_s: float, sensor: SensorPose | None) -> Array | None:

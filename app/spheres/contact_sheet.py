@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ...protocol.views import TILTS_DEG, YAWS_DEG, View
-from ...protocol.wire import Array
+from ...protocol.records import Array
+from ...protocol.records.spheres import TILTS_DEG, YAWS_DEG, View
 from ...vision.resampling import resized
 
 _TILE_PX, _GAP_PX, _MARGIN_PX = 80, 2, 44

@@ -3,19 +3,20 @@
 from collections.abc import Generator
 from typing import NamedTuple
 
-from ...drivers.latest_frame import LatestFrame
+from ...drivers.camera import LatestFrame
 from ...drivers.picture import Reducer
-from ...drivers.streams import Arrival, Notice, Source, Stream
+from ...drivers.streams.items import Arrival, Notice
+from ...drivers.streams.sources import Source
+from ...drivers.streams.stream import Stream
 from ...drivers.video_decoding import Picture
 from ...protocol.events import Sensor
-from ...protocol.head_tracking import Frame
-from ...protocol.rig import SensorPose
+from ...protocol.rig import SensorPose, TrackerFrame
 
 WAKE_S = 0.25
 
 
 class Arrived(NamedTuple):
-    frame: Frame
+    frame: TrackerFrame
     shed: int = 0  # Frames passed over so far.
     sensor: SensorPose | None = None
     timed: bool = False  # The camera's delay against the sensor is known.
@@ -47,7 +48,9 @@ def _every_frame(source: Source, speed: float) -> Feed:
                     if picture.frame.interlaced_frame:
                         reducer.grey(picture.frame)  # That is how it learns to take one field.
                     times = {"time_s": picture.time_s, "pts_s": item.pts_s, "wall_s": item.wall_s}
-                    yield Arrived(Frame(picture=reducer.colour(picture.frame), **times), stream.frames_shed)
+                    yield Arrived(
+                        TrackerFrame(picture=reducer.colour(picture.frame), **times), stream.frames_shed
+                    )
             yield None
 
 
@@ -61,5 +64,5 @@ def _newest_frames(source: Source) -> Feed:
             if frame:
                 taken += 1
                 times = {"time_s": frame.time_s, "pts_s": frame.pts_s, "wall_s": frame.wall_s}
-                yield Arrived(Frame(picture=frame.picture, **times), frame.number - taken)
+                yield Arrived(TrackerFrame(picture=frame.picture, **times), frame.number - taken)
             yield None

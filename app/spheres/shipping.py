@@ -13,13 +13,13 @@ from msgspec.structs import asdict, replace
 from ...actors.engines.threads import one_thread
 from ...drivers.rendering.backdrops import backdrop
 from ...drivers.rendering.camera import Camera
-from ...drivers.rendering.head import Head
-from ...protocol.poses import Pose
-from ...protocol.sphere_model import Discriminant
+from ...drivers.rendering.head import RenderedHead
+from ...protocol.records.poses import RigidPose
+from ...protocol.records.spheres import Discriminant
 from ...store.spheres import SphereDatabase
 from ...viewsphere.discriminant_learning import learn_discriminant
-from ...viewsphere.methods import SHIPPED_PATH, SHIPPED_VERSION, Person
-from .learning import Eyes, load_people
+from ...viewsphere.methods import SHIPPED_PATH, SHIPPED_VERSION, PosedFaces
+from .people import Eyes, load_people
 
 # Pointing'04's labels say where people were asked to look, and their eyes did part of that. Against
 # rendered heads, whose pose is exact, the head's own tilt is this gain and offset of the label.
@@ -41,19 +41,19 @@ def shipped_from(database: SphereDatabase, eyes: Eyes) -> Discriminant:
     return replace(model, zero_deg=zero_deg, zero_spread_deg=spread_deg, limits_deg=limits_deg)
 
 
-def _rendered(seed: int, eyes: Eyes) -> Person:
+def _rendered(seed: int, eyes: Eyes) -> PosedFaces:
     """Rendered people add what Pointing'04 lacks: exact poses, open mouths, blinks and other lights."""
-    random, head, size = np.random.default_rng(seed), Head(seed), (256, 256)
+    random, head, size = np.random.default_rng(seed), RenderedHead(seed), (256, 256)
     poses_deg = random.uniform((-92, -36), (92, 36), (_RENDERED_VIEWS, 2))
     rolls_deg, faces = random.normal(0, 4, _RENDERED_VIEWS), []
     for view, (yaw_deg, tilt_deg) in enumerate(poses_deg):
         picture = backdrop(size, seed + view, view)
-        pose = Pose.from_angles(yaw_deg, tilt_deg, rolls_deg[view], (0, 0, random.uniform(55, 90)))
+        pose = RigidPose.from_angles(yaw_deg, tilt_deg, rolls_deg[view], (0, 0, random.uniform(55, 90)))
         light = (random.uniform(-0.6, 0.6), random.uniform(-0.6, 0), -0.8)
         mouth, blink = np.clip(random.normal((0, -0.5), 0.5), 0, 1)
         head.draw(picture, Camera.centred(size, 400), pose, mouth=mouth, blink=blink, light=light)
         faces.append(eyes.finder.in_picture(picture))
-    return Person(faces, poses_deg, eyes.appearance, 1)
+    return PosedFaces(faces, poses_deg, eyes.appearance, 1)
 
 
 if __name__ == "__main__":

@@ -11,9 +11,9 @@ from contextlib import ExitStack, closing
 from ...drivers.opentrack import Opentrack
 from ...protocol.csv_text import safe_cell
 from ...protocol.events import Event, Pose, Status
-from ...protocol.head_tracking import Tracked
-from ...protocol.publisher import Publisher
-from ..wording import plain
+from ...protocol.rig import Tracked
+from ...protocol.transport.publisher import Publisher
+from ..terminal import plain
 from .frames import Arrived, News
 
 log = logging.getLogger(__name__)

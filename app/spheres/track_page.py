@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from flask import render_template
 
-from ...protocol.head_tracking import Frame, Seen
-from ...protocol.views import Cell
-from ...protocol.wire import Array
+from ...protocol.records import Array
+from ...protocol.records.spheres import Cell
+from ...protocol.rig import SeenHead, TrackerFrame
 from ..web import Broadcast, LatestPicture, create_app
 
 _EVERY_S = 1 / 40
@@ -26,7 +26,9 @@ class TrackPage:
         self.app.get("/picture", endpoint="picture")(self._picture.stream)
         self.app.get("/news", endpoint="news")(self._news.stream)
 
-    def show(self, frame: Frame, heads: list[Seen], sensor_deg: Array | None, filled: Sequence[Cell]) -> None:
+    def show(
+        self, frame: TrackerFrame, heads: list[SeenHead], sensor_deg: Array | None, filled: Sequence[Cell]
+    ) -> None:
         if time.monotonic() - self._sent_s >= _EVERY_S:
             self._sent_s = time.monotonic()
             self._picture.show(frame.picture)
@@ -37,7 +39,7 @@ class TrackPage:
         self._news.send("status", {"state": state, "detail": detail})
 
 
-def _head(seen: Seen) -> dict[str, object]:
+def _head(seen: SeenHead) -> dict[str, object]:
     return {
         "track": seen.pose.track,
         "box": seen.pose.box,

@@ -11,7 +11,7 @@ import msgspec
 from flask import Response, abort, current_app, request
 
 from ...protocol import events
-from ...protocol.publisher import Publisher
+from ...protocol.transport.publisher import Publisher
 
 MOST_STREAMS = 24  # Each holds one of the server's threads.
 WAKE_S = 0.2  # How often a stream with nothing to say checks whether the server is stopping.

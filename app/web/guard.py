@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from flask import Response, abort, current_app, g, request
 
-from ...protocol.addresses import is_loopback
+from ...protocol.transport.addresses import is_loopback
 
 _HEADERS = {
     "Content-Security-Policy": (

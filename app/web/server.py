@@ -12,8 +12,8 @@ from cheroot import wsgi
 from flask import Flask, Response, send_from_directory
 from werkzeug.exceptions import HTTPException, NotFound
 
-from ...protocol.addresses import Address, is_loopback
 from ...protocol.errors import InputError
+from ...protocol.transport.addresses import Address, is_loopback
 from .feeds import MOST_STREAMS, Streams
 from .guard import Access, check_request, finish_response
 

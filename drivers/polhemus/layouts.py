@@ -63,7 +63,7 @@ _MODERN = {
 }
 
 
-class Layout:
+class RecordLayout:
     """Raises `ValueError` for an output list that cannot be read."""
 
     def __init__(self, device: Device, items: Sequence[int], binary: bool, inches: bool = False) -> None:

@@ -1,13 +1,13 @@
 """Bytes in, samples out. There is no I/O here, and how the bytes are cut into chunks changes nothing."""
 
 from ...protocol.rig import Sample
-from .layouts import Layout
+from .layouts import RecordLayout
 
 _LONGEST_RECORD_BYTES = 1000
 
 
 class RecordParser:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: RecordLayout) -> None:
         self.skipped_bytes = 0  # Those that belonged to no whole record.
         self._layout = layout
         self._pending = b""

@@ -8,7 +8,7 @@ from ...protocol.rig import RigStatus, Sample, Samples, SensorSetup
 from .clock import StationClock
 from .devices import BAUD_RATES, DEVICES, Device, settings
 from .identify import identify
-from .layouts import Layout
+from .layouts import RecordLayout
 from .parser import RecordParser
 from .port import Port
 
@@ -71,7 +71,7 @@ class _Link:
         self._held: list[Sample] = []
         try:
             self.device = _agreed(identify(self.port, setup.baud, first_guess), setup)
-            layout = Layout(self.device, self.device.output_list(setup.binary), setup.binary)
+            layout = RecordLayout(self.device, self.device.output_list(setup.binary), setup.binary)
             self._parser = RecordParser(layout)
             self._start(setup)
         except BaseException as error:

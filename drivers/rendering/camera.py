@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...protocol.poses import distorted
+from ...protocol.records.poses import distorted
 
 
 @dataclass(frozen=True)

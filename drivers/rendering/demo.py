@@ -1,6 +1,6 @@
 """The scene that `onscreen demo` names: three keepers of an observatory, and a visitor who says nothing."""
 
-from .screenplay import Character, Line, Placement, Scene, Shot
+from .screenplay import Character, Placement, Scene, StagedLine, StagedShot
 
 DEMO_SCENE = Scene(
     cast=(
@@ -10,10 +10,10 @@ DEMO_SCENE = Scene(
         Character("Visitor", looks=3),
     ),
     shots=(
-        Shot(2.4, (Placement("Marit", x=0.42, height=0.58, yaw_deg=(-12, 8, 22)),), backdrop=0),
-        Shot(2.4, (Placement("Idris", x=0.58, height=0.54, yaw_deg=(-24, -10, 6)),), backdrop=1),
+        StagedShot(2.4, (Placement("Marit", x=0.42, height=0.58, yaw_deg=(-12, 8, 22)),), backdrop=0),
+        StagedShot(2.4, (Placement("Idris", x=0.58, height=0.54, yaw_deg=(-24, -10, 6)),), backdrop=1),
         # Both are in view for both lines, so only their lips tell who speaks.
-        Shot(
+        StagedShot(
             4.4,
             (
                 Placement("Marit", x=0.29, y=0.44, height=0.44, yaw_deg=(14, 20, 24, 30, 72)),
@@ -21,10 +21,12 @@ DEMO_SCENE = Scene(
             ),
             backdrop=2,
         ),
-        Shot(2.8, (Placement("Anselm", height=0.56, yaw_deg=(80, 15, 0, -14)),), backdrop=3),
+        StagedShot(2.8, (Placement("Anselm", height=0.56, yaw_deg=(80, 15, 0, -14)),), backdrop=3),
         # A reaction shot: Idris listens while Anselm goes on.
-        Shot(1.8, (Placement("Idris", x=0.4, height=0.62, yaw_deg=(26, 12), tilt_deg=(0, -8)),), backdrop=4),
-        Shot(
+        StagedShot(
+            1.8, (Placement("Idris", x=0.4, height=0.62, yaw_deg=(26, 12), tilt_deg=(0, -8)),), backdrop=4
+        ),
+        StagedShot(
             4.6,
             (
                 Placement("Anselm", x=0.22, y=0.43, height=0.42, yaw_deg=(10, 18, 28)),
@@ -35,13 +37,13 @@ DEMO_SCENE = Scene(
         ),
     ),
     lines=(
-        Line("Marit", 0.2, 2.2, "Who left the dome open all night?"),
-        Line("Idris", 2.6, 4.6, "I was waiting for the comet."),
-        Line("Marit", 5.0, 6.8, "There is snow in the telescope."),
-        Line("Idris", 7.1, 9.0, "That explains the extra stars."),
-        Line("Anselm", 9.7, 11.8, "I have already named forty of them."),
-        Line("Anselm", 12.1, 13.6, "The letter went at dawn."),
-        Line("Anselm", 14.1, 16.0, "Our guest has come to see them."),
-        Line("Marit", 16.3, 18.2, "Then nobody touch the heating."),
+        StagedLine("Marit", 0.2, 2.2, "Who left the dome open all night?"),
+        StagedLine("Idris", 2.6, 4.6, "I was waiting for the comet."),
+        StagedLine("Marit", 5.0, 6.8, "There is snow in the telescope."),
+        StagedLine("Idris", 7.1, 9.0, "That explains the extra stars."),
+        StagedLine("Anselm", 9.7, 11.8, "I have already named forty of them."),
+        StagedLine("Anselm", 12.1, 13.6, "The letter went at dawn."),
+        StagedLine("Anselm", 14.1, 16.0, "Our guest has come to see them."),
+        StagedLine("Marit", 16.3, 18.2, "Then nobody touch the heating."),
     ),
 )

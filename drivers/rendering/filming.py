@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...protocol.poses import Pose, rotation_from_angles
+from ...protocol.records.poses import RigidPose, rotation_from_angles
 from .backdrops import backdrop
 from .camera import Camera
-from .head import Head
+from .head import RenderedHead
 from .screenplay import Placement, Scene, Track
 from .voices import Soundtrack
 
@@ -37,7 +37,7 @@ class FilmedFrame:
 class _Player:
     """A head with its own small, slow movements."""
 
-    def __init__(self, head: Head, random: np.random.Generator) -> None:
+    def __init__(self, head: RenderedHead, random: np.random.Generator) -> None:
         self.head = head
         self._sway_hz = random.uniform(0.12, 0.4, 5)
         self._sway_phases = random.uniform(0, 2 * np.pi, 5)
@@ -50,7 +50,7 @@ class _Player:
 
     def pose(
         self, scene: Scene, camera: Camera, place: Placement, along: float, time_s: float
-    ) -> tuple[Pose, float]:
+    ) -> tuple[RigidPose, float]:
         """The pose, and its yaw from the line of sight, when the fraction `along` of the shot has passed."""
         sway = np.sin(2 * np.pi * self._sway_hz * time_s + self._sway_phases) * (2.5, 1.8, 1.8, 0.5, 0.2)
         pixel = np.multiply((_eased(place.x, along), _eased(place.y, along)), scene.size)
@@ -59,14 +59,14 @@ class _Player:
         yaw_deg = _eased(place.yaw_deg, along) + float(sway[0])
         rotation = rotation_from_angles(yaw_deg, _eased(place.tilt_deg, along) + sway[1], sway[2])
         toward_lens = rotation_from_angles(-np.degrees(np.arctan(ray[0])))
-        return Pose(toward_lens @ rotation, ray * distance_cm + (sway[3], sway[4], 0)), yaw_deg
+        return RigidPose(toward_lens @ rotation, ray * distance_cm + (sway[3], sway[4], 0)), yaw_deg
 
 
 def film(scene: Scene, sound: Soundtrack) -> Iterator[FilmedFrame]:
     width, height = scene.size
     camera = Camera.centred(scene.size, focal_px=3.0 * height)
     random = np.random.default_rng(scene.seed)
-    players = {character.name: _Player(Head(character.looks), random) for character in scene.cast}
+    players = {character.name: _Player(RenderedHead(character.looks), random) for character in scene.cast}
     for number, (shot, frames) in enumerate(zip(scene.shots, scene.shot_frames, strict=True)):
         room = backdrop(scene.size, number if shot.backdrop is None else shot.backdrop, scene.seed)
         for frame in frames:

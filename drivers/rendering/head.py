@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from ...protocol.poses import Pose, angles_from_rotation, rotation_from_angles
+from ...protocol.records.poses import RigidPose, angles_from_rotation, rotation_from_angles
 from . import model, paint, shapes
 from .camera import Camera
 from .looks import Looks
@@ -33,7 +33,7 @@ class HeadTruth:
     """Left, top, width and height of the face from forehead to chin, not clipped to the picture."""
 
 
-class Head:
+class RenderedHead:
     """A person who is ready to be drawn. Making one costs as much as many drawings, so keep it."""
 
     def __init__(self, looks: Looks | int) -> None:
@@ -43,7 +43,7 @@ class Head:
         self._skin = paint.paint_head(looks, self._points, scalp)
         stride = model.HEAD_STRIDE
         self._mesh = model.join(
-            [model.Part(surface, self._skin, (stride, stride)), *model.other_parts(looks)]
+            [model.MeshPart(surface, self._skin, (stride, stride)), *model.other_parts(looks)]
         )
         self._drop_cm = shapes.jaw_drop_cm(looks, self._points)
         self._vertex_drop_cm = self._drop_cm[::stride, ::stride].ravel()
@@ -58,7 +58,7 @@ class Head:
         """In the head's own coordinates, as is `upper_lip_cm`."""
         self.upper_lip_cm = self._on_face(0, looks.mouth_y_cm - 0.3 * looks.lip_fullness)
 
-    def truth(self, camera: Camera, pose: Pose) -> HeadTruth:
+    def truth(self, camera: Camera, pose: RigidPose) -> HeadTruth:
         face = camera.project(pose.apply(self._face_cm))
         (left, top), (width, height) = face.min(0).tolist(), np.ptp(face, axis=0).tolist()
         eyes, lip = pose.apply(self.eyes_cm), pose.apply(self.upper_lip_cm)
@@ -68,7 +68,7 @@ class Head:
         self,
         picture: np.ndarray,
         camera: Camera,
-        pose: Pose,
+        pose: RigidPose,
         *,
         mouth: float = 0.0,
         blink: float = 0.0,
@@ -83,7 +83,7 @@ class Head:
         """
         if body_rotation is None:
             body_rotation = rotation_from_angles(angles_from_rotation(pose.rotation)[0] / 3)
-        body = Pose(body_rotation, pose.apply(_NECK_CM) - body_rotation @ _NECK_CM)
+        body = RigidPose(body_rotation, pose.apply(_NECK_CM) - body_rotation @ _NECK_CM)
         mouth_step = round(min(max(mouth, 0), 1) * _MOUTH_STEPS)
         mesh = self._mesh
         own = mesh.vertices_cm.copy()

@@ -13,7 +13,7 @@ MARGIN = 4
 
 
 @dataclass(frozen=True)
-class Part:
+class MeshPart:
     points: np.ndarray
     texture: np.ndarray
     stride: tuple[int, int]
@@ -43,24 +43,24 @@ def as_meshed(points: np.ndarray) -> np.ndarray:
     return cv2.remap(points[::HEAD_STRIDE, ::HEAD_STRIDE].copy(), columns, rows, cv2.INTER_LINEAR)
 
 
-def other_parts(looks: Looks) -> list[Part]:
+def other_parts(looks: Looks) -> list[MeshPart]:
     """All but the head itself, with the body last."""
     parts = []
     if looks.hair_hangs:
         hair = shapes.hanging_hair_surface(looks)
-        parts.append(Part(hair, paint.paint_hair(looks, hair), (8, 16), two_sided=True))
+        parts.append(MeshPart(hair, paint.paint_hair(looks, hair), (8, 16), two_sided=True))
     for side in (-1, 1):
         if not looks.hair_hangs:
             ear = shapes.ear_surface(looks, side)
-            parts.append(Part(ear, paint.paint_ear(looks, ear), (4, 32), two_sided=True))
+            parts.append(MeshPart(ear, paint.paint_ear(looks, ear), (4, 32), two_sided=True))
         if looks.glasses:
             frame = shapes.glasses_surface(looks, side)
-            parts.append(Part(frame, paint.plain(frame, (52, 58, 78)), (4, 12), two_sided=True))
+            parts.append(MeshPart(frame, paint.plain(frame, (52, 58, 78)), (4, 12), two_sided=True))
     body = shapes.body_surface(looks)
-    return [*parts, Part(body, paint.paint_body(looks, body), (12, 16))]
+    return [*parts, MeshPart(body, paint.paint_body(looks, body), (12, 16))]
 
 
-def join(parts: list[Part]) -> Mesh:
+def join(parts: list[MeshPart]) -> Mesh:
     vertices, uv, triangles, two_sided, textures, normals = [], [], [], [], [], []
     first_vertex = first_row = 0
     for part in parts:

@@ -12,10 +12,8 @@ import pysubs2
 
 from ...protocol.csv_text import safe_cell
 from .filming import FilmedFace, FilmedFrame, film
-from .screenplay import Character, Line, Placement, Scene, Shot
+from .screenplay import Scene
 from .voices import SAMPLE_RATE_HZ, Soundtrack, speak
-
-__all__ = ["Character", "Line", "Placement", "RenderedScene", "Scene", "Shot", "render_scene"]
 
 # With one thread, the video does not depend on the number of cores.
 _X264 = {"preset": "superfast", "crf": "20", "threads": "1"}

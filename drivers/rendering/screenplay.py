@@ -32,7 +32,7 @@ class Placement:
 
 
 @dataclass(frozen=True)
-class Shot:
+class StagedShot:
     duration_s: float
     placements: tuple[Placement, ...] = ()
     backdrop: int | None = None
@@ -40,7 +40,7 @@ class Shot:
 
 
 @dataclass(frozen=True)
-class Line:
+class StagedLine:
     """The speaker need not be in view."""
 
     speaker: str
@@ -54,8 +54,8 @@ class Scene:
     """Use `dataclasses.replace` for the same scene at another size, rate or seed."""
 
     cast: tuple[Character, ...]
-    shots: tuple[Shot, ...]
-    lines: tuple[Line, ...] = ()
+    shots: tuple[StagedShot, ...]
+    lines: tuple[StagedLine, ...] = ()
     size: tuple[int, int] = (640, 360)
     frames_per_s: float = 25
     seed: int = 0

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ...protocol.views import TILTS_DEG, YAWS_DEG
+from ...protocol.records.spheres import TILTS_DEG, YAWS_DEG
 
 # Seconds into the act, to yaw, tilt and roll in degrees and a shift from the seat in cm.
 Act: TypeAlias = Callable[[float], np.ndarray]

@@ -10,7 +10,7 @@ from typing import Any
 
 import cv2
 
-from ...protocol.poses import Pose
+from ...protocol.records.poses import RigidPose
 from .acts import ACTS
 from .world import World
 
@@ -22,7 +22,7 @@ class SimulatedCamera:
 
     def __init__(self, world: World) -> None:
         # Each frame's number (see `world.number_of`), moment and true head pose.
-        self.taken: deque[tuple[int, float, Pose]] = deque(maxlen=_TRUTH_FRAMES)
+        self.taken: deque[tuple[int, float, RigidPose]] = deque(maxlen=_TRUTH_FRAMES)
         self._world, self._usual_act = world, world.act
         self._numbers = itertools.count()
         self._closing = threading.Event()

@@ -12,11 +12,11 @@ import cv2
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ...protocol.poses import Pose, line_of_sight, rotation_from_angles
+from ...protocol.records.poses import RigidPose, line_of_sight, rotation_from_angles
 from ...protocol.rig import Calibration, CameraFrame, Reading, Sample, Samples, Vector
 from ..rendering.backdrops import backdrop
 from ..rendering.camera import Camera
-from ..rendering.head import Head
+from ..rendering.head import RenderedHead
 from .acts import ACTS, WAND_HOLD_S, WAND_MOVE_S, WAND_PLACES, Act
 
 _TREMOR_HZ = np.array([0.7, 1.1, 0.9, 0.5, 0.8, 0.3])
@@ -25,10 +25,10 @@ _SENSOR_RADIUS_CM = 0.9
 _STAMP_BITS, _STAMP_PX = 20, 8
 
 
-def _transmitter() -> Pose:
+def _transmitter() -> RigidPose:
     """Behind the subject's shoulder and askew, facing the camera, with its z down."""
     facing = np.array([[0.0, -1, 0], [0, 0, 1], [-1, 0, 0]])
-    return Pose(rotation_from_angles(12, -4, 3) @ facing, np.array([-18.0, 10, 140]))
+    return RigidPose(rotation_from_angles(12, -4, 3) @ facing, np.array([-18.0, 10, 140]))
 
 
 @dataclass
@@ -37,8 +37,8 @@ class World:
     act: str | Act = "sweep"  # A name in `ACTS`, or your own, such as a `tour`.
     seat_cm: Vector = (0, 0, 90)  # Of the head's centre, in the camera's coordinates.
     # The sensor on the head, tilted and off centre.
-    mounting: Pose = field(default_factory=lambda: Pose.from_angles(25, -35, 15, (4.5, -11, -2.5)))
-    transmitter: Pose = field(default_factory=_transmitter)  # In the camera's coordinates.
+    mounting: RigidPose = field(default_factory=lambda: RigidPose.from_angles(25, -35, 15, (4.5, -11, -2.5)))
+    transmitter: RigidPose = field(default_factory=_transmitter)  # In the camera's coordinates.
     size: tuple[int, int] = (640, 480)
     camera: Camera = field(default_factory=lambda: Camera(800, (324.0, 236.5), 0.08))
     fps: float = 25.0
@@ -61,20 +61,20 @@ class World:
         self._playing = act, self._playing[1]
 
     @cached_property
-    def head(self) -> Head:
-        return Head(self.person)
+    def head(self) -> RenderedHead:
+        return RenderedHead(self.person)
 
-    def head_pose(self, time_s: float) -> Pose:
+    def head_pose(self, time_s: float) -> RigidPose:
         """The truth, in the camera's coordinates. `poses.seen_angles` gives the labels that it deserves."""
         act, began_s = self._playing
         place = act(time_s - began_s) + _TREMOR * np.sin(2 * np.pi * _TREMOR_HZ * time_s)
         position = place[3:] + self.seat_cm
-        return Pose(line_of_sight(position) @ rotation_from_angles(*place[:3]), position)
+        return RigidPose(line_of_sight(position) @ rotation_from_angles(*place[:3]), position)
 
-    def sensor_pose(self, time_s: float, station: int = 1) -> Pose:
+    def sensor_pose(self, time_s: float, station: int = 1) -> RigidPose:
         """The truth, in the transmitter's frame. Further stations lie on the desk."""
         if station > 1:
-            return Pose.from_angles(20 * station, 0, 0, (30, 5 * station, 25))
+            return RigidPose.from_angles(20 * station, 0, 0, (30, 5 * station, 25))
         return self._sensor_seen(time_s).then(self.transmitter.inverse())
 
     def sample(self, time_s: float, station: int = 1) -> Sample:
@@ -132,7 +132,7 @@ class World:
     def _room(self) -> np.ndarray:
         return backdrop(self.size, wall=1, seed=self.seed)
 
-    def _sensor_seen(self, time_s: float) -> Pose:
+    def _sensor_seen(self, time_s: float) -> RigidPose:
         head = self.head_pose(time_s)
         return head if self.act == "wand" else self.mounting.then(head)
 

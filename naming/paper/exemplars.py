@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...protocol.programme import Programme
-from ..sightings import Sightings
+from ...protocol.records.identities import Programme
+from ..terms.lips import Associations
 
 MOVING_LIPS = 1.3  # The threshold on `Track.lips`.
 _SPEAKS = 0.4  # The share of its frames in a line in which a speaker's mouth moves.
@@ -26,7 +26,7 @@ class Exemplar(NamedTuple):
     speech_s: float
 
 
-def find_exemplars(programme: Programme, sightings: Sightings, number: int = 0) -> list[Exemplar]:
+def find_exemplars(programme: Programme, sightings: Associations, number: int = 0) -> list[Exemplar]:
     """The surest come first. `number` is the programme's place among several."""
     lines = programme.dialogue.lines
     # By line: each face's share of frames with a moving mouth, its track, and when it is in view.

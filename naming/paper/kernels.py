@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...protocol.analysis import Track
-from ...protocol.wire import Array
+from ...protocol.records import Array
+from ...protocol.records.analysis import Track
 
 _MAX_FACES = 6  # Of one track in one view. The cost grows with its square.
 _SAMPLE_TRACKS = 150

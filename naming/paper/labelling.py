@@ -6,21 +6,22 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from ...protocol.analysis import Track
-from ...protocol.dialogue import Dialogue
-from ...protocol.labels import Labels, TrackLabel
-from ...protocol.programme import Programme
-from ..deciding import ACCEPTED_CONFIDENCE
-from ..joint import name_jointly
-from ..sightings import find_sightings, speaking_tracks
+from ...protocol.records.analysis import Track
+from ...protocol.records.dialogue import Dialogue
+from ...protocol.records.identities import Labels, Programme, TrackLabel
+from ..assignment import ACCEPTED_CONFIDENCE
+from ..namer import name_jointly
+from ..terms.lips import associate, speaking_tracks
 from .exemplars import Exemplar, find_exemplars, pool_for
-from .recipes import RECIPES, Recipe
+from .recipes import RECIPES, KernelRecipe
 from .scoring import nearest_scores, svm_scores
 
 _EXEMPLAR_CONFIDENCE = 0.85  # The share of exemplars that are right, here as in the paper.
 
 
-def name_by_exemplars(programmes: Sequence[Programme], recipe: Recipe, first_person: int = 1) -> list[Labels]:
+def name_by_exemplars(
+    programmes: Sequence[Programme], recipe: KernelRecipe, first_person: int = 1
+) -> list[Labels]:
     """Each programme gets classifiers of its own, from a pool of bounded size, so the cost is linear."""
     labelled = guess_names(programmes, recipe)
     people: dict[str | int, int] = {}
@@ -40,9 +41,9 @@ def name_by_exemplars(programmes: Sequence[Programme], recipe: Recipe, first_per
     return labelled
 
 
-def guess_names(programmes: Sequence[Programme], recipe: Recipe) -> list[Labels]:
+def guess_names(programmes: Sequence[Programme], recipe: KernelRecipe) -> list[Labels]:
     """Labels that have names and confidences, but no people yet."""
-    sightings = [find_sightings(programme.tracks, programme.dialogue.lines) for programme in programmes]
+    sightings = [associate(programme.tracks, programme.dialogue.lines) for programme in programmes]
     exemplars = [
         find_exemplars(programme, sightings[number], number) for number, programme in enumerate(programmes)
     ]
@@ -63,12 +64,12 @@ def guess_names(programmes: Sequence[Programme], recipe: Recipe) -> list[Labels]
     return labelled
 
 
-def _is_described(track: Track, recipe: Recipe) -> bool:
+def _is_described(track: Track, recipe: KernelRecipe) -> bool:
     return any(kind in face.descriptors for face in track.faces for kind in recipe.kinds)
 
 
 def _classify(
-    tracks: Sequence[Track], pool: Sequence[Exemplar], programmes: Sequence[Programme], recipe: Recipe
+    tracks: Sequence[Track], pool: Sequence[Exemplar], programmes: Sequence[Programme], recipe: KernelRecipe
 ) -> Labels:
     labels = Labels(tracks=[TrackLabel(person=0) for _ in tracks], line_tracks=[])
     names = sorted({each.name for each in pool})

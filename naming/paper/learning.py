@@ -12,8 +12,8 @@ import numpy as np
 from sklearn import config_context
 from sklearn.svm import SVC
 
-from ...protocol.wire import Array
-from .recipes import Recipe
+from ...protocol.records import Array
+from .recipes import KernelRecipe
 
 _STEPS = 30
 _SETTLED = 0.05  # How much more than those in use a kernel may still promise.
@@ -36,7 +36,7 @@ class Machines(NamedTuple):
     biases: Array  # (characters,)
 
 
-def fit_machines(grams: Sequence[Grams], members: Array, recipe: Recipe) -> Machines:
+def fit_machines(grams: Sequence[Grams], members: Array, recipe: KernelRecipe) -> Machines:
     """`members` is (characters, exemplars) booleans."""
     count = sum(len(each.values) for each in grams)
     parts = []
@@ -47,7 +47,7 @@ def fit_machines(grams: Sequence[Grams], members: Array, recipe: Recipe) -> Mach
     return Machines(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _descend(grams: Sequence[Grams], best: Machines, members: Array, recipe: Recipe) -> Machines:
+def _descend(grams: Sequence[Grams], best: Machines, members: Array, recipe: KernelRecipe) -> Machines:
     sparsity = recipe.sparsity or 0
     gains, rates = _gains(grams, best.duals), np.full(len(members), 1.0)
     objectives = _objectives(best, gains, sparsity)
@@ -76,7 +76,7 @@ def _descend(grams: Sequence[Grams], best: Machines, members: Array, recipe: Rec
     return best
 
 
-def _solve(grams: Sequence[Grams], weights: Array, members: Array, recipe: Recipe) -> Machines:
+def _solve(grams: Sequence[Grams], weights: Array, members: Array, recipe: KernelRecipe) -> Machines:
     count = members.shape[1]
     # Scaling the kernel is the same as scaling the cost, and keeps the solver's numbers near 1.
     totals = weights.sum(axis=1)

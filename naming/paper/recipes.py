@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..likeness import KINDS
+from ..appearance import KINDS
 
 _VIEWS = ("hog_frontal", "hog_profile")
 # Section 7 leaves hair and clothes for later. We add whatever else the default method sees.
@@ -10,7 +10,7 @@ FURTHER_KINDS = tuple(kind for kind in KINDS if kind not in _VIEWS)
 _BLOCKS = dict.fromkeys(_VIEWS, 81) | dict.fromkeys(FURTHER_KINDS, 1)
 
 
-class Recipe(NamedTuple):
+class KernelRecipe(NamedTuple):
     kinds: dict[str, int]  # Into how many parts each descriptor is cut, each with a base kernel.
     nearest: bool = False  # The nearest exemplar names a track, with no SVM.
     learns_weights: bool = False
@@ -25,11 +25,11 @@ class Recipe(NamedTuple):
 
 
 AS_PUBLISHED = {
-    "mkl": Recipe(_BLOCKS, learns_weights=True, sparsity=1e-6),
-    "sum": Recipe(_BLOCKS),
-    "cat": Recipe(dict.fromkeys(_VIEWS, 1)),
-    "patch": Recipe({"patch": 1}),
-    "nn": Recipe({"patch": 1, "hog_profile": 1}, nearest=True, steepness=5, nobody=-1),
+    "mkl": KernelRecipe(_BLOCKS, learns_weights=True, sparsity=1e-6),
+    "sum": KernelRecipe(_BLOCKS),
+    "cat": KernelRecipe(dict.fromkeys(_VIEWS, 1)),
+    "patch": KernelRecipe({"patch": 1}),
+    "nn": KernelRecipe({"patch": 1, "hog_profile": 1}, nearest=True, steepness=5, nobody=-1),
 }
 # Tuned on two episodes. A softer margin matters most: at the paper's, the SVM learns every wrong exemplar.
 _TUNED = {"sharpness": 1.5, "balance": 0.5, "sparsity": None}
@@ -38,7 +38,7 @@ RECIPES = {
     "sum": AS_PUBLISHED["sum"]._replace(**_TUNED, cost=0.4),
     "cat": AS_PUBLISHED["cat"]._replace(**_TUNED, cost=0.4),
     "patch": AS_PUBLISHED["patch"]._replace(**_TUNED, cost=0.3),
-    "nn": Recipe(dict.fromkeys(_VIEWS, 1), nearest=True, steepness=5, nobody=-1),
+    "nn": KernelRecipe(dict.fromkeys(_VIEWS, 1), nearest=True, steepness=5, nobody=-1),
 }
 
 METHODS = ("joint", *RECIPES)  # The default method needs no recipe.

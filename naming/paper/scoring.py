@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...protocol.analysis import Track
-from ...protocol.wire import Array
+from ...protocol.records import Array
+from ...protocol.records.analysis import Track
 from .kernels import FaceSets, Kernels, mean_distances
 from .learning import Grams, fit_machines
-from .recipes import Recipe
+from .recipes import KernelRecipe
 
 _BATCH_TRACKS = 250
 
@@ -19,7 +19,9 @@ class Scores(NamedTuple):
     weights: list[dict[str, list[float]]]  # Each character's, where they were learnt.
 
 
-def svm_scores(tracks: Sequence[Track], exemplars: Sequence[Track], members: Array, recipe: Recipe) -> Scores:
+def svm_scores(
+    tracks: Sequence[Track], exemplars: Sequence[Track], members: Array, recipe: KernelRecipe
+) -> Scores:
     """`members` is (characters, exemplars) booleans, for two characters or more."""
     kernels = []
     for kind, parts in recipe.kinds.items():
@@ -50,7 +52,7 @@ def svm_scores(tracks: Sequence[Track], exemplars: Sequence[Track], members: Arr
 
 
 def nearest_scores(
-    tracks: Sequence[Track], exemplars: Sequence[Track], members: Array, recipe: Recipe
+    tracks: Sequence[Track], exemplars: Sequence[Track], members: Array, recipe: KernelRecipe
 ) -> Scores:
     """Minus the min-min distance to each character's nearest exemplar, in mean distances.
 

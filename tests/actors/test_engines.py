@@ -7,13 +7,12 @@ import pytest
 from processes import title
 from toy_stages import CHAIN, SETTINGS, naming_job, span_job
 
-from onscreen.actors.engines.chain import Layout, Link
-from onscreen.actors.engines.engine import Engine
-from onscreen.actors.engines.hosting import HostedStage
 from onscreen.actors.engines.opening import open_engine, open_pipeline
-from onscreen.protocol import wire
+from onscreen.actors.engines.pipeline import HostedStage, Layout, Link
+from onscreen.actors.file_pipeline import Engine
 from onscreen.protocol.errors import InputError
 from onscreen.protocol.messages import Failure, Progress, SpanAnalysis
+from onscreen.protocol.transport import encoding
 
 
 @pytest.fixture(scope="module", params=["inline", "ray"])
@@ -35,8 +34,8 @@ def test_results_are_those_of_the_stages_called_in_turn(engine):
     for link in CHAIN:
         stage = HostedStage(link, SETTINGS).stage
         expected = [made for message in expected for made in stage.feed(message)]
-    assert sorted([bytes(frame) for frame in wire.encode(report)] for report in reports) == sorted(
-        [bytes(frame) for frame in wire.encode(report)] for report in expected
+    assert sorted([bytes(frame) for frame in encoding.encode(report)] for report in reports) == sorted(
+        [bytes(frame) for frame in encoding.encode(report)] for report in expected
     )
 
 

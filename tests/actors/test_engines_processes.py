@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from processes import started, title, traced_addresses, traced_offline, wait_until
 
-from onscreen.actors.engines.chain import CHAIN
+from onscreen.actors.engines.pipeline import CHAIN
 from onscreen.drivers.rendering.demo import DEMO_SCENE
 from onscreen.drivers.rendering.scene import render_scene
 
@@ -71,7 +71,7 @@ def test_a_run_stays_on_loopback_and_equals_the_inline_one(scene, tmp_path, temp
 @pytest.mark.parametrize(
     ("moment", "number"),
     [
-        ("engines.keeper", signal.SIGINT),
+        ("engines.reaper", signal.SIGINT),
         ("gcs_server", signal.SIGINT),
         (f"ray::{CHAIN[1].name}", signal.SIGINT),
         ("raylet", signal.SIGTERM),
@@ -89,7 +89,7 @@ def test_an_interrupted_command_leaves_nothing(scene, tmp_path, temp, moment, nu
     assert not list(tmp_path.rglob("*.csv"))
 
 
-@pytest.mark.parametrize("victim", ["toy_stages", "engines.keeper", "raylet/raylet", "gcs/gcs_server"])
+@pytest.mark.parametrize("victim", ["toy_stages", "engines.reaper", "raylet/raylet", "gcs/gcs_server"])
 def test_a_kill_in_mid_run_leaves_nothing(temp, victim):
     env = {"TMPDIR": str(temp), "PYTHONPATH": os.pathsep.join(sys.path)}
     with started([sys.executable, "-c", LONG_RUN], env) as family:

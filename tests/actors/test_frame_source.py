@@ -7,9 +7,9 @@ from made_videos import frames_of, levels_of, notes_of, read, read_span, read_sp
 from onscreen.actors.frame_source import FrameSource, plan_spans
 from onscreen.drivers.video import probe
 from onscreen.drivers.video_decoding import Decoder
-from onscreen.protocol import wire
 from onscreen.protocol.errors import InputError
 from onscreen.protocol.messages import Message, Progress, Settings
+from onscreen.protocol.transport import encoding
 
 OPEN_GROUPS = {"x264-params": "open-gop=1:b-adapt=0:scenecut=0", "g": "14"}
 FILES = {
@@ -115,7 +115,7 @@ def test_spans_last_about_a_minute(tmp_path):
 
 def test_runs_cross_the_wire_and_other_messages_pass(tmp_path):
     run = read(write_video(tmp_path / "video.mp4"))[0]
-    assert np.array_equal(wire.decode(wire.encode(run), Message).colour[0], run.colour[0])
+    assert np.array_equal(encoding.decode(encoding.encode(run), Message).colour[0], run.colour[0])
     progress = Progress(span="other", seconds=1)
     assert list(FrameSource(Settings(detector_path="", embedder_path=None)).feed(progress)) == [progress]
 

@@ -7,19 +7,18 @@ import pytest
 from msgspec.structs import replace
 from replays import SETTINGS, Replay, invented, runs_of
 
-from onscreen.actors.live import watch
-from onscreen.actors.live.classifier import LiveClassifier
-from onscreen.naming.cast import whole_portrait
-from onscreen.naming.joint import name_jointly
-from onscreen.naming.live import knowledge, source_memory
-from onscreen.protocol.dialogue import Dialogue
-from onscreen.protocol.live import Amend, Opening, Recall, Seen
-from onscreen.protocol.people import Known
-from onscreen.protocol.programme import Programme
+from onscreen.actors import live_window
+from onscreen.actors.classifier import LiveClassifier
+from onscreen.naming import live_gallery
+from onscreen.naming.identities import whole_prototype
+from onscreen.naming.namer import name_jointly
+from onscreen.protocol.live_messages import GalleryEdit, LiveReport, LoadGallery, ResumePoint
+from onscreen.protocol.records.dialogue import Dialogue
+from onscreen.protocol.records.identities import Identity, Programme
 
 TALK = ("Ann:Ann", "Bo:Bo", "Ann Bo:Ann", "Ann Bo:Bo") * 2
 TALKERS = ["Ann", "Bo", "Ann", "Bo", "Ann", "Bo"] * 2
-FILE = Opening(source="pilot", key="pilot", is_file=True, paced=False)
+FILE = ResumePoint(source="pilot", key="pilot", is_file=True, paced=False)
 
 
 def play(*shots, memory=None, text=True, **options):
@@ -28,7 +27,7 @@ def play(*shots, memory=None, text=True, **options):
 
 
 def evidence(memory):
-    return sum((Counter(whole_portrait(person).evidence) for person in memory.people), Counter())
+    return sum((Counter(whole_prototype(person).evidence) for person in memory.people), Counter())
 
 
 @pytest.fixture(scope="module")
@@ -85,13 +84,13 @@ def test_a_file_that_was_named_whole_is_left_alone_unless_it_had_no_text():
     _, unnamed = name_jointly([Programme("pilot", tracks, Dialogue())])
     taught = play(*TALK, memory=unnamed, opening=FILE).memory
     assert set(evidence(taught)) == {"Ann", "Bo"}
-    assert sum(whole_portrait(person).seconds for person in taught.people) == pytest.approx(36, abs=1)
+    assert sum(whole_prototype(person).seconds for person in taught.people) == pytest.approx(36, abs=1)
 
 
 def test_endless_strangers_leave_the_memory_bounded_and_the_cast_known(talk, monkeypatch):
-    monkeypatch.setattr(source_memory, "MOST_STRANGERS", 6)
-    monkeypatch.setattr(knowledge, "_SHORTLIST", 4)
-    monkeypatch.setattr("onscreen.actors.live.classifier.WINDOW", watch.Window(20.0, 64))
+    monkeypatch.setattr(live_gallery, "MOST_STRANGERS", 6)
+    monkeypatch.setattr(live_gallery, "_SHORTLIST", 4)
+    monkeypatch.setattr("onscreen.actors.classifier.WINDOW", live_window.Window(20.0, 64))
     replay = play(
         *(f"guest{n}" for n in range(40)), ("Ann", 50), "Bo", memory=talk.memory, text=False, run_s=1
     )
@@ -111,7 +110,9 @@ def test_late_captions_are_moved_back_to_the_speech():
 
 
 def labels_of(classifier, runs):
-    return [label for run in runs for m in classifier.feed(run) if isinstance(m, Seen) for label in m.labels]
+    return [
+        label for run in runs for m in classifier.feed(run) if isinstance(m, LiveReport) for label in m.labels
+    ]
 
 
 @pytest.mark.parametrize(("score", "labelled"), [(0.6, False), (0.75, True)])
@@ -131,11 +132,11 @@ def test_a_doubtful_detection_is_no_label_until_it_is_borne_out(score, labelled)
 def test_an_editors_changes_take_effect_on_air(talk):
     ann, bo = (labels[-1].person for labels in talk.labels[:2])
     classifier = LiveClassifier(SETTINGS)
-    list(classifier.feed(Recall(memory=talk.memory)))
+    list(classifier.feed(LoadGallery(memory=talk.memory)))
     runs = list(runs_of(*invented("Ann Bo")[:2]))
     assert {label.name for label in labels_of(classifier, runs[:3])} == {None, "Ann", "Bo"}
-    annika = Known(id=ann, portraits={}, name="Annika")
-    list(classifier.feed(Amend(named=[annika], forgotten=[bo], photos={}, spellings={})))
+    annika = Identity(id=ann, portraits={}, name="Annika")
+    list(classifier.feed(GalleryEdit(named=[annika], forgotten=[bo], photos={}, spellings={})))
     assert [label.name for label in labels_of(classifier, runs[3:]) if label.state == "end"] == [
         "Annika",
         None,

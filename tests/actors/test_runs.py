@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from made_videos import levels_of, scenery, times_of, tone
 
 from onscreen.actors.runs import KEY_EVERY_S, Runs
-from onscreen.drivers.video_decoding import Picture, Samples
+from onscreen.drivers.video_decoding import DecodedSound, Picture
 
 
 def picture(time_s, shot=0):
@@ -17,7 +17,7 @@ def picture(time_s, shot=0):
 def samples(time_s):
     frame = av.AudioFrame.from_ndarray(tone(np.arange(320) / 8000)[None].astype(np.float32), "fltp", "mono")
     frame.rate = 8000
-    return Samples(time_s, frame)
+    return DecodedSound(time_s, frame)
 
 
 def gather(decoded, **lengths):
@@ -62,7 +62,7 @@ def test_a_span_without_frames_still_ends():
 
 def test_runs_wait_for_late_sound():
     decoded = [samples(index / 25) for index in range(150)] + [picture(index / 25) for index in range(150)]
-    decoded.sort(key=lambda item: item.time_s + isinstance(item, Samples))
+    decoded.sort(key=lambda item: item.time_s + isinstance(item, DecodedSound))
     levels = levels_of(gather(decoded))
     assert list(levels) == list(range(299))
     assert not np.isnan(list(levels.values())).any()

@@ -18,10 +18,10 @@ from hypothesis import strategies as st
 
 from onscreen.app.cli import main
 from onscreen.app.exports import FORMATS
-from onscreen.app.exports.exporting import export
+from onscreen.app.exports.export import export
 from onscreen.app.exports.timecodes import Timebase
-from onscreen.app.review.reviewing import Review
-from onscreen.app.saving import save_result
+from onscreen.app.results.folder import save_result
+from onscreen.app.review.review import Review
 from onscreen.drivers.video import probe
 from onscreen.protocol.errors import InputError
 

@@ -3,8 +3,8 @@ from pathlib import Path
 import made_up
 from lxml import etree
 
-from onscreen.app.kernel_maps import kernel_maps
-from onscreen.app.result import Result
+from onscreen.app.results.report import kernel_maps
+from onscreen.app.results.result import Result
 
 
 def test_weights_are_drawn_where_they_fall_and_names_stay_text():

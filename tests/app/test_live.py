@@ -16,12 +16,12 @@ from stream_servers import Playlist, clip, folder_server, tcp_server
 import onscreen
 from onscreen.app.cli import main
 from onscreen.app.live.session import Live
-from onscreen.app.result import load_all
-from onscreen.naming.cast import whole_portrait
-from onscreen.protocol.addresses import FREE_ENDPOINT
+from onscreen.app.results.result import load_all
+from onscreen.naming.identities import whole_prototype
 from onscreen.protocol.errors import OnscreenError
+from onscreen.protocol.transport.addresses import FREE_ENDPOINT
 from onscreen.store import gallery_edits
-from onscreen.store.gallery import Gallery
+from onscreen.store.gallery import GalleryFile
 
 FLAT_OUT = {"engine": "inline", "speed": math.inf}
 CAST = {"Marit", "Idris", "Anselm"}
@@ -41,8 +41,8 @@ def states(events):
 
 
 def evidence(gallery):
-    with Gallery(gallery) as opened:
-        return {person.id: whole_portrait(person).evidence for person in opened.load({}).people}
+    with GalleryFile(gallery) as opened:
+        return {person.id: whole_prototype(person).evidence for person in opened.load({}).people}
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +99,7 @@ def test_a_transport_stream_is_logged_in_folders_that_roll_while_an_editor_renam
     with (
         tcp_server([data[: len(data) // 2], renamed, data[len(data) // 2 :]]) as url,
         Live(f"studio={url}", **FLAT_OUT, gallery=gallery, out=tmp_path / "log", roll_s=8) as live,
-        Gallery(gallery) as edited,
+        GalleryFile(gallery) as edited,
     ):
         names = set()
         for event in live:

@@ -10,10 +10,10 @@ from processes import PATIENCE_S, actors_called, started, wait_until
 from replays import transport_stream
 from stream_servers import clip, tcp_server
 
-from onscreen.app.result import load_all
+from onscreen.app.results.result import load_all
 from onscreen.protocol.subscriber import Subscriber
 from onscreen.store import gallery_edits
-from onscreen.store.gallery import Gallery
+from onscreen.store.gallery import GalleryFile
 
 LIVE = [sys.executable, "-m", "onscreen", "live", "--publish", "tcp://127.0.0.1:0"]
 
@@ -67,7 +67,7 @@ def test_a_kill_leaves_the_gallery_and_the_log_as_they_were_a_moment_before(demo
     gallery = tmp_path / "people.db"
 
     def names():
-        with Gallery(gallery) as opened:
+        with GalleryFile(gallery) as opened:
             return {member.name for member in gallery_edits.members(opened)}
 
     text = ["--subtitles", demo_scene.subtitles, "--script", demo_scene.script]

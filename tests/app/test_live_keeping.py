@@ -3,13 +3,13 @@
 import pytest
 from replays import SETTINGS, invented, runs_of
 
-from onscreen.actors.live.classifier import LiveClassifier
-from onscreen.app.live.keeping import Keeper
+from onscreen.actors.classifier import LiveClassifier
+from onscreen.app.live.gallery_link import GalleryLink
 from onscreen.protocol.errors import OnscreenError
-from onscreen.protocol.live import Lesson, Seen
-from onscreen.protocol.people import Portrait
+from onscreen.protocol.live_messages import GalleryDelta, LiveReport
+from onscreen.protocol.records.identities import Prototype
 from onscreen.store import gallery_edits as edits
-from onscreen.store.gallery import Gallery, Sight
+from onscreen.store.gallery import GalleryFile, Sight
 
 MODELS = {"embedding": "invented"}
 
@@ -19,7 +19,7 @@ class Studio:
 
     def __init__(self, gallery, editor):
         self.editor, self.names, self.sights = editor, {}, {}
-        self.keeper, self._classifier = Keeper(gallery, MODELS), LiveClassifier(SETTINGS)
+        self.keeper, self._classifier = GalleryLink(gallery, MODELS), LiveClassifier(SETTINGS)
         self._feed(self.keeper.recall())
 
     def cue(self, *shots):
@@ -38,7 +38,7 @@ class Studio:
     def enrol(self, name, track):
         face = self.tracks[track].faces[0]
         one = {"embedding": 1}
-        portrait = Portrait(descriptors=face.descriptors, weights=one, counts=one, seconds=0, evidence={})
+        portrait = Prototype(descriptors=face.descriptors, weights=one, counts=one, seconds=0, evidence={})
         return edits.enrol(self.editor, name, {str(track): (portrait, Sight(None, b"", 0))}, MODELS)
 
     def saved(self):
@@ -46,15 +46,18 @@ class Studio:
 
     def _feed(self, message):
         for answer in self._classifier.feed(message):
-            if isinstance(answer, Lesson):
+            if isinstance(answer, GalleryDelta):
                 self.keeper.learn(answer, self.sights)
-            elif isinstance(answer, Seen):
+            elif isinstance(answer, LiveReport):
                 self.names |= {label.track: label.name for label in answer.labels}
 
 
 @pytest.fixture
 def studio(tmp_path):
-    with Gallery(tmp_path / "people.db", create=True) as gallery, Gallery(tmp_path / "people.db") as editor:
+    with (
+        GalleryFile(tmp_path / "people.db", create=True) as gallery,
+        GalleryFile(tmp_path / "people.db") as editor,
+    ):
         yield Studio(gallery, editor)
 
 
@@ -109,7 +112,7 @@ def test_a_save_that_fails_loses_no_name_or_face(studio, monkeypatch):
     studio.cue(("Ann", 8))
     studio.sights = {1: Sight("Ann", b"face", 1)}
     with monkeypatch.context() as patch, pytest.raises(OnscreenError):
-        patch.setattr(Gallery, "save", refuse)
+        patch.setattr(GalleryFile, "save", refuse)
         studio.play()
     studio.keeper.save()
     assert [(each.name, each.thumbnail) for each in edits.members(studio.editor)] == [("Ann", b"face")]

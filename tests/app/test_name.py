@@ -10,7 +10,7 @@ import pytest
 from model_files import dlib_folder
 
 import onscreen
-from onscreen.actors import analysing, frame_source
+from onscreen.actors import file_pipeline, frame_source
 from onscreen.app.cli import main
 
 
@@ -71,7 +71,7 @@ def test_without_text_people_are_grouped_and_nothing_is_decoded_again(demo_resul
 
 
 def test_tracks_continue_from_span_to_span(demo_scene, demo_result, tmp_path, monkeypatch):
-    monkeypatch.setattr(analysing, "plan_spans", lambda video: frame_source.plan_spans(video, span_s=3))
+    monkeypatch.setattr(file_pipeline, "plan_spans", lambda video: frame_source.plan_spans(video, span_s=3))
     pieced, whole = onscreen.name(demo_scene.video, out=tmp_path).analysis, demo_result.analysis
     np.testing.assert_array_equal(pieced.frame_times_s, whole.frame_times_s)
     assert [(t.shot, len(t.times_s)) for t in pieced.tracks] == [

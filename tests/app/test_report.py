@@ -4,7 +4,7 @@ import made_videos
 import pytest
 from browser import chromium, page  # noqa: F401
 
-from onscreen.app.saving import save_result
+from onscreen.app.results.folder import save_result
 from onscreen.drivers.video import probe
 
 

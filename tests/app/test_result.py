@@ -1,8 +1,8 @@
 import made_up
 import pytest
 
-from onscreen.app.result import Result, load
-from onscreen.app.saving import save_result
+from onscreen.app.results.folder import save_result
+from onscreen.app.results.result import Result, load
 from onscreen.protocol.errors import InputError
 
 

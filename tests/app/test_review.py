@@ -7,14 +7,14 @@ from msgspec.structs import replace
 
 import onscreen
 from onscreen.app.batch.season import SeasonReport
-from onscreen.app.corrections import stored_corrections
-from onscreen.app.review.reviewing import Review
-from onscreen.app.saving import save_result
-from onscreen.naming.methods import name_programmes
+from onscreen.app.results.corrections import stored_corrections
+from onscreen.app.results.folder import save_result
+from onscreen.app.review.review import Review
+from onscreen.naming.namer import name_programmes
 from onscreen.protocol.errors import InputError
-from onscreen.protocol.programme import Programme
+from onscreen.protocol.records.identities import Programme
 from onscreen.store import gallery_edits
-from onscreen.store.gallery import Gallery
+from onscreen.store.gallery import GalleryFile
 
 INES, TOBIAS, EXTRA, PORTER = (
     [track for track in range(48) if made_up.CROWD[track % 6] == who] for who in dict.fromkeys(made_up.CROWD)
@@ -166,7 +166,7 @@ def test_the_gallery_learns_and_unlearns_and_its_names_stay_under_review(folder,
     path, (analysis, _) = tmp_path / "cast.gallery", made_up.crowd(1)
 
     def known():
-        with Gallery(path) as gallery:
+        with GalleryFile(path) as gallery:
             memory, members = gallery.load(analysis.models), gallery_edits.members(gallery)
         result = name(tmp_path / "new", analysis, made_up.dialogue(), memory=memory)
         assert {member.name for member in members if member.name} == {person.name for person in result.cast}
@@ -212,7 +212,7 @@ def test_correcting_a_video_seen_again_without_text_keeps_the_gallerys_names(fol
     path, (analysis, _) = tmp_path / "cast.gallery", made_up.crowd()
 
     def names():
-        with Gallery(path) as gallery:
+        with GalleryFile(path) as gallery:
             memory = gallery.load(analysis.models)
         return {
             person.name
@@ -221,7 +221,7 @@ def test_correcting_a_video_seen_again_without_text_keeps_the_gallerys_names(fol
 
     with Review(folder, path) as review:
         review.not_in_cast(EXTRA)
-    with Gallery(path) as gallery:
+    with GalleryFile(path) as gallery:
         name(folder, analysis, made_up.dialogue(), memory=gallery.load(analysis.models))
     with Review(folder, path) as review:
         review.name(PORTER, "Pavel")

@@ -11,12 +11,12 @@ import pytest
 from browser import chromium, page  # noqa: F401
 
 import onscreen
-from onscreen.app.review.page import Page
-from onscreen.app.review.reviewing import Review
-from onscreen.app.saving import save_result
+from onscreen.app.results.folder import save_result
+from onscreen.app.review.page import ReviewPage
+from onscreen.app.review.review import Review
 from onscreen.app.web import serve
-from onscreen.naming.joint import name_jointly
-from onscreen.protocol.programme import Programme
+from onscreen.naming.namer import name_jointly
+from onscreen.protocol.records.identities import Programme
 
 MARKUP = '<img src=x onerror="x">'
 
@@ -111,7 +111,7 @@ def test_the_server_answers_only_its_page_and_serves_only_its_files(
 ):
     (tmp_path / "notes.txt").write_text("private")
     review = Review(named(tmp_path / "one", tmp_path / "notes.txt"))
-    with serve(Page(review).app, private=True) as site:
+    with serve(ReviewPage(review).app, private=True) as site:
         connection = HTTPConnection("127.0.0.1", site.port, timeout=60)
         connection.request(method, path, body, {"Authorization": f"Bearer {site.token}"} | headers)
         response = connection.getresponse()

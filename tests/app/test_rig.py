@@ -14,12 +14,12 @@ from playwright.sync_api import expect
 from processes import started, title, wait_until
 
 from onscreen.app.cli import main
-from onscreen.app.spheres.learning import find_detector
+from onscreen.app.spheres.people import find_detector
 from onscreen.drivers.simulated_rig.acts import tour
 from onscreen.drivers.simulated_rig.rig import simulated_rig
 from onscreen.drivers.simulated_rig.world import World, wand_marks
-from onscreen.protocol.poses import seen_angles
-from onscreen.protocol.views import CELLS, View
+from onscreen.protocol.records.poses import seen_angles
+from onscreen.protocol.records.spheres import CELLS, View
 from onscreen.store.calibrations import calibration_json
 from onscreen.store.rig_runs import RunWriter
 from onscreen.store.spheres import SphereDatabase

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onscreen.app.saving import save_result
+from onscreen.app.results.folder import save_result
 from onscreen.protocol.csv_text import cell_text, safe_cell
-from onscreen.protocol.dialogue import Dialogue, Line
 from onscreen.protocol.errors import OnscreenError
+from onscreen.protocol.records.dialogue import Dialogue, Line
 
 
 def rows(path):

@@ -5,9 +5,8 @@ import sys
 import made_up
 import pytest
 
-from onscreen.app.saving import save_result
-from onscreen.app.scoring import score
-from onscreen.app.truth import read_truth
+from onscreen.app.results.folder import save_result
+from onscreen.app.results.score import read_truth, score
 from onscreen.protocol.errors import InputError
 
 HEADER = "time_s,person,view,x,y,w,h\n"

@@ -10,19 +10,18 @@ from collections import Counter
 
 import pytest
 from browser import chromium, page  # noqa: F401
-from seasons import EPISODES, names_of, season  # noqa: F401
+from seasons import EPISODES, names_of
 
 import onscreen
-from onscreen.actors import analysing, classifier, frame_source
+from onscreen.actors import classifier, file_pipeline, frame_source
 from onscreen.app import gallery
 from onscreen.app.api import name_all
-from onscreen.app.batch import pooling
 from onscreen.app.cli import main
-from onscreen.app.corrections import anchor
-from onscreen.naming import methods
-from onscreen.protocol.addresses import FREE_ENDPOINT
-from onscreen.protocol.publisher import Publisher
+from onscreen.app.results.corrections import anchor
+from onscreen.naming import namer
 from onscreen.protocol.subscriber import Subscriber
+from onscreen.protocol.transport.addresses import FREE_ENDPOINT
+from onscreen.protocol.transport.publisher import Publisher
 from onscreen.store.corrections import Correction, changing_corrections
 
 # ruff: noqa: F811 (fixtures)
@@ -74,7 +73,7 @@ def test_a_season_is_named_from_one_episodes_text_despite_a_bad_video(season, tm
 
 
 def test_a_long_season_is_named_in_small_jobs_and_a_gallery_counts_it_once(season, tmp_path, monkeypatch):
-    monkeypatch.setattr(pooling, "GROUP_TRACKS", 1)
+    monkeypatch.setattr(season, "GROUP_TRACKS", 1)
     options = {"out": tmp_path / "out", "gallery": tmp_path / "cast.db"}
     # The text comes last, so the others are named only the second time round.
     results = list(name_all([season / name for name in EPISODES[::-1]], **options).results())
@@ -116,8 +115,9 @@ def test_a_killed_run_resumes_unless_the_video_has_changed(season, tmp_path, mon
     video, out = season / EPISODES[0], tmp_path / "out"
     script = f"""
 import os, pathlib, signal, time, onscreen
-from onscreen.actors import analysing, classifier, frame_source
-analysing.plan_spans = lambda video: frame_source.plan_spans(video, span_s=6)
+from onscreen.actors import classifier, frame_source
+from onscreen.actors import file_pipeline
+file_pipeline.plan_spans = lambda video: frame_source.plan_spans(video, span_s=6)
 feed = frame_source.FrameSource.feed
 def dying(self, job):
     while not job.end_s and len(list(pathlib.Path({str(out)!r}).rglob("*.span"))) < 3:
@@ -127,7 +127,7 @@ frame_source.FrameSource.feed = dying
 onscreen.name({str(video)!r}, out={str(out)!r})
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == -9
-    monkeypatch.setattr(analysing, "plan_spans", lambda video: frame_source.plan_spans(video, span_s=6))
+    monkeypatch.setattr(file_pipeline, "plan_spans", lambda video: frame_source.plan_spans(video, span_s=6))
     for name in ("changed", "damaged"):
         shutil.copytree(out, tmp_path / name)
     resumed = onscreen.name(video, out=out)
@@ -174,7 +174,7 @@ def test_a_video_that_cannot_be_named_stops_no_other(season, tmp_path, monkeypat
     def choking(programmes, *rest):
         if any(not programme.dialogue.lines for programme in programmes):
             raise MemoryError
-        return methods.name_programmes(programmes, *rest)
+        return namer.name_programmes(programmes, *rest)
 
     monkeypatch.setattr(classifier, "name_programmes", choking)
     done = name_all([season / name for name in EPISODES[:2]], out=tmp_path / "out")

@@ -11,10 +11,10 @@ from processes import lacking
 
 import onscreen
 from onscreen.app.batch.manifest import read_manifest
-from onscreen.app.exports.exporting import export
+from onscreen.app.exports.export import export
 from onscreen.app.spheres.exchange import read_labels
 from onscreen.drivers.video import probe, start_timecode
-from onscreen.store.gallery import Gallery
+from onscreen.store.gallery import GalleryFile
 
 
 def tagged(**tags):
@@ -59,7 +59,7 @@ def test_a_gallery_that_cannot_be_written_is_refused_first(tmp_path, command, ex
     video, locked = write_video(tmp_path / "a.mkv"), tmp_path / "locked"
     locked.mkdir()
     if exists:
-        Gallery(locked / "cast.db", create=True).close()
+        GalleryFile(locked / "cast.db", create=True).close()
     # Permissions would not stop root.
     read_only = ["unshare", "-rm", "sh", "-c", 'mount --bind -o ro "$0" "$0" && exec "$@"', locked]
     if sys.platform != "linux" or subprocess.run([*read_only, "true"]).returncode:

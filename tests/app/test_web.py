@@ -12,7 +12,7 @@ from onscreen.app.web import Broadcast, LatestPicture, create_app, published_eve
 from onscreen.app.web.feeds import MOST_STREAMS
 from onscreen.protocol.errors import InputError
 from onscreen.protocol.events import Status
-from onscreen.protocol.publisher import Publisher
+from onscreen.protocol.transport.publisher import Publisher
 
 PAGE = """{% extends "base.html" %}
 {% block head %}<script type="module" src="/page.js"></script>{% endblock %}

@@ -5,8 +5,8 @@ import pytest
 from onscreen.dialogue.cast import read_aliases
 from onscreen.dialogue.labels import display
 from onscreen.dialogue.reading import read_dialogue
-from onscreen.protocol.dialogue import VideoTiming
 from onscreen.protocol.errors import InputError
+from onscreen.protocol.records.dialogue import VideoTiming
 
 SAID = [
     "The kiln has gone cold again.",

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onscreen.dialogue.reading import dialogue_from_cues, read_dialogue
-from onscreen.protocol.dialogue import VideoTiming
 from onscreen.protocol.errors import InputError
+from onscreen.protocol.records.dialogue import VideoTiming
 
 
 def lines(*texts):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from onscreen.drivers.polhemus.clock import StationClock
 from onscreen.drivers.polhemus.devices import DEVICES
-from onscreen.drivers.polhemus.layouts import Layout
+from onscreen.drivers.polhemus.layouts import RecordLayout
 from onscreen.drivers.polhemus.parser import RecordParser
 from onscreen.drivers.simulated_rig.firmware import Classic, Modern
 from onscreen.protocol.rig import Sample
@@ -18,7 +18,9 @@ TURN = (0.5, 0.5, -0.5, 0.5)
 
 
 def parser_for(name, binary, items=None, inches=False):
-    return RecordParser(Layout(DEVICES[name], items or DEVICES[name].output_list(binary), binary, inches))
+    return RecordParser(
+        RecordLayout(DEVICES[name], items or DEVICES[name].output_list(binary), binary, inches)
+    )
 
 
 def spelt(name, binary, count=12, items=None, inches=False, **state):

@@ -7,16 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onscreen.drivers.rendering.camera import Camera
-from onscreen.drivers.rendering.head import Head
+from onscreen.drivers.rendering.head import RenderedHead
 from onscreen.drivers.rendering.raster import texture_coordinates
-from onscreen.protocol.poses import Pose, angles_from_rotation, rotation_from_angles
+from onscreen.protocol.records.poses import RigidPose, angles_from_rotation, rotation_from_angles
 
 CAMERA = Camera.centred((320, 320), 700)
 
 
 @pytest.fixture(scope="module")
 def heads():
-    return [Head(seed) for seed in range(12)]
+    return [RenderedHead(seed) for seed in range(12)]
 
 
 def portrait(head, pose, camera=CAMERA, side=320, **expression):
@@ -55,8 +55,8 @@ def test_crossing_triangles_show_whichever_is_nearer_at_each_pixel():
 
 
 def test_people_are_reproducible_and_distinct(heads):
-    pictures = [portrait(head, Pose.from_angles()) for head in heads]
-    assert np.array_equal(pictures[4], portrait(Head(4), Pose.from_angles()))
+    pictures = [portrait(head, RigidPose.from_angles()) for head in heads]
+    assert np.array_equal(pictures[4], portrait(RenderedHead(4), RigidPose.from_angles()))
     for a, b in itertools.combinations(pictures, 2):
         assert cv2.absdiff(a, b)[60:260, 90:230].mean() > 10
 
@@ -64,7 +64,7 @@ def test_people_are_reproducible_and_distinct(heads):
 @pytest.mark.parametrize("angles", [(0, 0, 0), (25, 15, 10), (-25, -15, -20)])
 @pytest.mark.parametrize("kappa", [0, 0.4])
 def test_pupils_are_drawn_where_the_truth_says(heads, angles, kappa):
-    camera, pose = Camera(1600, (60, 100), kappa), Pose.from_angles(*angles, position_cm=(14, 12, 90))
+    camera, pose = Camera(1600, (60, 100), kappa), RigidPose.from_angles(*angles, position_cm=(14, 12, 90))
     for head in (heads[0], heads[4]):
         brightness = portrait(head, pose, camera, 640).max(axis=2)
         for eye in camera.project(head.truth(camera, pose).eyes_cm):
@@ -76,7 +76,7 @@ def test_pupils_are_drawn_where_the_truth_says(heads, angles, kappa):
 
 
 def test_speaking_changes_only_the_lower_face_and_blinking_only_the_eyes(heads):
-    head, pose = heads[0], Pose.from_angles()
+    head, pose = heads[0], RigidPose.from_angles()
     truth, still = head.truth(CAMERA, pose), portrait(head, pose)
     spoken = np.nonzero(cv2.absdiff(still, portrait(head, pose, mouth=1)).max(axis=2) > 20)[0]
     blinked = np.nonzero(cv2.absdiff(still, portrait(head, pose, blink=1)).max(axis=2) > 20)[0]
@@ -86,12 +86,12 @@ def test_speaking_changes_only_the_lower_face_and_blinking_only_the_eyes(heads):
 
 @pytest.mark.parametrize("position", [(300, 0, 80), (0, -300, 80), (0, 0, -80), (0, 0, 0), (0, 70, 80)])
 def test_a_head_out_of_view_draws_nothing(heads, position):
-    assert (portrait(heads[0], Pose.from_angles(position_cm=position)) == 128).all()
+    assert (portrait(heads[0], RigidPose.from_angles(position_cm=position)) == 128).all()
 
 
 def test_points_can_be_tracked_through_a_turn(heads):
     for head in heads:
-        poses = [Pose.from_angles(yaw) for yaw in (20, 23)]
+        poses = [RigidPose.from_angles(yaw) for yaw in (20, 23)]
         before, after = (cv2.cvtColor(portrait(head, pose), cv2.COLOR_BGR2GRAY) for pose in poses)
         x, y, w, h = map(round, head.truth(CAMERA, poses[0]).box_px)
         # Keep off the outline, which stays where it is as a head turns.
@@ -111,7 +111,7 @@ def test_yunet_finds_everyone_from_front_to_profile(heads, data):
     model = data / "models" / "face_detection_yunet_2023mar.onnx"
     detector = cv2.FaceDetectorYN.create(str(model), "", (320, 320), 0.6)
     for head, yaw in itertools.product(heads, (-90, -45, 0, 60, 90)):
-        pose = Pose.from_angles(yaw, position_cm=(0, 0, 100))
+        pose = RigidPose.from_angles(yaw, position_cm=(0, 0, 100))
         _, faces = detector.detect(portrait(head, pose))
         assert faces is not None, (head.looks.seed, yaw)
         assert faces[0, :4] == pytest.approx(head.truth(CAMERA, pose).box_px, abs=25)

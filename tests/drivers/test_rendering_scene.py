@@ -8,17 +8,18 @@ import pytest
 
 from onscreen.drivers.rendering.demo import DEMO_SCENE
 from onscreen.drivers.rendering.filming import film
-from onscreen.drivers.rendering.scene import Character, Line, Placement, Scene, Shot, render_scene
+from onscreen.drivers.rendering.scene import render_scene
+from onscreen.drivers.rendering.screenplay import Character, Placement, Scene, StagedLine, StagedShot
 from onscreen.drivers.rendering.voices import SAMPLE_RATE_HZ, speak
 
 SCENE = Scene(
     cast=(Character("Zoë", 0, 220), Character("Bram", 1, 110), Character("Porter", 2)),
     shots=(
-        Shot(1, (Placement("Zoë", x=0.3), Placement("Bram", x=0.7, yaw_deg=-80))),
-        Shot(1, (Placement("Porter"), Placement("Bram", height=0.3), Placement("Zoë", x=3))),
-        Shot(1),
+        StagedShot(1, (Placement("Zoë", x=0.3), Placement("Bram", x=0.7, yaw_deg=-80))),
+        StagedShot(1, (Placement("Porter"), Placement("Bram", height=0.3), Placement("Zoë", x=3))),
+        StagedShot(1),
     ),
-    lines=(Line("Zoë", 0.1, 0.9, "Mind the step."), Line("Bram", 2.1, 2.9, "Too late.")),
+    lines=(StagedLine("Zoë", 0.1, 0.9, "Mind the step."), StagedLine("Bram", 2.1, 2.9, "Too late.")),
     size=(160, 90),
     frames_per_s=20,
 )
@@ -88,7 +89,7 @@ def test_the_seed_decides_the_video(files, tmp_path):
         ({"cast": SCENE.cast * 2}, "same name"),
         ({"shots": ()}, "needs shots"),
         ({"size": (161, 90)}, "even"),
-        ({"lines": (Line("Bram", 2, 4, "Wait."),)}, "within the scene"),
+        ({"lines": (StagedLine("Bram", 2, 4, "Wait."),)}, "within the scene"),
     ],
 )
 def test_an_impossible_scene_is_refused(change, cause):

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onscreen.drivers.hls_text import segment_cues
-from onscreen.drivers.stream_sources import parse_source, parse_sources
+from onscreen.drivers.streams.hls_text import segment_cues
+from onscreen.drivers.streams.sources import parse_source, parse_sources
 from onscreen.protocol.errors import InputError
 from onscreen.protocol.events import SOURCE_NAME
 

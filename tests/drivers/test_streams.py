@@ -19,9 +19,9 @@ from playing import Seen, play
 from processes import PATIENCE_S, wait_until
 from stream_servers import clip
 
-from onscreen.drivers.latest_frame import LatestFrame
-from onscreen.drivers.stream_items import TRANSPORT_WRAP_S
-from onscreen.drivers.streams import Stream
+from onscreen.drivers.camera import LatestFrame
+from onscreen.drivers.streams.items import TRANSPORT_WRAP_S
+from onscreen.drivers.streams.stream import Stream
 from onscreen.drivers.text_tracks import read_text_track
 from onscreen.drivers.video import probe
 from onscreen.protocol.errors import InputError

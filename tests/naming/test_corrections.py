@@ -2,10 +2,10 @@ import made_up
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from onscreen.app.corrections import Resolver, anchor
+from onscreen.app.results.corrections import Resolver, anchor
 from onscreen.naming.corrections import Corrector
-from onscreen.naming.joint import name_jointly
-from onscreen.protocol.programme import NOT_A_FACE, Corrections, Programme
+from onscreen.naming.namer import name_jointly
+from onscreen.protocol.records.identities import NOT_A_FACE, Corrections, Programme
 from onscreen.store.corrections import Correction
 
 ANALYSIS, DIALOGUE = made_up.crowd()

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from onscreen.naming import section
-from onscreen.naming.joint import name_jointly
-from onscreen.protocol.analysis import Face, Track
-from onscreen.protocol.dialogue import Dialogue, Line
-from onscreen.protocol.programme import Programme
+from onscreen.naming import chunk
+from onscreen.naming.namer import name_jointly
+from onscreen.protocol.records.analysis import DescribedFace, Track
+from onscreen.protocol.records.dialogue import Dialogue, Line
+from onscreen.protocol.records.identities import Programme
 
 
 def programme(*shots, key="pilot", unit=1.0):
@@ -33,7 +33,7 @@ def programme(*shots, key="pilot", unit=1.0):
                 lips=np.ones(75),
                 speaking=random.normal(2 if person == heard else -2, 1, 75),
                 faces=[
-                    Face(
+                    DescribedFace(
                         time_s=times_s[0],
                         yaw_deg=0,
                         quality=0.8,
@@ -192,7 +192,7 @@ def test_seeing_a_video_again_neither_doubles_nor_loses_its_evidence():
 
 
 def test_a_long_video_keeps_its_people_from_section_to_section(monkeypatch):
-    monkeypatch.setattr(section, "_SECTION_TRACKS", 18)
+    monkeypatch.setattr(chunk, "_SECTION_TRACKS", 18)
     (labels,), _ = name_jointly([programme(*TALK * 3)])
     assert names(labels) == TALKERS * 3
     assert {label.person for label in labels.tracks} == {1, 2}

@@ -6,16 +6,15 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from scipy.spatial.distance import cdist
 
-from onscreen.naming.methods import name_programmes
+from onscreen.naming.namer import name_programmes
 from onscreen.naming.paper.exemplars import MAX_EXEMPLARS, Exemplar, find_exemplars, pool_for
 from onscreen.naming.paper.kernels import FaceSets
 from onscreen.naming.paper.learning import Grams, fit_machines
 from onscreen.naming.paper.recipes import AS_PUBLISHED, RECIPES
-from onscreen.naming.sightings import find_sightings
-from onscreen.protocol.dialogue import Dialogue
+from onscreen.naming.terms.lips import associate
 from onscreen.protocol.errors import InputError
-from onscreen.protocol.people import Known, Memory
-from onscreen.protocol.programme import Programme
+from onscreen.protocol.records.dialogue import Dialogue
+from onscreen.protocol.records.identities import Gallery, Identity, Programme
 
 CAST = ["Oda", "Piet", "Runa"]
 LENGTHS = {"hog_frontal": 1944, "hog_profile": 1944, "patch": 637}
@@ -92,15 +91,15 @@ def test_an_exemplar_names_every_view_that_it_shows():
 
 def test_exemplars_are_pooled_over_programmes():
     silent = replace(programme(CAST[::-1], 0, "two"), dialogue=Dialogue())
-    (first, second), memory = name_programmes([programme(CAST * 2, 6), silent], "mkl", Memory())
+    (first, second), memory = name_programmes([programme(CAST * 2, 6), silent], "mkl", Gallery())
     assert [(label.name, label.person) for label in second.tracks] == [
         (label.name, label.person) for label in first.tracks[2::-1]
     ]
-    assert memory == Memory()
+    assert memory == Gallery()
 
 
 def test_people_are_numbered_after_those_of_a_gallery():
-    memory = Memory(people=[Known(id=7, portraits={})])
+    memory = Gallery(people=[Identity(id=7, portraits={})])
     assert name_programmes([programme(CAST, 3)], "nn", memory)[0][0].tracks[0].person == 8
 
 
@@ -124,7 +123,7 @@ def test_only_a_mouth_that_moves_alone_and_on_screen_makes_an_exemplar():
     ]
     dialogue = made_up.dialogue((0, 2, "Oda", "One."), (3, 5, "Piet", "Two."), (6, 8, "Runa", "Three."))
     dialogue.lines[2].off_screen = True
-    found = find_exemplars(Programme("", tracks, dialogue), find_sightings(tracks, dialogue.lines))
+    found = find_exemplars(Programme("", tracks, dialogue), associate(tracks, dialogue.lines))
     assert [(each.track, each.name) for each in found] == [(0, "Oda")]
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from onscreen.naming.retiming import retime
-from onscreen.protocol.analysis import Sound
-from onscreen.protocol.dialogue import Dialogue, Line
+from onscreen.protocol.records.analysis import Sound
+from onscreen.protocol.records.dialogue import Dialogue, Line
 
 
 def programme(seconds=600, seed=0, sound=True, faces=True):

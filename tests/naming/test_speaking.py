@@ -5,10 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onscreen.actors.speaker_detector import SpeakerDetector
-from onscreen.naming.speaking import SpeakingJudge
-from onscreen.protocol.analysis import Sound
 from onscreen.protocol.messages import Findings, RunInfo, Tracklet
-from onscreen.vision.lips import frames_to_measure, measure_lips
+from onscreen.protocol.records.analysis import Sound
+from onscreen.vision.speaking import SpeakingJudge, frames_to_measure, measure_lips
 
 TIMES_S = np.arange(50) / 25
 

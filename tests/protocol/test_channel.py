@@ -8,13 +8,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toy_stages import naming_job, run
 
-from onscreen.actors.engines.local_ray import private_folder
-from onscreen.protocol import wire
-from onscreen.protocol.analysis import Track
-from onscreen.protocol.channel import Receiver, Sender, local_endpoint, wait
+from onscreen.actors.engines.ray_local import private_folder
 from onscreen.protocol.errors import ProtocolError
-from onscreen.protocol.framing import HEADER, Limits, from_frames, to_frames
 from onscreen.protocol.messages import Message, Progress
+from onscreen.protocol.records.analysis import Track
+from onscreen.protocol.transport import encoding
+from onscreen.protocol.transport.channel import (
+    HEADER,
+    Limits,
+    Receiver,
+    Sender,
+    from_frames,
+    local_endpoint,
+    to_frames,
+    wait,
+)
 
 PATIENCE_S = 30
 
@@ -64,7 +72,7 @@ def test_a_long_stream_arrives_whole_and_in_order(listen, own):
             received.append(receiver.receive(PATIENCE_S))
             receiver.acknowledge()
     assert flushed.result()
-    assert all(wire.encode(got) == wire.encode(run("a", index)) for index, got in enumerate(received))
+    assert all(encoding.encode(got) == encoding.encode(run("a", index)) for index, got in enumerate(received))
 
 
 def test_credit_returns_on_acknowledgement_and_not_on_receipt(listen, own):
@@ -127,7 +135,7 @@ def test_a_sender_of_another_schema_is_told_so(listen, own, monkeypatch):
     receiver = listen()
     sender = own(Sender([receiver.endpoint], window=1))
     with monkeypatch.context() as patch:
-        patch.setattr("onscreen.protocol.framing.HEADER", b"onscreen/999")
+        patch.setattr("onscreen.protocol.transport.channel.HEADER", b"onscreen/999")
         sender.send(note(0))
     assert receiver.receive(PATIENCE_S) is None
     with pytest.raises(ProtocolError, match="onscreen/999"):

@@ -16,13 +16,13 @@ from processes import PATIENCE_S, started, wait_until
 
 from onscreen.app.cli import main
 from onscreen.protocol import events
-from onscreen.protocol.addresses import FREE_ENDPOINT, Address
 from onscreen.protocol.errors import InputError, ProtocolError
 from onscreen.protocol.events import Face, Faces, Label, Shot
-from onscreen.protocol.history import History
-from onscreen.protocol.keys import Keys
-from onscreen.protocol.publisher import Publisher
 from onscreen.protocol.subscriber import AsyncSubscriber, Gap, Subscriber
+from onscreen.protocol.transport.addresses import FREE_ENDPOINT, Address
+from onscreen.protocol.transport.curve import Keys
+from onscreen.protocol.transport.publisher import Publisher
+from onscreen.protocol.transport.replay import History
 
 
 def shot(number=0, source="a"):

@@ -12,11 +12,11 @@ from onscreen.drivers import video_files
 from onscreen.drivers.video import probe
 from onscreen.drivers.video_decoding import Picture
 from onscreen.drivers.video_spans import SpanReader
-from onscreen.protocol.channel import Receiver, Sender
 from onscreen.protocol.errors import InputError
 from onscreen.protocol.messages import Progress
-from onscreen.protocol.remote_files import FileClient, FileServer
-from onscreen.protocol.sealing import Identity
+from onscreen.protocol.transport.channel import Receiver, Sender
+from onscreen.protocol.transport.curve import KeyPair
+from onscreen.protocol.transport.remote_files import FileClient, FileServer
 
 PATIENCE_S = 30
 NOTE = Progress(span="a", seconds=1)
@@ -30,14 +30,14 @@ def own():
 
 @pytest.fixture
 def parties(own):
-    listener, caller = own(Identity()), own(Identity())
+    listener, caller = own(KeyPair()), own(KeyPair())
     listener.admit([caller.public])
     return listener, caller
 
 
 @pytest.fixture
 def channel(own, parties):
-    receiver = own(Receiver("inproc://inner", identity=parties[0]))
+    receiver = own(Receiver("inproc://inner", key_pair=parties[0]))
     return receiver, receiver.listen("127.0.0.1")
 
 
@@ -49,12 +49,12 @@ def files(own, parties):
 
 def test_only_admitted_keys_get_through_and_only_to_the_true_listener(own, parties, channel, monkeypatch):
     receiver, endpoint = channel
-    stranger = own(Identity())
+    stranger = own(KeyPair())
     mistaken = f"{endpoint.partition('#')[0]}#{stranger.public}"
-    refused = [own(Sender([endpoint], 1, identity=stranger)), own(Sender([mistaken], 1, identity=parties[1]))]
-    own(Sender([endpoint], 1, identity=parties[1])).send(NOTE)
+    refused = [own(Sender([endpoint], 1, key_pair=stranger)), own(Sender([mistaken], 1, key_pair=parties[1]))]
+    own(Sender([endpoint], 1, key_pair=parties[1])).send(NOTE)
     assert receiver.receive(PATIENCE_S) == NOTE
-    monkeypatch.setattr("onscreen.protocol.channel._LONGEST_CONNECT_S", 1)
+    monkeypatch.setattr("onscreen.protocol.transport.channel._LONGEST_CONNECT_S", 1)
     for sender in refused:
         assert wait_until(lambda sender=sender: sender.credit() or sender.drop_broken(), "a refusal") != 1
     assert receiver.receive(0) is None
@@ -62,7 +62,7 @@ def test_only_admitted_keys_get_through_and_only_to_the_true_listener(own, parti
 
 def test_a_broken_connection_is_told_and_not_made_anew(own, parties, channel):
     receiver, endpoint = channel
-    sender = own(Sender([endpoint], 2, identity=parties[1]))
+    sender = own(Sender([endpoint], 2, key_pair=parties[1]))
     sender.send(NOTE)
     assert receiver.receive(PATIENCE_S) == NOTE
     assert sender.drop_broken() == []
@@ -75,7 +75,7 @@ def test_a_shunned_sender_is_not_heard(own, parties, channel):
     receiver, endpoint = channel
     receiver.shun("dead")
     for name, heard in (("dead", None), ("living", NOTE)):
-        own(Sender([endpoint], 1, identity=parties[1], name=name)).send(NOTE)
+        own(Sender([endpoint], 1, key_pair=parties[1], name=name)).send(NOTE)
         assert receiver.receive(PATIENCE_S) == heard
 
 
@@ -96,7 +96,7 @@ def test_only_offered_files_are_served_and_a_shared_one_is_not_sent(files, tmp_p
 def unshared(files, monkeypatch):
     """Opens a file as a node does that has nothing at its path."""
     server, client = files
-    monkeypatch.setattr("onscreen.protocol.remote_files._is_here", lambda *_: False)
+    monkeypatch.setattr("onscreen.protocol.transport.remote_files._is_here", lambda *_: False)
 
     def open_remote(path):
         server.offer(str(path))
@@ -131,7 +131,7 @@ def test_a_span_from_afar_is_the_same_and_is_never_cut_short_in_silence(
     video = probe(path)
     expected = [(each.time_s, each.frame.to_ndarray().sum()) for each in pictures(5, 7)]
     monkeypatch.setattr(video_files, "open_elsewhere", unshared)
-    monkeypatch.setattr("onscreen.protocol.remote_files._BLOCK_BYTES", 2**12)
+    monkeypatch.setattr("onscreen.protocol.transport.remote_files._BLOCK_BYTES", 2**12)
     assert [(each.time_s, each.frame.to_ndarray().sum()) for each in pictures(5, 7)] == expected != []
     reading = pictures()
     next(reading)

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from toy_stages import run
 
-from onscreen.protocol import wire
-from onscreen.protocol.analysis import Face, Sound
 from onscreen.protocol.errors import ProtocolError
 from onscreen.protocol.messages import Failure, Message, Progress
+from onscreen.protocol.records.analysis import DescribedFace, Sound
+from onscreen.protocol.transport import encoding
 
 ARRAYS = arrays(
     st.sampled_from(["?", "u1", "i1", "u2", "i2", "i4", "i8", "f2", "f4", "f8"]),
@@ -32,8 +32,8 @@ def sound_with(**changes):
 @given(st.dictionaries(st.text(), ARRAYS, max_size=4), st.binary(), st.booleans())
 def test_arrays_of_any_shape_and_layout_come_back_exactly(descriptors, thumbnail, transposed):
     sent = {key: value.T if transposed else value for key, value in descriptors.items()}
-    face = Face(time_s=1, yaw_deg=2, quality=1, descriptors=sent, thumbnail=thumbnail)
-    back = wire.decode([bytes(frame) for frame in wire.encode(face)], Face)
+    face = DescribedFace(time_s=1, yaw_deg=2, quality=1, descriptors=sent, thumbnail=thumbnail)
+    back = encoding.decode([bytes(frame) for frame in encoding.encode(face)], DescribedFace)
     assert back.thumbnail == thumbnail
     assert [(key, a.dtype, a.shape, a.tobytes()) for key, a in back.descriptors.items()] == [
         (key, a.dtype, a.shape, a.tobytes()) for key, a in sent.items()
@@ -43,19 +43,19 @@ def test_arrays_of_any_shape_and_layout_come_back_exactly(descriptors, thumbnail
 @given(st.binary())
 def test_file_names_need_not_be_utf8(name):
     failure = Failure(span=None, subject=name.decode(errors="surrogateescape"), cause="")
-    assert wire.decode(wire.encode(failure), Message) == failure
+    assert encoding.decode(encoding.encode(failure), Message) == failure
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.float64, np.int64])
 def test_numpy_numbers_become_plain_ones(kind):
-    seconds = wire.decode(wire.encode(Progress(span="a", seconds=kind(2))), Message).seconds
+    seconds = encoding.decode(encoding.encode(Progress(span="a", seconds=kind(2))), Message).seconds
     assert type(seconds) is float
     assert seconds == 2
 
 
 def test_pictures_are_shared_and_read_only():
     sent = run("a", 0)
-    picture = wire.decode(wire.encode(sent), Message).grey[0]
+    picture = encoding.decode(encoding.encode(sent), Message).grey[0]
     assert np.shares_memory(picture, sent.grey[0])
     assert not picture.flags.writeable
     assert sent.grey[0].flags.writeable
@@ -63,7 +63,7 @@ def test_pictures_are_shared_and_read_only():
 
 def test_arrays_of_objects_are_not_sent():
     with pytest.raises(TypeError):
-        wire.encode(Sound(first=0, level_db=np.array([print])))
+        encoding.encode(Sound(first=0, level_db=np.array([print])))
 
 
 @pytest.mark.parametrize(
@@ -84,9 +84,9 @@ def test_arrays_of_objects_are_not_sent():
     ],
 )
 def test_malformed_frames_are_refused(frames):
-    assert wire.decode(sound_with(), Sound).level_db.shape == (2,)
+    assert encoding.decode(sound_with(), Sound).level_db.shape == (2,)
     with pytest.raises(ProtocolError):
-        wire.decode(frames, Sound)
+        encoding.decode(frames, Sound)
 
 
 @settings(max_examples=300)
@@ -94,13 +94,15 @@ def test_malformed_frames_are_refused(frames):
 def test_an_array_is_as_described_or_refused(field, value):
     frames = sound_with(**{field: value})
     with suppress(ProtocolError):
-        level_db = wire.decode(frames, Sound).level_db
+        level_db = encoding.decode(frames, Sound).level_db
         assert list(level_db.shape) == msgpack.unpackb(frames[0])["level_db"]["shape"]
 
 
 @settings(max_examples=300)
 @given(st.integers(0, 400), st.integers(0, 3), st.binary(max_size=3))
 def test_a_damaged_message_is_a_message_or_refused(at, lost, gained):
-    head, *buffers = wire.encode(run("a", 0))
+    head, *buffers = encoding.encode(run("a", 0))
     with suppress(ProtocolError):
-        assert isinstance(wire.decode([head[:at] + gained + head[at + lost :], *buffers], Message), Message)
+        assert isinstance(
+            encoding.decode([head[:at] + gained + head[at + lost :], *buffers], Message), Message
+        )

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from onscreen.protocol.dialogue import Dialogue, Line
 from onscreen.protocol.errors import InputError
-from onscreen.protocol.people import Known, Memory, Portrait, Scales, Spread
+from onscreen.protocol.records.dialogue import Dialogue, Line
+from onscreen.protocol.records.identities import DistanceStatistics, Gallery, Identity, Prototype, Spread
 from onscreen.store import gallery_edits as edits
-from onscreen.store.gallery import Gallery, Sight
+from onscreen.store.gallery import GalleryFile, Sight
 from onscreen.store.video_keys import video_key
 
 MODELS = {"embedding": "first"}
@@ -20,7 +20,7 @@ MODELS = {"embedding": "first"}
 def portrait(face, **evidence):
     random = np.random.default_rng(face)
     descriptors = {kind: random.normal(size=32).astype(np.float32) for kind in ("embedding", "hair")}
-    return Portrait(
+    return Prototype(
         descriptors=descriptors,
         weights=dict.fromkeys(descriptors, 1.0),
         counts=dict.fromkeys(descriptors, 1),
@@ -32,16 +32,18 @@ def portrait(face, **evidence):
 def learnt(memory, source, portraits):
     """The memory after a source showed these people, by number, in place of what it showed before."""
     people = {
-        known.id: Known(
+        known.id: Identity(
             id=known.id, name=known.name, portraits={s: p for s, p in known.portraits.items() if s != source}
         )
         for known in memory.people
     }
     for number, shown in portraits.items():
-        people.setdefault(number, Known(id=number, portraits={})).portraits[source] = shown
-    scales = Scales(apart={"embedding": Spread(count=3, total=1), "hair": Spread(count=2, total=1)})
+        people.setdefault(number, Identity(id=number, portraits={})).portraits[source] = shown
+    scales = DistanceStatistics(
+        apart={"embedding": Spread(count=3, total=1), "hair": Spread(count=2, total=1)}
+    )
     kept = [known for known in people.values() if known.portraits]
-    return Memory(people=kept, scales=memory.scales | {source: scales})
+    return Gallery(people=kept, scales=memory.scales | {source: scales})
 
 
 def learn(gallery, source, portraits, models=MODELS, before=None):
@@ -59,7 +61,7 @@ def sources(gallery):
 
 @pytest.fixture
 def gallery(tmp_path):
-    with Gallery(tmp_path / "cast.db", create=True) as opened:
+    with GalleryFile(tmp_path / "cast.db", create=True) as opened:
         learn(opened, "a#0", {1: portrait(1, Orla=20, Wystan=-9), 2: portrait(2, Orla=-9, Wystan=20)})
         yield opened
 
@@ -78,7 +80,7 @@ def test_a_memory_comes_back(gallery):
 
 def test_two_runs_keep_each_others_work_and_share_a_new_main_character(gallery):
     before = gallery.load(MODELS)
-    with Gallery(gallery.path) as other:
+    with GalleryFile(gallery.path) as other:
         learn(other, "b#0", {1: portrait(11), 3: portrait(3), 4: portrait(4, Petra=30)})
     numbers = learn(
         gallery, "c#0", {1: portrait(12), 3: portrait(5, Petra=25), 4: portrait(6)}, before=before
@@ -180,7 +182,7 @@ def test_a_newer_gallery_is_refused(gallery):
     with closing(sqlite3.connect(gallery.path)) as connection:
         connection.execute("PRAGMA user_version = 99")
     with pytest.raises(InputError, match="newer onscreen"):
-        Gallery(gallery.path)
+        GalleryFile(gallery.path)
 
 
 def test_a_video_is_known_by_its_content(tmp_path):

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onscreen.protocol.analysis import Analysis
-from onscreen.protocol.dialogue import Dialogue
 from onscreen.protocol.errors import InputError
+from onscreen.protocol.records.analysis import Analysis
+from onscreen.protocol.records.dialogue import Dialogue
 from onscreen.store.record_file import DamagedFileError, read_record, write_record
 
 

@@ -1,8 +1,8 @@
 import made_up
 import pytest
 
-from onscreen.protocol.dialogue import Dialogue
 from onscreen.protocol.errors import InputError
+from onscreen.protocol.records.dialogue import Dialogue
 from onscreen.store import results
 from onscreen.store.record_file import write_record
 

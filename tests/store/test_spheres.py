@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onscreen.protocol.errors import InputError, OnscreenError
+from onscreen.protocol.records.spheres import CELLS, View, cell_of
 from onscreen.protocol.rig import HeadModel
-from onscreen.protocol.views import CELLS, View, cell_of
 from onscreen.store.spheres import SphereDatabase
 
 AXES = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
@@ -98,7 +98,7 @@ def test_a_full_disk_keeps_what_was_saved(database):
 def test_a_kill_loses_no_view_that_was_reported(tmp_path):
     program = """
 import sys, numpy as np
-from onscreen.protocol.views import View
+from onscreen.protocol.records.spheres import View
 from onscreen.store.spheres import SphereDatabase
 database, crop = SphereDatabase(sys.argv[1], create=True), np.random.randint(0, 255, (200, 200), np.uint8)
 for number in range(10**6):

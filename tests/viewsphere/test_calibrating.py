@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from onscreen.drivers.rendering.camera import Camera
-from onscreen.protocol.poses import Pose
-from onscreen.viewsphere.rig.calibrating import CannotCalibrate, calibrate, calibrate_views
+from onscreen.protocol.records.poses import RigidPose
+from onscreen.viewsphere.rig.calibration import CannotCalibrate, calibrate, calibrate_views
 
 SIZE = (640, 480)
 CAMERA = Camera(800, (330, 232), 0.1)
@@ -15,7 +15,7 @@ def marked(seed, depth_cm=25, slope=0.0, count=40, noise_px=0.3):
     random = np.random.default_rng(seed)
     seen = random.uniform(-1, 1, (count, 3)) * (25, 18, depth_cm)
     seen[:, 2] += 100 + slope * seen[:, 0]
-    world = Pose.from_angles(*random.uniform(-180, 180, 3), random.uniform(-99, 99, 3))
+    world = RigidPose.from_angles(*random.uniform(-180, 180, 3), random.uniform(-99, 99, 3))
     return world.inverse().apply(seen), random.normal(CAMERA.project(seen), noise_px), world
 
 

@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 from onscreen.actors.head_tracker import HeadTracker
-from onscreen.app.spheres.learning import find_detector
-from onscreen.protocol.head_tracking import Begin, Frame, TrackerSetup
-from onscreen.protocol.views import View
+from onscreen.app.spheres.people import find_detector
+from onscreen.protocol.records.spheres import View
+from onscreen.protocol.rig import Begin, TrackerFrame, TrackerSetup
 
 WIDE = (480, 270)
 
@@ -21,7 +21,9 @@ def tracker():
 
 def follow(tracker, pictures):
     list(tracker.feed(Begin()))
-    return [tracker.track(Frame(picture=p, time_s=number / heads.FPS)) for number, p in enumerate(pictures)]
+    return [
+        tracker.track(TrackerFrame(picture=p, time_s=number / heads.FPS)) for number, p in enumerate(pictures)
+    ]
 
 
 def states(results):

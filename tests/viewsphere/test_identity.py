@@ -4,11 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onscreen.drivers.simulated_rig.world import World
-from onscreen.protocol.poses import seen_angles
+from onscreen.protocol.records.poses import seen_angles
 from onscreen.protocol.rig import SensorPose
 from onscreen.viewsphere.identity import KnownPerson
 from onscreen.viewsphere.reading import Reading
-from onscreen.viewsphere.sensor_check import SensorCheck, Sighting
+from onscreen.viewsphere.sensor_check import PosePair, SensorCheck
 
 
 @given(st.floats(-120, 120), st.sampled_from([0, 1]))
@@ -35,7 +35,7 @@ def test_the_sensors_angles_are_recovered_without_a_head_model(calibrated):
         truth.append(seen_angles(head)[:2])
         middle = world.camera.project(head.apply(np.array([0, 2, -6]))) / world.size
         placed = SensorPose(rotation=sensor.rotation, position_cm=sensor.position_cm, unrest_deg=0, still_s=0)
-        sightings.append(Sighting(time_s, truth[-1] + random.normal(0, 3, 2), middle, placed))
+        sightings.append(PosePair(time_s, truth[-1] + random.normal(0, 3, 2), middle, placed))
     check = SensorCheck(world.calibration() if calibrated else None, None)
     check.fit(sightings)
     errors = check.angles_deg([sighting.sensor for sighting in sightings]) - truth

@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onscreen.app.spheres.learning import Eyes, find_detector
-from onscreen.protocol.poses import angles_from_rotation, rotation_from_angles
-from onscreen.protocol.sphere_model import Recipe
+from onscreen.app.spheres.people import Eyes, find_detector
+from onscreen.protocol.records.poses import angles_from_rotation, rotation_from_angles
+from onscreen.protocol.records.spheres import Recipe
 from onscreen.viewsphere import evaluation
 from onscreen.viewsphere.appearance import face_canvas
-from onscreen.viewsphere.faces import Face
+from onscreen.viewsphere.faces import FoundFace
 from onscreen.viewsphere.filters import aligned
 from onscreen.viewsphere.kalman import PoseFilter
-from onscreen.viewsphere.methods import HeadPose, Person, learn, open_reader
+from onscreen.viewsphere.methods import HeadPose, PosedFaces, learn, open_reader
 from onscreen.viewsphere.reading import Follower
 from onscreen.viewsphere.templates import similarities
 from onscreen.viewsphere.variants import rolled
@@ -62,7 +62,9 @@ def test_each_of_the_papers_methods_finds_the_nearest_views(recipe, people, eyes
     walk = evaluation.random_walk(person.poses_deg, np.random.default_rng(0))[:40]
     assert np.abs(evaluation.tracked_errors(reader, person, walk, kalman=True)).mean() < 6
     # Live, only the detector's box is known, and the model must place the rig's crop itself.
-    live = Person([Face(face.picture, face.box_px) for face in person.faces], person.poses_deg, None, 1)
+    live = PosedFaces(
+        [FoundFace(face.picture, face.box_px) for face in person.faces], person.poses_deg, None, 1
+    )
     assert np.abs(evaluation.tracked_errors(reader, live, walk, kalman=False)).mean() < 12
 
 
@@ -85,7 +87,7 @@ def test_alignment_undoes_a_shift(people):
 
 def test_a_crooked_headband_is_taken_out_of_a_prototype_and_of_a_sequence(eyes, people, between):
     crooked = [
-        Person(person.faces, person.poses_deg + zero, eyes.appearance, 10**6)
+        PosedFaces(person.faces, person.poses_deg + zero, eyes.appearance, 10**6)
         for person, zero in zip(people, [(10, 0), (-10, 0), (8, 0), (-8, 0)], strict=True)
     ]
     model = learn(crooked, Recipe())

@@ -6,17 +6,17 @@ import pytest
 from msgspec.structs import replace
 
 from onscreen.actors.sphere_recorder import SphereRecorder
-from onscreen.app.spheres.learning import find_detector
+from onscreen.app.spheres.people import find_detector
 from onscreen.drivers.simulated_rig.world import World, number_of
-from onscreen.protocol.poses import Pose, seen_angles
+from onscreen.protocol.records.poses import RigidPose, seen_angles
+from onscreen.protocol.records.spheres import CELLS, View
 from onscreen.protocol.rig import CaptureSetup, CaptureState, Facing, Order, RigEnd, RigFrame, Samples, Saved
-from onscreen.protocol.views import CELLS, View
 from onscreen.store.spheres import SphereDatabase
 from onscreen.viewsphere.rig.synchroniser import Synchroniser
 
 # Off to one side, with the sensor over the other ear, and a slow camera.
 WORLD = World(
-    4, seat_cm=(12, -5, 80), mounting=Pose.from_angles(-70, 20, 100, (-8, -6, 3)), fps=15, delay_s=0.15
+    4, seat_cm=(12, -5, 80), mounting=RigidPose.from_angles(-70, 20, 100, (-8, -6, 3)), fps=15, delay_s=0.15
 )
 
 

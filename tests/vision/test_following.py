@@ -4,13 +4,13 @@ import cv2
 import numpy as np
 import pytest
 
-from onscreen.actors.assembly import SpanAssembly
 from onscreen.actors.detector_shard import DetectorShard
 from onscreen.actors.speaker_detector import SpeakerDetector
 from onscreen.actors.track_linker import TrackLinker
-from onscreen.protocol.analysis import Sound
 from onscreen.protocol.messages import Run, RunInfo
+from onscreen.protocol.records.analysis import Sound
 from onscreen.vision.detection import Detections
+from onscreen.vision.timeline import SpanAssembly
 
 SIZE, SIDE, FRAMES = np.array([320, 200]), 48, 41
 FEATURES = np.array([[0.3, 0.35], [0.7, 0.35], [0.5, 0.55], [0.35, 0.75], [0.65, 0.75]])

@@ -15,8 +15,8 @@ from onscreen.vision.descriptors import describe, located
 from onscreen.vision.haar import KIND_COUNT, BoostedTrees
 from onscreen.vision.locator import Locator, shipped_locator
 from onscreen.vision.pictorial import TreeMixture
+from onscreen.vision.training.evaluation import locator_errors
 from onscreen.vision.training.examples import read_examples, split_by_subject
-from onscreen.vision.training.testing import locator_errors
 
 seeds = st.integers(0, 2**32)
 

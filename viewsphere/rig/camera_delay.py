@@ -9,7 +9,7 @@ from collections import deque
 import cv2
 import numpy as np
 
-from ...protocol.wire import Array
+from ...protocol.records import Array
 from ...vision.resampling import resized
 from .pose_history import FACE_RADIUS_CM, PoseHistory
 

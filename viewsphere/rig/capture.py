@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
+from ...protocol.records import Array
+from ...protocol.records.spheres import CELLS, STEP_DEG, Cell, View, cell_of
 from ...protocol.rig import Calibration, HeadModel, RigFrame
-from ...protocol.views import CELLS, STEP_DEG, Cell, View, cell_of
-from ...protocol.wire import Array
-from .head_model import HeadPose, head_pose
+from .head_model import SensedPose, head_pose
 
 CROP_PX, HEAD_PX = 160, 112  # The head's square, with room round it for a search to shift in.
 _SHARE = HEAD_PX / CROP_PX
@@ -20,7 +20,7 @@ _LEAST_SHARPNESS = 0.7  # Against the zero pose's picture, which was taken at re
 _WORTH_SAVING = 0.04
 
 
-def cut_crop(picture: Array, pose: HeadPose) -> Array:
+def cut_crop(picture: Array, pose: SensedPose) -> Array:
     """Centred on the head point to a fraction of a pixel, at a fixed size for the head."""
     step = pose.side_px / HEAD_PX
     # Sampling finely and then averaging down does not alias.
@@ -64,7 +64,7 @@ class Capture:
                     self.qualities[view.cell], self._frames[view.cell] = view.quality, frame
         return list(old), views
 
-    def view(self, frame: RigFrame, pose: HeadPose) -> View | None:
+    def view(self, frame: RigFrame, pose: SensedPose) -> View | None:
         """None unless the whole head is in the picture."""
         assert frame.sensor is not None
         if not self._inside(pose):
@@ -81,7 +81,7 @@ class Capture:
             box=_BOX,
         )
 
-    def offer(self, frame: RigFrame, pose: HeadPose) -> View | None:
+    def offer(self, frame: RigFrame, pose: SensedPose) -> View | None:
         """The frame's view, if it is settled, sharp and the best yet of its cell. The caller must save it."""
         assert frame.sensor is not None
         self.problem = None if self._inside(pose) else "the head is not wholly in the picture"
@@ -100,7 +100,7 @@ class Capture:
         self._frames[cell] = replace(frame, picture=cv2.imencode(".jpg", frame.picture)[1])
         return view
 
-    def guide(self, pose: HeadPose) -> tuple[Cell | None, str]:
+    def guide(self, pose: SensedPose) -> tuple[Cell | None, str]:
         """The nearest missing cell, and how to get there, in the subject's own left and right."""
         missing = [cell for cell in CELLS if cell not in self.qualities]
         if not missing:
@@ -114,14 +114,14 @@ class Capture:
         moves += [f"look {'up' if up > 0 else 'down'}"] * (abs(up) > _REACH_DEG - 1)
         return target, " and ".join(moves).capitalize() or "Hold still"
 
-    def _inside(self, pose: HeadPose) -> bool:
+    def _inside(self, pose: SensedPose) -> bool:
         room_px = np.minimum(pose.centre_px, self._calibration.size - pose.centre_px).min()
         return bool(room_px >= pose.side_px / 2)
 
     @staticmethod
-    def _flaws(pose: HeadPose, unrest_deg: float) -> float:
+    def _flaws(pose: SensedPose, unrest_deg: float) -> float:
         return 0.04 * _off_deg(pose) + 0.3 * unrest_deg
 
 
-def _off_deg(pose: HeadPose) -> float:
+def _off_deg(pose: SensedPose) -> float:
     return max(abs(math.remainder(angle, STEP_DEG)) for angle in (pose.yaw_deg, pose.tilt_deg))

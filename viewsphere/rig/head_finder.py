@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from ...protocol.poses import angles_from_rotation
+from ...protocol.records import Array
+from ...protocol.records.poses import angles_from_rotation
 from ...protocol.rig import Calibration, HeadModel, RigFrame
-from ...protocol.wire import Array
 from ...vision.canvas import cut_canvas
 from ...vision.detection import Detector
 from ...vision.locator import shipped_locator

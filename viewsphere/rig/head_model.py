@@ -11,9 +11,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ...protocol.poses import Pose, line_of_sight, seen_angles
+from ...protocol.records import Array
+from ...protocol.records.poses import RigidPose, line_of_sight, seen_angles
 from ...protocol.rig import Calibration, HeadModel, RigFrame, SensorPose
-from ...protocol.wire import Array
 
 _EYES_TO_CENTRE_CM = 7.6  # From the pupils back to between the ears, in an adult.
 _SIDE_PER_SPAN = 3.7  # The head's square, in means of the distances between the three marks.
@@ -30,7 +30,7 @@ class NoHeadModel(Exception):
 
 
 @dataclass(frozen=True)
-class HeadPose:
+class SensedPose:
     """Angles are against the line of sight, so they say what a crop shows."""
 
     yaw_deg: float
@@ -41,7 +41,7 @@ class HeadPose:
     marks_px: Array  # (3, 2)
 
 
-def head_pose(calibration: Calibration, head: HeadModel, sensor: SensorPose) -> HeadPose | None:
+def head_pose(calibration: Calibration, head: HeadModel, sensor: SensorPose) -> SensedPose | None:
     """None if the head would be at or behind the lens, as when the sensor leaves its hemisphere."""
     placed = sensor.placement.then(calibration.placement)
     pose = head.placement.then(placed)
@@ -50,10 +50,10 @@ def head_pose(calibration: Calibration, head: HeadModel, sensor: SensorPose) -> 
         return None
     points_px = calibration.project(placed.apply(np.array([head.centre_cm, *head.marks_cm])))
     side_px = head.side_cm * calibration.focal_px / depth_cm
-    return HeadPose(*seen_angles(pose), points_px[0], side_px, points_px[1:])
+    return SensedPose(*seen_angles(pose), points_px[0], side_px, points_px[1:])
 
 
-def sensor_seen(calibration: Calibration, frame: RigFrame) -> Pose:
+def sensor_seen(calibration: Calibration, frame: RigFrame) -> RigidPose:
     assert frame.sensor is not None
     return frame.sensor.placement.then(calibration.placement)
 
@@ -84,7 +84,7 @@ def fit_head(
     between_eyes = marks[:2].mean(axis=0)
     upright = line_of_sight(between_eyes)
     in_sensor = sensor.inverse()
-    head = Pose(upright, between_eyes + _EYES_TO_CENTRE_CM * upright[:, 2]).then(in_sensor)
+    head = RigidPose(upright, between_eyes + _EYES_TO_CENTRE_CM * upright[:, 2]).then(in_sensor)
     return HeadModel(
         rotation=head.rotation.tolist(),
         centre_cm=head.position_cm.tolist(),

@@ -5,8 +5,8 @@ from collections import deque
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from ...protocol.records import Array
 from ...protocol.rig import Sample, SensorPose
-from ...protocol.wire import Array
 
 FACE_RADIUS_CM = 10.0
 _KEEP_S = 12.0

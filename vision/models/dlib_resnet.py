@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 import onnx
 
-from ...protocol.wire import Array
+from ...protocol.records import Array
 from .graph import Graph
 
 SHA256 = "55533b28a95800a551ba546ba62fe69625c7e95a7061c338adffead08719da30"

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from ...protocol.wire import Array
+from ...protocol.records import Array
 
 Shape = list[int | str]
 

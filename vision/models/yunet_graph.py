@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from ...protocol.wire import Array
+from ...protocol.records import Array
 from .graph import Graph, Shape
 
 # The weight and bias of each convolution, under its name in the C library.

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ...protocol.errors import InputError
-from ...protocol.wire import Array
+from ...protocol.records import Array
 from ..geometry import box_overlaps, transform_points
 from ..resampling import resized
 from .examples import Example, TableReader, read_boxes, read_grey
@@ -25,7 +25,7 @@ class Background:
 
 
 @dataclass(frozen=True)
-class Sample:
+class VariedBackground:
     """A background, changed at random."""
 
     grey: Array
@@ -58,7 +58,7 @@ def around_faces(examples: list[Example]) -> list[Background]:
     return [Background(path, np.array(boxes)) for path, boxes in faces.items()]
 
 
-def sample(background: Background, random: np.random.Generator) -> Sample:
+def sample(background: Background, random: np.random.Generator) -> VariedBackground:
     """Turns, mirrors, stretches and negatives make many backgrounds out of few."""
     grey = read_grey(background.path)
     size = np.array(grey.shape[::-1])
@@ -78,7 +78,7 @@ def sample(background: Background, random: np.random.Generator) -> Sample:
     grey = cv2.convertScaleAbs(255 - grey if random.random() < 0.25 else grey, alpha=gain)
     faces = background.faces_px * np.tile(zoom, 2)
     centres = transform_points(transform, faces[:, :2] + faces[:, 2:] / 2)
-    return Sample(grey, np.column_stack([centres - faces[:, 2:] / 2, faces[:, 2:]]))
+    return VariedBackground(grey, np.column_stack([centres - faces[:, 2:] / 2, faces[:, 2:]]))
 
 
 def draw(groups: list[list[Background]], count: int, random: np.random.Generator) -> list[Background]:

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.tree import DecisionTreeRegressor
 
-from ...protocol.wire import Array
+from ...protocol.records import Array
 from ..haar import KIND_COUNT, REACH_PX
 
 _SAMPLES_PER_TREE = 1500

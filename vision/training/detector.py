@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from sklearn.linear_model import LogisticRegression, SGDClassifier
 
-from ...protocol.wire import Array
+from ...protocol.records import Array
 from ..canvas import box_placement, cut_canvas, pixel_grid, to_picture
 from ..face_views import BOX_WIDTH, FRONTAL, VIEWS
 from ..geometry import box_overlaps
@@ -16,9 +16,9 @@ from ..hog_detector import LEAST_MARGIN, Filters
 from ..locator import FACINGS, Locator
 from ..resampling import resized
 from ..windows import CELL_PX, CHANNELS, WINDOW_CELLS, WINDOW_FACE_PX, dense_hog, mirrored, peaks, pyramid
-from .backgrounds import Background, Sample, draw, sample
+from .augmentation import degraded, jittered, turned
+from .backgrounds import Background, VariedBackground, draw, sample
 from .examples import Example, read_grey
-from .varying import degraded, jittered, turned
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def train_detector(
     """Each of four rounds searches `mined` pictures for false alarms."""
     random = np.random.default_rng(seed)
 
-    def samples(count: int) -> Iterator[Sample]:
+    def samples(count: int) -> Iterator[VariedBackground]:
         return (sample(background, random) for background in draw(backgrounds, count, random))
 
     scenery = [resized(one.grey, 2 * _CANVAS_PX, 2 * _CANVAS_PX) for one in samples(min(mined, 200))]
@@ -106,7 +106,7 @@ def _window(canvas: Array) -> Array:
     return dense_hog(resized(canvas, _CANVAS_PX // 2, _CANVAS_PX // 2))[:, 2:-2, 2:-2].copy()
 
 
-def _mine(filters: Filters, samples: Iterable[Sample]) -> list[Array]:
+def _mine(filters: Filters, samples: Iterable[VariedBackground]) -> list[Array]:
     """The windows that are no faces and lie inside each SVM's margin."""
     weights, biases = filters.by_facing()
     found: list[list[Array]] = [[], []]
@@ -141,7 +141,7 @@ def _fit_svm(positives: Array, negatives: Array) -> tuple[Array, float]:
 
 
 def _calibrate(
-    filters: Filters, locator: Locator, canvases: list[list[Array]], samples: Iterable[Sample]
+    filters: Filters, locator: Locator, canvases: list[list[Array]], samples: Iterable[VariedBackground]
 ) -> Array:
     """For each view, the log odds of a face as a linear function of the margin and the features' log odds."""
     rows: list[list[tuple[float, float, bool]]] = [[], []]

@@ -8,10 +8,10 @@ from typing import TypeAlias, TypeVar
 import cv2
 import numpy as np
 
-from ...protocol.analysis import PROFILE_YAW_DEG
 from ...protocol.errors import InputError
-from ...protocol.wire import Array
-from ..face_views import FRONTAL, PROFILE, View
+from ...protocol.records import Array
+from ...protocol.records.analysis import PROFILE_YAW_DEG
+from ..face_views import FRONTAL, PROFILE, FaceView
 from ..locator import Facing, facing_of, view_of
 
 T = TypeVar("T")
@@ -63,7 +63,7 @@ class Example:
         return facing_of(self.yaw_deg)
 
     @property
-    def view(self) -> View:
+    def view(self) -> FaceView:
         return view_of(self.facing)
 
 
@@ -140,7 +140,7 @@ def _numbers(row: dict[str, str], columns: list[str]) -> Array:
     return numbers
 
 
-def _point(row: dict[str, str], view: View, name: str) -> Array:
+def _point(row: dict[str, str], view: FaceView, name: str) -> Array:
     if f"{name}_x" in row:
         return _numbers(row, [f"{name}_x", f"{name}_y"])
     if "x30" in row and name in _NUMBERED[view]:
@@ -148,7 +148,7 @@ def _point(row: dict[str, str], view: View, name: str) -> Array:
     return np.full(2, np.nan)
 
 
-def _completed(points: Array, marked: Array, view: View) -> Array:
+def _completed(points: Array, marked: Array, view: FaceView) -> Array:
     """Guesses the unmarked half of a frontal face, by reflection in the line from the eyes to the mouth."""
     known = marked | marked[view.mirrored_order]
     if not known.all():

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ...protocol.wire import Array
+from ...protocol.records import Array
 from ..canvas import box_placement, cut_canvas, pixel_grid, to_picture
-from ..face_views import BOX_WIDTH, FRONTAL, VIEWS, View
+from ..face_views import BOX_WIDTH, FRONTAL, VIEWS, FaceView
 from ..geometry import similarity_transform, transform_points
 from ..haar import KIND_COUNT, REACH_PX, BoostedTrees, haar_responses
 from ..locator import CANVAS_PX, FACE_PX, SEARCH_PX, Structure, on_canvas, window_corners
+from .augmentation import degraded, jittered, turned, with_glasses
 from .backgrounds import Background, draw, sample
 from .boosting import boost
 from .examples import Example, read_grey
 from .shapes import fit_shapes
-from .varying import degraded, jittered, turned, with_glasses
 
 logger = logging.getLogger(__name__)
 
@@ -89,7 +89,9 @@ def _canvas(face: _Face, placement: Array) -> tuple[Array, Array, Array]:
     return cut_canvas(face.picture, transform, CANVAS_PX), points_px, transform
 
 
-def _varied(faces: list[_Face], view: View, random: np.random.Generator) -> list[tuple[Array, Array, Array]]:
+def _varied(
+    faces: list[_Face], view: FaceView, random: np.random.Generator
+) -> list[tuple[Array, Array, Array]]:
     """Canvases as a detector's errors would leave them, with their points and which of those are marked."""
     varied = []
     for index in range(min(_MAX_CANVASES, _MAX_COPIES * len(faces))):
@@ -146,7 +148,7 @@ def _fit(
     return Structure(BoostedTrees(*map(np.array, zip(*parts, strict=True))), fit_shapes(points))
 
 
-def _find_unmarked(faces: list[_Face], appearance: BoostedTrees, view: View) -> None:
+def _find_unmarked(faces: list[_Face], appearance: BoostedTrees, view: FaceView) -> None:
     """Moves guessed points to where classifiers, trained on the marked ones and their mirrors, put them."""
     radius_px = 5
     steps = pixel_grid(2 * radius_px + 1).reshape(-1, 2)

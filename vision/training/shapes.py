@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse.csgraph import breadth_first_order, minimum_spanning_tree
 from sklearn.mixture import GaussianMixture
 
-from ...protocol.wire import Array
+from ...protocol.records import Array
 from ..pictorial import TreeMixture
 
 _COMPONENTS = 4

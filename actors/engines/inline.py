@@ -1,0 +1,120 @@
+"""A pipeline in this process. Each source has a thread, and later stages run within `receive`."""
+
+import pkgutil
+import threading
+import time
+from collections import deque
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from msgspec import Struct
+
+from ...protocol.messages import Failure
+from .pipeline import HostedStage, Layout, pass_down
+from .threads import usable_cores
+
+_WINDOW = 2
+_CLOSING_S = 1.0
+
+
+class _Source:
+    def __init__(self, hosted: HostedStage, made: SimpleQueue[tuple["_Source", Any]]) -> None:
+        self.hosted = hosted
+        self.span: str | None = None
+        self.credit = threading.Semaphore(_WINDOW)
+        self.thread: threading.Thread | None = None
+        self._made = made
+
+    def start(self, job: Any) -> None:
+        self.span = job.span
+        self.hosted.prepare()  # Here, since imports from several threads can deadlock.
+        self.thread = threading.Thread(target=self._work, args=(job,), daemon=True)
+        self.thread.start()
+
+    def _work(self, job: Any) -> None:
+        for message in self.hosted.feed(job):
+            self.credit.acquire()
+            self._made.put((self, message))
+        list(self.hosted.tidy())
+        self._made.put((self, None))
+
+
+class InlinePipeline:
+    def __init__(self, layout: Layout, settings: Struct) -> None:
+        kinds = pkgutil.resolve_name(layout.messages)
+        first, *rest = layout.chain
+        self._made: SimpleQueue[tuple[_Source, Any]] = SimpleQueue()
+        count = layout.copies(usable_cores())[0]
+        self._sources = [_Source(HostedStage(first, settings, kinds), self._made) for _ in range(count)]
+        self._stages = [HostedStage(link, settings, kinds) for link in rest]
+        self._waiting: deque[Any] = deque()
+        self._told: deque[Struct] = deque()
+        self._yielded: deque[Any] = deque()
+        self._unfinished: set[str] = set()
+
+    def has_room(self) -> bool:
+        return any(source.span is None for source in self._sources)
+
+    def submit(self, job: Any, *, alone: bool = False) -> None:
+        self._unfinished.add(job.span)
+        self._waiting.append(job)
+        self._dispatch()
+
+    def tell(self, message: Struct) -> None:
+        self._told.append(message)
+
+    def receive(self, timeout_s: float) -> Any:
+        deadline = time.monotonic() + timeout_s
+        for depth, hosted in enumerate(self._stages, 1):
+            for last_words in hosted.tidy():
+                self._yielded += pass_down(last_words, self._stages[depth:])
+        while self._told:
+            self._yielded += self._stages[-1].feed(self._told.popleft())
+        if self._unfinished:  # Models load while the first frames are decoded. Naming alone needs none.
+            for hosted in self._stages:
+                hosted.prepare()
+        while not self._yielded:
+            try:
+                source, message = self._made.get(timeout=max(deadline - time.monotonic(), 0))
+            except Empty:
+                return None
+            if message is None:
+                span, source.span = source.span, None
+                self._dispatch()
+                if span not in self._unfinished:
+                    return None
+                message = Failure(span=span, subject=None, cause="the stages left a span unfinished")
+            else:
+                source.credit.release()
+            self._yielded += pass_down(message, self._stages)
+            if not self._yielded and time.monotonic() >= deadline:
+                return None
+        message = self._yielded.popleft()
+        if isinstance(message, Failure) and message.span is not None:
+            self.cancel(message.span)
+        return message
+
+    def finish(self, span: str) -> None:
+        self._unfinished.discard(span)
+
+    def cancel(self, span: str) -> None:
+        self.finish(span)
+        self._waiting = deque(job for job in self._waiting if job.span != span)
+        for hosted in (*(source.hosted for source in self._sources if source.span == span), *self._stages):
+            hosted.abandon([span])
+
+    def close(self) -> None:
+        """A source that is slow to yield is left to end by itself."""
+        for source in self._sources:
+            if source.span is not None:
+                source.hosted.abandon([source.span])
+                source.credit.release(2 * _WINDOW)
+        deadline = time.monotonic() + _CLOSING_S
+        for source in self._sources:
+            if source.thread:
+                source.thread.join(max(deadline - time.monotonic(), 0))
+
+    def _dispatch(self) -> None:
+        for source in self._sources:
+            if source.span is None and self._waiting:
+                source.start(self._waiting.popleft())

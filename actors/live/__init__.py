@@ -1,1 +1,0 @@
-"""The stages that only a live pipeline has, and its wiring."""

@@ -1,0 +1,109 @@
+"""Turns a photo into what naming would have learnt from that face in a video."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ..app.spheres.exchange import read_picture
+from ..naming.namer import name_programmes
+from ..protocol.errors import InputError
+from ..protocol.messages import Crop, Settings
+from ..protocol.records import Array
+from ..protocol.records.analysis import DescribedFace, Track
+from ..protocol.records.dialogue import Dialogue
+from ..protocol.records.identities import Gallery, Programme, Prototype
+from ..store.gallery import Sight
+from ..vision.crops import cut_head, face_quality
+from ..vision.descriptors import describe, located, thumbnail
+from ..vision.embedding import Embedder
+from ..vision.locator import Locator
+from ..vision.resampling import resized
+from .detector_shard import open_detector
+
+# The longer side at which to look, for a portrait, a tight crop and a distant figure.
+_SIDES_PX = (480, 160, 1280)
+_MARGIN = 0.2  # A detector needs to see round a face.
+_SURE = 0.7  # Of a detector's score.
+_DOMINANT = 1.5  # How many times taller than any other face the subject's must be.
+_SLIDE_S = 1000.0  # Photos share no scene and no costume.
+
+
+class PhotoReader:
+    def __init__(self, settings: Settings) -> None:
+        self._detector = open_detector(settings)
+        self._locator = Locator(settings.locator_path)
+        self._embedder = Embedder(settings.embedder_path) if settings.embedder_path else None
+
+    def read(self, path: Path) -> DescribedFace:
+        """Raises InputError unless the photo has one face, or one that is much the largest."""
+        picture = read_picture(path)
+        if picture.ndim == 2:
+            picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
+        crop, yaw_deg, features = located(self._head(path, picture), self._locator)
+        descriptors = describe(crop, yaw_deg, features)
+        if self._embedder:
+            descriptors["embedding"] = self._embedder.embed([crop.picture], [crop.points])[0]
+        return DescribedFace(
+            time_s=0,
+            yaw_deg=yaw_deg,
+            quality=crop.quality,
+            descriptors=descriptors,
+            thumbnail=thumbnail(crop),
+        )
+
+    def _head(self, path: Path, picture: Array) -> Crop:
+        height, width = picture.shape[:2]
+        found = []
+        for side_px in _SIDES_PX:
+            size = np.maximum(np.array([width, height]) * side_px // max(width, height), 1)
+            margin = round(_MARGIN * side_px)
+            padded = np.pad(resized(picture, *size.tolist()), ((margin, margin), (margin, margin), (0, 0)))
+            faces = self._detector.detect(padded)
+            if len(faces.scores):
+                found.append((faces.scores.max(), faces, 1 + 2 * margin / size, margin / size))
+                if faces.scores.max() >= _SURE:
+                    break
+        if not found:
+            raise InputError(path, "no face was found in it")
+        score, faces, stretch, corner = max(found, key=lambda each: each[0])
+        heights = np.where(faces.scores >= _SURE * score, faces.boxes[:, 3], 0)
+        best = int(heights.argmax())
+        if (count := np.count_nonzero(heights * _DOMINANT > heights[best])) > 1:
+            raise InputError(path, f"it shows {count} faces of about one size: crop it to one")
+        box = faces.boxes[best] * np.tile(stretch, 2) - [*corner, 0, 0]
+        quality = face_quality(faces.scores[best], box[3] * height, faces.yaw_deg[best])
+        return cut_head(picture, box, faces.points[best] * stretch - corner, 0.0, quality)
+
+
+def portrait_of(face: DescribedFace) -> tuple[Prototype, Sight]:
+    [person] = name_programmes([slide_show([face])])[1].people
+    [portrait] = person.portraits.values()
+    return portrait, Sight(None, face.thumbnail, face.quality)
+
+
+def recognise(faces: Sequence[DescribedFace], memory: Gallery) -> int | None:
+    """The known person whom naming takes most of these faces for."""
+    [labels], _ = name_programmes([slide_show(faces)], memory=memory)
+    [(person, votes)] = Counter(label.person for label in labels.tracks).most_common(1)
+    return person if 2 * votes > len(faces) and any(known.id == person for known in memory.people) else None
+
+
+def slide_show(faces: Sequence[DescribedFace]) -> Programme:
+    still, boxes = np.zeros(2, np.float32), np.full((2, 4), 0.3, np.float32)
+    tracks = [
+        Track(
+            id=index,
+            shot=index,
+            times_s=np.array([0.0, 1.0]) + _SLIDE_S * index,
+            boxes=boxes,
+            yaw_deg=still + face.yaw_deg,
+            lips=still,
+            speaking=still,
+            faces=[face],
+        )
+        for index, face in enumerate(faces)
+    ]
+    return Programme("photos", tracks, Dialogue())

@@ -1,0 +1,1 @@
+"""Live sources: addresses, cameras, pipes, and files that play at their own pace."""

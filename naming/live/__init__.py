@@ -1,1 +1,0 @@
-"""Naming as a stream plays: the ordinary method, on a window of tracks, against a bounded memory."""

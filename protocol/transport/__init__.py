@@ -1,0 +1,1 @@
+"""How records and events travel between processes."""

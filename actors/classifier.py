@@ -1,10 +1,10 @@
-"""The classifier: gathers each span's tracks, and names the tracks of a whole video."""
+"""The last stage. It gathers each span's timeline, and live it also names the tracks as they come."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 
 from ..naming.live_gallery import LiveGallery
-from ..naming.namer import name_programmes
+from ..naming.namer import Namer
 from ..protocol.live_messages import (
     GalleryEdit,
     GalleryLoaded,
@@ -13,69 +13,82 @@ from ..protocol.live_messages import (
     LoadGallery,
     SourceStatus,
 )
-from ..protocol.messages import Failure, Findings, Message, Named, NamingJob, Progress, Settings
+from ..protocol.messages import Failure, Findings, Message, Progress, Settings, SpanAnalysis
 from ..protocol.records.identities import Gallery
-from ..vision.timeline import SpanAssembly
-from .live_window import WIDE_WINDOW, WINDOW, Watch
+from ..vision.timeline import Timeline
+from .live_window import WIDE_WINDOW, WINDOW, LiveWindow
 
 
 class Classifier:
+    """A file is named only when all its spans are joined, which is the caller's job."""
+
     def __init__(self, settings: Settings) -> None:
-        self._spans: defaultdict[str | None, SpanAssembly] = defaultdict(SpanAssembly)
+        self._timelines: defaultdict[str | None, Timeline] = defaultdict(Timeline)
+        self._reached_s: dict[str | None, float] = {}
 
     def feed(self, message: Message) -> Iterator[Message]:
         if isinstance(message, Findings):
-            info = message.info
-            yield Progress(span=info.span, seconds=self._spans[info.span].feed(message))
-            if info.ends_span:
-                yield self._spans.pop(info.span).finish(info.span)
-        elif isinstance(message, NamingJob):
-            labels, memory = name_programmes(message.programmes, message.method, message.memory)
-            yield Named(labels=labels, memory=memory)
+            span, times_s = message.info.span, message.info.times_s.tolist() or [0.0]
+            self._timelines[span].add(message.stretch())
+            for track in message.false:
+                self._timelines[span].drop(track)
+            yield Progress(span=span, seconds=times_s[-1] - self._reached_s.get(span, times_s[0]))
+            self._reached_s[span] = times_s[-1]
+            if message.info.ends_span:
+                yield SpanAnalysis(span=span, stretch=self._forget(span).stretch())
         else:
             if isinstance(message, Failure):
-                self._spans.pop(message.span, None)
+                self._forget(message.span)
             yield message
+
+    def _forget(self, span: str | None) -> Timeline:
+        self._reached_s.pop(span, None)
+        return self._timelines.pop(span, Timeline())
 
 
 class LiveClassifier:
+    """It has a window for each source, and all of them learn into one gallery."""
+
     def __init__(self, settings: Settings) -> None:
-        self._knowledge = LiveGallery(LoadGallery(memory=Gallery()))
-        self._window = WINDOW if settings.embedder_path else WIDE_WINDOW
-        self._watches: dict[str | None, Watch] = {}
+        self._namer = Namer(evidence=settings.evidence)
+        self._gallery = LiveGallery(LoadGallery(gallery=Gallery()), self._namer)
+        self._limits = WINDOW if settings.embedder_path else WIDE_WINDOW
+        self._windows: dict[str | None, LiveWindow] = {}
 
     def feed(self, message: LiveMessage) -> Iterator[LiveMessage]:
         match message:
             case LiveFindings(info=info):
-                if info.opening:
-                    self._watches[info.span] = Watch(info.span, info.opening, self._knowledge, self._window)
-                if watch := self._watches.get(info.span):  # Runs still come after a stop.
-                    yield from watch.see(message)
+                if info.resume_point:
+                    self._windows[info.span] = LiveWindow(
+                        info.span, info.resume_point, self._gallery, self._limits
+                    )
+                if window := self._windows.get(info.span):  # Runs still come after a stop.
+                    yield from window.see(message)
                     if info.ends_span:
                         yield from self._finish(info.span)
             case LoadGallery():
-                self._knowledge = LiveGallery(message)
+                self._gallery = LiveGallery(message, self._namer)
                 yield GalleryLoaded()
             case GalleryEdit():
-                self._knowledge.amend(message)
-                for watch in self._watches.values():
-                    watch.heed_edit()
+                self._gallery.amend(message)
+                for window in self._windows.values():
+                    window.heed_edit()
             case SourceStatus(span=span, state="stopped"):
                 yield from self._finish(span)
-            case SourceStatus(span=span) if span in self._watches:
-                yield from self._watches[span].wait()
+            case SourceStatus(span=span) if span in self._windows:
+                yield from self._windows[span].wait()
                 yield message
-            case Failure(span=span) if span in self._watches:
-                yield self._watches.pop(span).finish()
+            case Failure(span=span) if span in self._windows:
+                yield self._windows.pop(span).finish()
                 yield message
             case _:
                 yield message
-        if lesson := self._knowledge.take_lesson():
-            yield lesson
+        if delta := self._gallery.take_delta():
+            yield delta
 
     def _finish(self, span: str) -> Iterator[LiveMessage]:
-        if watch := self._watches.pop(span, None):
-            yield watch.finish()
-        if lesson := self._knowledge.take_lesson():
-            yield lesson
+        if window := self._windows.pop(span, None):
+            yield window.finish()
+        if delta := self._gallery.take_delta():
+            yield delta
         yield SourceStatus(span=span, state="ended")

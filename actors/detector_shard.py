@@ -1,6 +1,7 @@
 """The detector shard: all the work that needs whole frames. Any shard may take any run."""
 
 from collections.abc import Iterator
+from pkgutil import resolve_name
 
 import numpy as np
 
@@ -32,34 +33,41 @@ class DetectorShard:
         # The pose model reads the inner layers of YuNet.
         self._pose = HeadPose(settings.detector_path) if settings.detector == "yunet" else None
         self._scanned: dict[tuple[str, float, float], Detections] = {}
+        self._guests = [
+            resolve_name(k.stage)(settings) for k in settings.evidence if k.stage and k.needs == "frames"
+        ]
 
     def feed(self, message: Message) -> Iterator[Message]:
         if not isinstance(message, Run):
             yield message
             return
         tracklets = []
-        if message.grey:
-            pyramids = Pyramids(message.grey)
+        if message.pictures.grey:
+            pyramids = Pyramids(message.pictures.grey)
             detections = self._detect(message)
-            paths = follow_faces(pyramids, message.keys, detections)
+            paths = follow_faces(pyramids, message.pictures.keys, detections)
             tracklets = [_tracklet(message, pyramids, path, detections, self._pose) for path in paths]
-        yield Findings(info=message.info, tracklets=tracklets)
+        findings = Findings(info=message.info, tracklets=tracklets, pictures=message.pictures)
+        observations = [each for stage in self._guests for each in stage.observe(findings, None)]
+        yield Findings(info=message.info, tracklets=tracklets, observations=observations)
 
     def _detect(self, run: Run) -> list[Detections]:
         """One close look shows how small this run's faces are, and so how coarse the other looks may be."""
-        if len(run.keys) <= 2:
-            return [self._scan(run, index) for index in range(len(run.keys))]
-        middle = len(run.keys) // 2
+        if len(run.pictures.keys) <= 2:
+            return [self._scan(run, index) for index in range(len(run.pictures.keys))]
+        middle = len(run.pictures.keys) // 2
         close = self._scan(run, middle)
         smallest = float(close.boxes[close.scores >= FAIR_SCORE, 3].min(initial=1))
-        reduction = self._detector.reduction_for(run.colour[middle], smallest)
-        return [close if at == middle else self._scan(run, at, reduction) for at in range(len(run.keys))]
+        reduction = self._detector.reduction_for(run.pictures.colour[middle], smallest)
+        return [
+            close if at == middle else self._scan(run, at, reduction) for at in range(len(run.pictures.keys))
+        ]
 
     def _scan(self, run: Run, index: int, reduction: float = 1) -> Detections:
         """Remembered, since a run starts on the frame that the last one ended on."""
-        look = run.info.span, float(run.info.times_s[run.keys[index]]), reduction
+        look = run.info.span, float(run.info.times_s[run.pictures.keys[index]]), reduction
         if look not in self._scanned:
-            self._scanned[look] = self._detector.detect(run.colour[index], reduction)
+            self._scanned[look] = self._detector.detect(run.pictures.colour[index], reduction)
             if len(self._scanned) > _REMEMBERED_FRAMES:
                 del self._scanned[next(iter(self._scanned))]
         return self._scanned[look]
@@ -73,7 +81,7 @@ def _tracklet(
     boxes = path.states[:, BOX] / np.tile(pyramids.size_px, 2)
     confidences = [
         float(found.feature_confidences[box_overlaps(boxes[None, frame - path.first], found.boxes).argmax()])
-        for frame, found in zip(run.keys, detections, strict=True)
+        for frame, found in zip(run.pictures.keys, detections, strict=True)
         if frame in path.scores and found.feature_confidences is not None
     ]
     yaw_deg, tilt_deg = _angles_deg(run, path, boxes, pose) if pose else (path.states[:, YAW].copy(), None)
@@ -96,7 +104,7 @@ def _angles_deg(run: Run, path: Path, boxes: Array, pose: HeadPose) -> Array:
     frames = [frame for frame, score in path.scores.items() if score >= FAIR_SCORE] or list(path.scores)[:1]
     angles_deg = []
     for frame in frames:
-        picture = run.colour[run.keys.index(frame)]
+        picture = run.pictures.colour[run.pictures.keys.index(frame)]
         angles_deg.append(pose.estimate(picture, boxes[frame - path.first] * (picture.shape[1::-1] * 2)))
     every = np.arange(path.first, path.last + 1)
     return np.array([np.interp(every, frames, angle) for angle in zip(*angles_deg, strict=True)], np.float32)
@@ -109,7 +117,7 @@ def _best_heads(run: Run, pyramids: Pyramids, path: Path) -> list[Crop]:
         if score < FAIR_SCORE:
             continue
         state = path.states[frame - path.first]
-        picture = run.colour[run.keys.index(frame)]
+        picture = run.pictures.colour[run.pictures.keys.index(frame)]
         quality = face_quality(score, state[BOX][3] * len(picture) / pyramids.size_px[1], state[YAW])
         sightings.append((quality, abs(state[YAW]) >= PROFILE_YAW_DEG, frame, state, picture))
     if not sightings:

@@ -1,17 +1,17 @@
 """The feature locator: picks a track's best and most varied faces, and describes them by their features."""
 
-from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..protocol.messages import Crop, Failure, Findings, Message, Settings
-from ..protocol.records.analysis import DescribedFace
+from ..protocol.messages import Crop, Findings, Settings
+from ..protocol.records.analysis import DescribedFace, Observation
 from ..vision.descriptors import describe, located, thumbnail
 from ..vision.detection import rough_yaw_deg
 from ..vision.embedding import Embedder
 from ..vision.locator import Locator
+from .stage import RunStage
 
 # Describing is dear, so a track earns another face only by showing something new.
 _FIRST_FACES = 2
@@ -28,27 +28,25 @@ class _Described(NamedTuple):
     quality: float
 
 
-class FeatureLocator:
+# By track: its piece, and the faces described since. A face that was lost may have changed.
+_Histories: TypeAlias = dict[int, tuple[int, list[_Described]]]
+
+
+class FeatureLocator(RunStage[_Histories]):
     def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
         self._locator = Locator(settings.locator_path)
         self._embedder = Embedder(settings.embedder_path) if settings.embedder_path else None
-        self._spans: defaultdict[str | None, dict[int | None, list[_Described]]] = defaultdict(dict)
 
-    def feed(self, message: Message) -> Iterator[Message]:
-        if isinstance(message, Findings):
-            self._describe(message)
-            for track in message.ended:
-                del self._spans[message.info.span][track]
-            if message.info.ends_span:
-                self._spans.pop(message.info.span, None)
-        elif isinstance(message, Failure):
-            self._spans.pop(message.span, None)
-        yield message
+    def new_state(self) -> _Histories:
+        return {}
 
-    def _describe(self, findings: Findings) -> None:
+    def observe(self, findings: Findings, state: _Histories) -> Iterable[Observation]:
         chosen: list[tuple[Crop, DescribedFace]] = []
         for tracklet in findings.tracklets:
-            history = self._spans[findings.info.span].setdefault(tracklet.track, [])
+            if state.get(tracklet.track, (None,))[0] != tracklet.piece:
+                state[tracklet.track] = tracklet.piece, []
+            history = state[tracklet.track][1]
             for crop in tracklet.crops:
                 candidate = _Described(crop.time_s, float(rough_yaw_deg(crop.points[None])[0]), crop.quality)
                 if _is_news(candidate, history):
@@ -64,7 +62,7 @@ class FeatureLocator:
                     )
                     tracklet.faces.append(face)
                     chosen.append((crop, face))
-            tracklet.crops = []
+            tracklet.crops = tracklet.crops if self.settings.needs("crops") else []
         if self._embedder and chosen:
             crops = [crop for crop, _ in chosen]
             embeddings = self._embedder.embed(
@@ -72,6 +70,9 @@ class FeatureLocator:
             )
             for (_, face), embedding in zip(chosen, embeddings, strict=True):
                 face.descriptors["embedding"] = embedding.astype(np.float16)
+        for track in findings.ended:
+            del state[track]
+        return ()
 
 
 def _is_news(face: _Described, history: list[_Described]) -> bool:

@@ -1,149 +1,89 @@
-"""Analyses spans and names tracks on a pipeline. It does again whatever a dead actor or node has lost."""
+"""Drives the spans of video files through a pipeline, and joins each video's spans into its analysis."""
 
-import itertools
-import logging
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 from msgspec.structs import replace
 
 from ..protocol.errors import InputError, OnscreenError
-from ..protocol.messages import Failure, Named, NamingJob, Progress, SpanAnalysis, SpanJob
+from ..protocol.messages import Failure, Progress, Settings, SpanAnalysis, SpanJob
 from ..protocol.records.analysis import Analysis, VideoInfo
+from ..protocol.records.identities import Programme
 from ..store.checkpoints import Bounds, Checkpoints
-from ..vision.timeline import join_spans
-from .engines.pipeline import NODE, Pipeline, Restart
+from ..vision.timeline import as_analysis, join_spans
+from .engines.jobs import Jobs, error_of
+from .engines.pipeline import Chain, Link, Pipeline, analysis_chain
 from .frame_source import plan_spans
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from ..naming.namer import Named
 
-Report: TypeAlias = Progress | SpanAnalysis | Failure
+SpanReport: TypeAlias = Progress | SpanAnalysis | Failure
 
-# Any span under way may have caused a crash. After some losses a span runs alone, and only then is blamed.
-_LOSSES_IN_COMPANY = 2
-_DEATHS = 3  # Of the same stage.
 _WAIT_S = 1.0
+# Raised whenever the stages would give another analysis, so that a stored one is not taken for current.
+STAGES_VERSION = 2
 
 
-@dataclass
-class _Span:
-    job: SpanJob
-    losses: int = 0
-    deaths: Counter[str] = field(default_factory=Counter)
-    # Every attempt makes the same `Progress` reports, so counting them is enough to pass each on once.
-    reported: int = 0
-    seen: int = 0
-
-    @property
-    def alone(self) -> bool:
-        return self.losses >= _LOSSES_IN_COMPANY
+def file_chain(settings: Settings) -> Chain:
+    source = Link("onscreen.actors.frame_source:FrameSource", several=True)
+    return analysis_chain(settings, source, Link("onscreen.actors.classifier:Classifier"))
 
 
 class Engine:
     def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
-        self._numbers = itertools.count()
-        self._attempts: dict[str | None, _Span] = {}
-        self._reports: deque[Report] = deque()  # Those that come during `name` wait here too.
+        self._jobs: Jobs[str] = Jobs(pipeline)
 
-    def analyse(self, jobs: Iterable[SpanJob]) -> Iterator[Report]:
+    def analyse(self, jobs: Iterable[SpanJob]) -> Iterator[SpanReport]:
         """Ends each job with one `SpanAnalysis` or one `Failure`, in any order.
 
         A job is drawn only when a source is free. No two under way may share a span name.
         """
-        waiting = iter(jobs)
-        more = True
-        under_way: set[str | None] = set()
+        waiting, more = iter(jobs), True
+        # Every attempt makes the same `Progress` reports, so counting them is enough to pass each on once.
+        seen, reported = Counter[str](), dict[str, int]()
+
+        def attempt(job: SpanJob) -> SpanJob:
+            seen[job.span] = 0
+            return job
+
         try:
             while True:
-                while more and self._pipeline.has_room():
-                    job = next(waiting, None)
-                    if more := job is not None:
-                        if job.span in under_way:  # One of the two would never be reported.
+                while more and self._jobs.has_room():
+                    if more := (job := next(waiting, None)) is not None:
+                        if job.span in reported:  # One of the two would never be reported.
                             raise ValueError(
                                 f"each span under way needs its own name, and {job.span!r} is taken"
                             )
-                        under_way.add(job.span)
-                        self._attempt(_Span(job))
-                if not more and not under_way:
+                        reported[job.span] = 0
+                        self._jobs.submit(job.span, partial(attempt, job))
+                if not more and not reported:
                     return
-                if not self._reports:
-                    self._receive()
-                elif (report := self._reports.popleft()).span in under_way:
-                    if not isinstance(report, Progress):
-                        under_way.remove(report.span)
-                    yield report
+                span, report = self._jobs.receive(_WAIT_S)
+                if span is None or span not in reported:
+                    continue
+                if isinstance(report, Progress):
+                    seen[span] += 1
+                    if seen[span] <= reported[span]:
+                        continue
+                    reported[span] = seen[span]
+                else:
+                    del reported[span], seen[span]
+                    self._jobs.finish(span)
+                yield replace(report, span=span)
         finally:
-            for attempt, span in list(self._attempts.items()):
-                if attempt and span.job.span in under_way:
-                    del self._attempts[attempt]
-                    self._pipeline.cancel(attempt)
-            self._reports.clear()
+            for span in reported:
+                self._jobs.cancel(span)
 
-    def name(self, job: NamingJob) -> Named:
-        """Raises the `error_of` the classifier's failure, if it has one."""
-        deaths = 0
-        self._pipeline.tell(job)
-        while not isinstance(message := self._receive(), Named):
-            if isinstance(message, Failure) and message.span is None:
-                raise error_of(message)
-            if isinstance(message, Restart) and message.last:
-                if (deaths := deaths + 1) == _DEATHS:
-                    raise OnscreenError(f"naming failed: {_killed(message.stage)}")
-                self._pipeline.tell(job)
-        return message
+    def name(self, programmes: Sequence[Programme]) -> "Named":
+        """Naming needs no actor, and runs in this process."""
+        from ..naming.namer import Namer
 
-    def _attempt(self, span: _Span) -> None:
-        attempt = f"{span.job.span} #{next(self._numbers)}"
-        self._attempts[attempt] = span
-        span.seen = 0
-        self._pipeline.submit(replace(span.job, span=attempt), alone=span.alone)
-
-    def _receive(self) -> Any:
-        message = self._pipeline.receive(_WAIT_S)
-        if isinstance(message, Restart):
-            self._retry(message)
-        elif isinstance(message, Report) and message.span and (span := self._attempts.get(message.span)):
-            if isinstance(message, Progress):
-                span.seen += 1
-                if span.seen <= span.reported:
-                    return None
-                span.reported = span.seen
-            else:
-                del self._attempts[message.span]
-                self._pipeline.finish(message.span)
-            self._reports.append(replace(message, span=span.job.span))
-        return message
-
-    def _retry(self, restart: Restart) -> None:
-        who = f"{restart.stage} on {restart.node}" if restart.node else restart.stage
-        what = f"Node {restart.node} was lost" if restart.stage == NODE else f"{who} died and is replaced"
-        why = f" ({restart.cause})" if restart.cause else ""
-        log.warning("%s%s. Spans to do again: %d.", what, why, len(restart.lost))
-        for span in map(self._attempts.pop, restart.lost):
-            span.deaths[restart.stage] += span.alone
-            span.losses += 1
-            if span.deaths[restart.stage] < _DEATHS:
-                self._attempt(span)
-            else:
-                self._reports.append(Failure(span=span.job.span, subject=None, cause=_killed(restart.stage)))
-
-
-def error_of(failure: Failure) -> OnscreenError:
-    if failure.subject is None:
-        return OnscreenError(failure.cause)
-    return InputError(failure.subject, failure.cause)
-
-
-def _killed(stage: str) -> str:
-    return f"its {stage} died at every attempt: it crashed or was killed, perhaps for want of memory"
-
-
-# Raised whenever the stages would give another analysis, so that a stored one is not taken for current.
-STAGES_VERSION = 2
+        return Namer().name(programmes)
 
 
 @dataclass(eq=False)
@@ -165,10 +105,10 @@ class Work:
     def analysis(self, models: dict[str, str]) -> Analysis:
         if self.error:
             raise self.error
-        analysis = join_spans(self.video, [self.done[bounds] for bounds in self.spans], models)
-        if len(analysis.frame_times_s) == 0:
+        whole = join_spans(self.done[bounds].stretch for bounds in self.spans)
+        if len(whole.frame_times_s) == 0:
             raise InputError(self.video.path, "none of its pictures can be decoded")
-        return analysis
+        return as_analysis(whole, self.video, models)[0]
 
 
 def analyse_videos(engine: Engine, works: Sequence[Work], advance: Callable[[float], object]) -> None:
@@ -204,7 +144,12 @@ def analyse_video(
     return work.analysis(models)
 
 
-def fingerprint(video: VideoInfo, key: str, models: dict[str, str]) -> str:
+def fingerprint(video: VideoInfo, key: str, models: dict[str, str], settings: Settings) -> str:
     """Changes with the video, the models or the stages. `key` is a mere sample, so the date counts too."""
-    # Review reads the key back as the second word.
-    return f"{STAGES_VERSION} {key} {Path(video.path).stat().st_mtime_ns} {sorted(models.items())}"
+    # The speaker detector is in every analysis. Review reads the key back as the second word.
+    stages = [
+        kind.stage for kind in settings.evidence if kind.stage and not kind.stage.endswith(":SpeakerDetector")
+    ]
+    return " ".join(
+        [f"{STAGES_VERSION} {key} {Path(video.path).stat().st_mtime_ns} {sorted(models.items())}", *stages]
+    )

@@ -24,7 +24,7 @@ def plan_spans(video: VideoInfo, span_s: float = SPAN_S) -> list[tuple[float | N
 
 class FrameSource:
     def __init__(self, settings: Settings) -> None:
-        pass
+        self._samples = settings.needs("sound")
 
     def feed(self, message: Message) -> Iterator[Message]:
         if not isinstance(message, SpanJob):
@@ -32,7 +32,8 @@ class FrameSource:
             return
         video = message.video
         reader = SpanReader(video, message.start_s, message.end_s, skipping=True)
-        runs = Runs(message.span, step_s=MAX_STEP_S, sound_wait_s=SOUND_LAG_S if video.has_sound else 0.0)
+        wait_s = SOUND_LAG_S if video.has_sound else 0.0
+        runs = Runs(message.span, step_s=MAX_STEP_S, sound_wait_s=wait_s, samples=self._samples)
         for decoded in reader:
             yield from runs.feed(decoded)
         runs.notes += reader.notes

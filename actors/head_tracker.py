@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Literal
 
 import numpy as np
+from msgspec.structs import replace
 
-from ..protocol.events import Box, Label, Pose
+from ..protocol.event_builder import Stamp, is_news
+from ..protocol.events import Box, Label
 from ..protocol.records import Array
+from ..protocol.records.identities import TrackLabel
 from ..protocol.records.spheres import View
-from ..protocol.rig import Begin, SeenHead, Tracked, TrackerFrame, TrackerMessage, TrackerSetup
+from ..protocol.rig import SeenHead, Tracked, TrackerFrame, TrackerJob, TrackerMessage, TrackerSetup
 from ..store.spheres import SphereDatabase
 from ..viewsphere.appearance import Appearance
 from ..viewsphere.enrolled_people import EnrolledPeople
@@ -21,7 +23,6 @@ from ..viewsphere.reading import Follower
 from ..vision.embedding import Embedder
 from ..vision.yunet import YuNet
 
-_CONFIDENCE_STEP = 0.15  # A smaller change is not worth an event.
 _MOST_VIEWS = 48  # Of each enrolled person. More only slows the start.
 
 
@@ -39,7 +40,8 @@ class HeadTracker:
             with SphereDatabase(setup.people) as database:
                 for name in database.chosen(None):
                     self.enrol(name, _spread_views(database, name))
-        self._begin(1)
+        self.begin(1)
+        self._is_new = True
 
     def enrol(self, name: str, views: Sequence[View]) -> None:
         """Tracks that begin from now on may get this name."""
@@ -48,46 +50,49 @@ class HeadTracker:
             self._known.enrol(name, [self._finder.in_view(view) for view in views], labels_deg)
 
     def feed(self, message: TrackerMessage) -> Iterator[TrackerMessage]:
-        if isinstance(message, Begin):
-            self._begin(message.first_number)
-            message = Tracked(people=list(self._known.people))
-        yield self.track(message) if isinstance(message, TrackerFrame) else message
+        if not isinstance(message, TrackerJob):
+            yield message
+            return
+        if self._is_new:
+            self.begin(message.first_number)
+            self._is_new = False
+        tracked = self.track(message.frame) if message.frame else Tracked(people=list(self._known.people))
+        yield replace(tracked, span=message.span)
 
     def track(self, frame: TrackerFrame) -> Tracked:
-        stamp = {
-            "source": self._setup.source,
-            "time_s": frame.time_s,
-            "pts_s": frame.pts_s,
-            "wall_s": frame.wall_s,
-        }
-
-        def label(head: Head, who: Who, state: Literal["new", "update", "end"]) -> Label:
-            said = {"person": who.person, "name": who.name, "confidence": who.confidence}
-            return Label(**stamp, track=head.track, state=state, box=_box(head), **said)
-
+        stamp = Stamp(self._setup.source, frame.time_s, frame.pts_s, frame.wall_s)
         tracked = Tracked()
         for head in self._heads.step(frame.picture, frame.time_s):
             del self._labels[head]
-            tracked.labels.append(label(head, self._roll_call.leave(head), "end"))
-        for head, who in self._roll_call.call([head for head in self._heads.current if head.visible]):
-            last = self._labels.get(head)
-            same = last and (last.name, last.person) == (who.name, who.person)
-            if not (last and same and abs(last.confidence - who.confidence) < _CONFIDENCE_STEP):
-                last = self._labels[head] = label(head, who, "update" if last else "new")
-                tracked.labels.append(last)
-            yaw_deg, tilt_deg = head.pose_deg.tolist()
-            pose = Pose(**stamp, track=head.track, yaw_deg=yaw_deg, tilt_deg=tilt_deg, box=_box(head))
+            tracked.labels.append(
+                stamp.label("end", head.track, _label(self._assignment.leave(head)), _box(head))
+            )
+        for head, who in self._assignment.call([head for head in self._heads.current if head.visible]):
+            told, label = self._labels.get(head), _label(who)
+            if told is None or is_news(told[0], label):
+                told = self._labels[head] = (
+                    label,
+                    stamp.label("update" if told else "new", head.track, label, _box(head)),
+                )
+                tracked.labels.append(told[1])
+            pose, last = stamp.pose(head.track, head.pose_deg.tolist(), _box(head)), told[1]
             face = {"box_px": tuple(head.face.box_px.tolist()), "score": head.face.score}
             tracked.heads.append(SeenHead(pose=pose, label=last, chances=who.evidence.chances, **face))
         return tracked
 
-    def _begin(self, first_number: int) -> None:
+    def begin(self, first_number: int = 1) -> None:
+        """Forgets every head, and keeps the enrolled people."""
+
         def follower() -> Follower:
             return Follower(self._known.reader, kalman=self._setup.kalman, zero=self._setup.zero)
 
         self._heads = Heads(self._finder, self._known.shipped, follower, first_number)
-        self._roll_call = IdentityAssignment(self._known, self._setup.enrolling, first_number)
-        self._labels: dict[Head, Label] = {}
+        self._assignment = IdentityAssignment(self._known, self._setup.enrolling, first_number)
+        self._labels: dict[Head, tuple[TrackLabel, Label]] = {}
+
+
+def _label(who: Who) -> TrackLabel:
+    return TrackLabel(person=who.person, guess=who.name, confidence=who.confidence, accepted=bool(who.name))
 
 
 def _box(head: Head) -> Box:

@@ -7,15 +7,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from ..app.spheres.exchange import read_picture
-from ..naming.namer import name_programmes
+from ..drivers.picture_files import read_picture
+from ..naming.namer import Namer
 from ..protocol.errors import InputError
 from ..protocol.messages import Crop, Settings
 from ..protocol.records import Array
 from ..protocol.records.analysis import DescribedFace, Track
 from ..protocol.records.dialogue import Dialogue
-from ..protocol.records.identities import Gallery, Programme, Prototype
-from ..store.gallery import Sight
+from ..protocol.records.identities import Gallery, Programme, Prototype, Sight
 from ..vision.crops import cut_head, face_quality
 from ..vision.descriptors import describe, located, thumbnail
 from ..vision.embedding import Embedder
@@ -23,7 +22,7 @@ from ..vision.locator import Locator
 from ..vision.resampling import resized
 from .detector_shard import open_detector
 
-# The longer side at which to look, for a portrait, a tight crop and a distant figure.
+# The longer side at which to look, for a prototype, a tight crop and a distant figure.
 _SIDES_PX = (480, 160, 1280)
 _MARGIN = 0.2  # A detector needs to see round a face.
 _SURE = 0.7  # Of a detector's score.
@@ -78,17 +77,17 @@ class PhotoReader:
         return cut_head(picture, box, faces.points[best] * stretch - corner, 0.0, quality)
 
 
-def portrait_of(face: DescribedFace) -> tuple[Prototype, Sight]:
-    [person] = name_programmes([slide_show([face])])[1].people
-    [portrait] = person.portraits.values()
-    return portrait, Sight(None, face.thumbnail, face.quality)
+def prototype_of(face: DescribedFace) -> tuple[Prototype, Sight]:
+    [person] = Namer().name([slide_show([face])]).gallery.people
+    [prototype] = person.prototypes.values()
+    return prototype, Sight(None, face.thumbnail, face.quality)
 
 
-def recognise(faces: Sequence[DescribedFace], memory: Gallery) -> int | None:
+def recognise(faces: Sequence[DescribedFace], gallery: Gallery) -> int | None:
     """The known person whom naming takes most of these faces for."""
-    [labels], _ = name_programmes([slide_show(faces)], memory=memory)
+    [labels] = Namer().name([slide_show(faces)], gallery).labels
     [(person, votes)] = Counter(label.person for label in labels.tracks).most_common(1)
-    return person if 2 * votes > len(faces) and any(known.id == person for known in memory.people) else None
+    return person if 2 * votes > len(faces) and any(known.id == person for known in gallery.people) else None
 
 
 def slide_show(faces: Sequence[DescribedFace]) -> Programme:
@@ -100,8 +99,6 @@ def slide_show(faces: Sequence[DescribedFace]) -> Programme:
             times_s=np.array([0.0, 1.0]) + _SLIDE_S * index,
             boxes=boxes,
             yaw_deg=still + face.yaw_deg,
-            lips=still,
-            speaking=still,
             faces=[face],
         )
         for index, face in enumerate(faces)

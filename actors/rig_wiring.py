@@ -1,104 +1,41 @@
-"""Hosts the rig's actors, in threads or in Ray, joined by ZeroMQ.
+"""Runs the lab's stages on the ordinary pipeline: the rig's driver with its recorder, and the head tracker.
 
-driver -> caller                 with open_rig(setup) as rig:
-driver -> recorder <-> caller        for message in rig: ...
+driver -> caller                  with open_rig(setup) as rig:
+driver -> recorder <-> caller         for message in rig: ...
 """
 
-import logging
-import secrets
-import threading
+import time
+from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from ..protocol.errors import InputError, OnscreenError
-from ..protocol.rig import CaptureNews, CaptureSetup, CaptureState, Order, RigEnd, RigMessage, RigSetup
-from ..protocol.rig_channel import Inbox, Outbox
-from ..protocol.transport.channel import local_endpoint
-from . import rig_driver, sphere_recorder
-from .engines.opening import open_pipeline
+from ..protocol.event_builder import Stamp
+from ..protocol.events import Label
+from ..protocol.messages import Failure
+from ..protocol.rig import (
+    CaptureSetup,
+    Order,
+    RigEnd,
+    RigJob,
+    RigSettings,
+    RigSetup,
+    Tracked,
+    TrackerFrame,
+    TrackerJob,
+    TrackerSetup,
+)
+from .engines.jobs import Interruption, Jobs, error_of
+from .engines.opening import Kind, open_pipeline
 from .engines.pipeline import Layout, Link, Pipeline
-from .engines.ray_local import private_folder
-from .engines.threads import one_thread
-
-log = logging.getLogger(__name__)
 
 WAKE_S = 0.1
-
-
-class RigPlan(Struct, kw_only=True):
-    setup: RigSetup
-    capture: CaptureSetup | None
-    recorder: str  # Endpoints.
-    caller: str
-
-
-class _Actor:
-    """Serves in a thread from the moment it is made, so an actor that Ray replaces just carries on."""
-
-    def __init__(self, plan: RigPlan) -> None:
-        self._plan, self._stopping = plan, threading.Event()
-        self._thread = threading.Thread(target=self._run, name=type(self).__name__, daemon=True)
-        self._thread.start()
-
-    def feed(self, message: Any) -> Iterator[Any]:
-        yield message
-
-    def close(self) -> None:
-        self._stopping.set()
-        self._thread.join(10)
-
-    def _run(self) -> None:
-        with closing(Outbox(self._onward())) as outbox:
-            try:
-                self._serve(outbox)
-            except Exception as error:
-                log.debug("%s failed", self._thread.name, exc_info=True)
-                known = isinstance(error, OnscreenError)
-                end = RigEnd(cause=str(error) if known else f"{self._thread.name} failed: {error!r}")
-                if isinstance(error, InputError):
-                    end = RigEnd(subject=error.subject, cause=error.cause)
-                self._deliver(outbox, end)
-
-    def _deliver(self, outbox: Outbox, message: Struct) -> None:
-        while not outbox.offer(message, WAKE_S) and not self._stopping.is_set():
-            pass
-
-    def _onward(self) -> str:
-        return self._plan.caller
-
-    def _serve(self, outbox: Outbox) -> None:
-        raise NotImplementedError
-
-
-class RigDriver(_Actor):
-    def _onward(self) -> str:
-        return self._plan.recorder if self._plan.capture else self._plan.caller
-
-    def _serve(self, outbox: Outbox) -> None:
-        rig_driver.RigDriver(self._plan.setup, outbox, self._stopping).serve()
-
-
-class SphereRecorder(_Actor):
-    def _serve(self, outbox: Outbox) -> None:
-        assert self._plan.capture is not None
-        with closing(Inbox(self._plan.recorder, RigMessage | Order | RigEnd)) as inbox:
-            with closing(sphere_recorder.SphereRecorder(self._plan.capture)) as recorder:
-                end = self._record(recorder, inbox, outbox)
-            self._deliver(outbox, end)  # Only now is the last of a sequence on the disk.
-
-    def _record(self, recorder: sphere_recorder.SphereRecorder, inbox: Inbox, outbox: Outbox) -> RigEnd:
-        while not self._stopping.is_set():
-            for news in recorder.feed(inbox.receive(WAKE_S)):
-                if isinstance(news, RigEnd):
-                    return news
-                if isinstance(news, CaptureState):
-                    outbox.offer(news)
-                else:
-                    self._deliver(outbox, news)
-        return RigEnd()
+_CLOSING_S = 10.0
+_DRIVER = Link("onscreen.actors.rig_driver:RigDriver")
+_RECORDER = Link("onscreen.actors.sphere_recorder:SphereRecorder")
+_TRACKER = Link("onscreen.actors.head_tracker:HeadTracker")
 
 
 class Rig:
@@ -107,47 +44,97 @@ class Rig:
     It ends with a replay or a capture, and raises what an actor could not get past.
     """
 
-    def __init__(self, inbox: Inbox, orders: Outbox | None, pipeline: Pipeline | None) -> None:
-        self._pipeline = pipeline
-        self._inbox, self._orders, self._lock = inbox, orders, threading.Lock()
+    def __init__(self, pipeline: Pipeline, capturing: bool) -> None:
+        self._pipeline, self._capturing = pipeline, capturing
+        self._orders: deque[Order] = deque()
+        self._jobs: Jobs[str] = Jobs(pipeline, endless=True)
+        self._jobs.submit("rig", RigJob)
 
     def __iter__(self) -> Iterator[Any]:
-        while not isinstance(message := self._inbox.receive(WAKE_S), RigEnd):
-            if message is None and self._pipeline:
-                self._pipeline.receive(0)  # Has a dead actor replaced, and raises if Ray itself is dead.
-            yield message
-        if message.cause is not None:
-            raise (
-                InputError(message.subject, message.cause)
-                if message.subject
-                else OnscreenError(message.cause)
-            )
+        while "rig" in self._jobs:
+            while self._orders:
+                self._pipeline.tell(self._orders.popleft())
+            message = self._jobs.receive(WAKE_S)[1]
+            if isinstance(message, RigEnd | Failure):
+                self._jobs.cancel("rig")
+            if isinstance(message, Failure):
+                raise error_of(message)
+            if not isinstance(message, RigEnd):
+                yield None if isinstance(message, RigJob | Interruption) else message
 
     def order(self, order: Order) -> bool:
-        """Any thread may call it. False if the recorder is not listening."""
-        with self._lock:
-            return self._orders is not None and self._orders.offer(order, 2)
+        """Any thread may call it. False if no recorder is listening."""
+        if listening := self._capturing and "rig" in self._jobs:
+            self._orders.append(order)
+        return listening
+
+    def close(self) -> None:
+        """Waits for the recorder to save, and for the driver to put its devices and its file in order."""
+        deadline_s = time.monotonic() + _CLOSING_S
+        if self.order(Order(action="finish")):
+            any(time.monotonic() > deadline_s for _ in self)
+        self._jobs.cancel("rig")
+        while not self._pipeline.has_room() and time.monotonic() < deadline_s:
+            self._pipeline.receive(WAKE_S)
 
 
 @contextmanager
 def open_rig(setup: RigSetup, capture: CaptureSetup | None = None, engine: str = "inline") -> Iterator[Rig]:
-    """Everything has stopped when the block is left. Any engine but "ray" means threads."""
-    actors = [RigDriver, *[SphereRecorder] * bool(capture)]
-    with ExitStack() as stack:
-        if engine == "ray":
-            folder = stack.enter_context(private_folder())
-            recorder, caller = local_endpoint(folder), local_endpoint(folder)
-        else:
-            recorder, caller = (f"inproc://{secrets.token_hex(8)}" for _ in range(2))
-        inbox = stack.enter_context(closing(Inbox(caller, RigMessage | CaptureNews | RigEnd)))
-        plan = RigPlan(setup=setup, capture=capture, recorder=recorder, caller=inbox.endpoint)
-        orders = stack.enter_context(closing(Outbox(recorder))) if capture else None
-        if engine == "ray":
-            chain = tuple(Link(f"{__name__}:{actor.__name__}") for actor in actors)
-            pipeline = stack.enter_context(open_pipeline("ray", Layout(chain=chain, sources=1), plan))
-        else:
-            pipeline = None
-            stack.enter_context(one_thread())
-            for actor in actors:
-                stack.enter_context(closing(actor(plan)))
-        yield Rig(inbox, orders, pipeline)
+    """Everything has stopped when the block is left. Any engine but "ray" means this process."""
+    chain = (_DRIVER, _RECORDER) if capture else (_DRIVER,)
+    layout = Layout(chain=chain, messages="onscreen.protocol.rig:RigStageMessage", sources=1)
+    with open_pipeline(_kind(engine), layout, RigSettings(setup=setup, capture=capture)) as pipeline:
+        rig = Rig(pipeline, capture is not None)
+        try:
+            yield rig
+        finally:
+            rig.close()
+
+
+class HostedTracker:
+    """Each frame is a job, which goes in when the last is answered. Every track that begins also ends."""
+
+    def __init__(self, pipeline: Pipeline, source: str) -> None:
+        self._jobs: Jobs[str] = Jobs(pipeline)
+        self._open: dict[int, Label] = {}
+        self._last_number = 0
+        self._stamp = Stamp(source, 0.0, None, 0.0)
+        self.people = self._ask(None).people
+
+    def track(self, frame: TrackerFrame) -> Tracked:
+        self._stamp = Stamp(self._stamp.source, frame.time_s, frame.pts_s, frame.wall_s)
+        tracked = self._ask(frame)
+        for label in tracked.labels:
+            self._open.pop(label.track, None)
+            self._last_number = max(self._last_number, label.track, label.person)
+        self._open |= {seen.label.track: replace(seen.label, box=seen.pose.box) for seen in tracked.heads}
+        return tracked
+
+    def is_open(self, track: int | None) -> bool:
+        return track in self._open
+
+    def finish(self) -> list[Label]:
+        labels, self._open = self._open.values(), {}
+        return list(map(self._stamp.ending, labels))
+
+    def _ask(self, frame: TrackerFrame | None) -> Tracked:
+        ended: list[Label] = []  # The tracks of an actor that has died.
+        self._jobs.submit("frame", lambda: TrackerJob(frame=frame, first_number=self._last_number + 1))
+        while not isinstance(answer := self._jobs.receive(1.0)[1], Tracked):
+            if isinstance(answer, Failure):
+                raise error_of(answer)
+            if isinstance(answer, Interruption):
+                ended += self.finish()
+        self._jobs.finish("frame")
+        return replace(answer, labels=ended + answer.labels)
+
+
+@contextmanager
+def open_tracker(setup: TrackerSetup, engine: str = "inline") -> Iterator[HostedTracker]:
+    layout = Layout(chain=(_TRACKER,), messages="onscreen.protocol.rig:TrackerMessage", sources=1)
+    with open_pipeline(_kind(engine), layout, setup) as pipeline:
+        yield HostedTracker(pipeline, setup.source)
+
+
+def _kind(engine: str) -> Kind:
+    return "ray" if engine == "ray" else "inline"

@@ -14,10 +14,15 @@ from ..drivers.picture import Reducer
 from ..drivers.sound import Loudness
 from ..drivers.video_decoding import Decoded, Picture
 from ..drivers.video_spans import SOUND_LAG_S
-from ..protocol.messages import Run, RunInfo
+from ..protocol.messages import Pictures, Run, RunInfo
 from ..protocol.records import Array
 from ..protocol.records.analysis import SOUND_RATE_HZ
 from ..vision.cuts import LOOK_AHEAD, CutDetector
+
+RUN_S = 2.0
+KEY_EVERY_S = 0.5
+_SOUND_LEAD_S = 0.25  # Lips lead the sound, so it is worth having a little more.
+_ROUNDING_S = 0.002  # Matroska keeps whole milliseconds.
 
 
 @dataclass(slots=True)
@@ -84,12 +89,6 @@ class FrameReducer:
         return self._undecided[place].grey
 
 
-RUN_S = 2.0
-KEY_EVERY_S = 0.5
-_SOUND_LEAD_S = 0.25  # Lips lead the sound, so it is worth having a little more.
-_ROUNDING_S = 0.002  # Matroska keeps whole milliseconds.
-
-
 class Runs:
     """Feed it one span's decoded frames, of picture and sound, each kind in order of time.
 
@@ -97,6 +96,7 @@ class Runs:
     sound until the picture is `sound_wait_s` further on. If that is None, a run takes what sound there is,
     and later runs bring the rest. A frame is left out where those round it are within `step_s` of each other.
     `look_ahead` is the cut detector's. Whatever is appended to `notes` leaves with the next run.
+    With `samples`, runs carry the sound itself, and not only its loudness.
     """
 
     def __init__(
@@ -108,6 +108,7 @@ class Runs:
         step_s: float = 0.0,
         sound_wait_s: float | None = SOUND_LAG_S,
         look_ahead: int = LOOK_AHEAD,
+        samples: bool = False,
     ) -> None:
         self.notes: list[str] = []
         self._span = span
@@ -116,7 +117,7 @@ class Runs:
         self._step_s = step_s
         self._sound_wait_s = sound_wait_s
         self._source = FrameReducer(look_ahead)
-        self._loudness = Loudness()
+        self._loudness = Loudness(samples)
         self._frames: list[ReducedFrame] = []  # The open run
         self._keys: list[int] = []
         self._between_s: list[float] = []
@@ -219,7 +220,9 @@ class Runs:
         self.notes.clear()
         self._between_s.clear()
         colour = [frames[key].make_colour() for key in keys]
-        return Run(info=info, grey=[frame.grey for frame in frames], keys=keys, colour=colour)
+        return Run(
+            info=info, pictures=Pictures(grey=[frame.grey for frame in frames], keys=keys, colour=colour)
+        )
 
     def _sound_so_far(self, first: int, start_s: float, end_s: float) -> tuple[int, int]:
         """A multiplex sends sound up to a second after its picture. After an outage, the gap is left out."""

@@ -1,38 +1,34 @@
-"""The speaker detector: turns each tracklet's mouth crops into evidence that it speaks."""
+"""The speaker detector: turns each tracklet's mouth crops into an observation of whether it speaks."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
-from ..protocol.messages import Failure, Findings, Message, Settings
+from ..protocol.evidence import MOUTH
+from ..protocol.messages import Findings
+from ..protocol.records.analysis import Observation
 from ..vision.speaking import SpeakingJudge, frames_to_measure, measure_lips
+from .stage import RunStage
 
 
-class SpeakerDetector:
-    def __init__(self, settings: Settings) -> None:
-        self._judges: defaultdict[str | None, SpeakingJudge] = defaultdict(SpeakingJudge)
+class SpeakerDetector(RunStage[SpeakingJudge]):
+    def new_state(self) -> SpeakingJudge:
+        return SpeakingJudge()
 
-    def feed(self, message: Message) -> Iterator[Message]:
-        if isinstance(message, Findings):
-            self._judge(message)
-        elif isinstance(message, Failure):
-            self._judges.pop(message.span, None)
-        yield message
-
-    def _judge(self, findings: Findings) -> None:
-        judge = self._judges[findings.info.span]
-        judge.hear(findings.info.sound)
+    def observe(self, findings: Findings, state: SpeakingJudge) -> Iterator[Observation]:
+        state.hear(findings.info.sound)
         for tracklet in findings.tracklets:
             assert tracklet.mouths is not None
-            times_s = findings.info.times_s[tracklet.frames]
-            frames = frames_to_measure(times_s)
-            lips, jaw_px = measure_lips(tracklet.mouths[frames], tracklet.yaw_deg[frames])
-            speaking = judge.judge(tracklet.track, times_s[frames], lips, jaw_px)
-            next_measured = frames.searchsorted(np.arange(len(times_s)))
-            tracklet.lips, tracklet.speaking = lips[next_measured], speaking[next_measured]
+            frames = frames_to_measure(findings.info.times_s[tracklet.frames])
+            times_s = findings.info.times_s[tracklet.frames][frames]
+            motion, jaw_px = measure_lips(tracklet.mouths[frames], tracklet.yaw_deg[frames])
+            values = np.column_stack(
+                [motion, state.judge(tracklet.track, times_s, motion, jaw_px, tracklet.piece)]
+            )
             tracklet.mouths = None
+            start_s, end_s = times_s[[0, -1]].tolist()
+            yield Observation(
+                kind=MOUTH, start_s=start_s, end_s=end_s, track=tracklet.track, times_s=times_s, values=values
+            )
         for track in findings.ended:
-            judge.forget(track)
-        if findings.info.ends_span:
-            del self._judges[findings.info.span]
+            state.forget(track)

@@ -5,18 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..protocol.errors import InputError
+from ..protocol.messages import Failure
 from ..protocol.records.spheres import CELLS, View
 from ..protocol.rig import (
     CaptureNews,
-    CaptureSetup,
     CaptureState,
     Facing,
     HeadModel,
     Order,
     RigEnd,
     RigFrame,
-    RigMessage,
-    RigStatus,
+    RigSettings,
+    RigStageMessage,
+    Samples,
     Saved,
 )
 from ..store.spheres import SphereDatabase
@@ -30,8 +31,10 @@ _LAST_CELL_S = 0.5  # Time for the last cell to get a better frame than its firs
 
 
 class SphereRecorder:
-    def __init__(self, setup: CaptureSetup) -> None:
-        self._setup = setup
+    def __init__(self, settings: RigSettings) -> None:
+        assert settings.capture is not None
+        self._setup = setup = settings.capture
+        self._finished = False
         self._database = SphereDatabase(setup.database, create=True)
         self._capture = Capture(setup.calibration, self._database.qualities(setup.subject))
         self._finder = HeadFinder(setup.calibration, YuNet(setup.detector_path))
@@ -43,19 +46,22 @@ class SphereRecorder:
         self._sequence_frames: int | None = None  # None unless one is being recorded.
         self._unsaved: list[View] = []
 
-    def feed(self, message: RigMessage | Order | RigEnd) -> Iterator[CaptureNews | RigEnd]:
+    def feed(self, message: RigStageMessage) -> Iterator[RigStageMessage]:
+        if self._finished:
+            return
         if isinstance(message, RigFrame):
-            yield from self._take(message)
-        elif isinstance(message, RigStatus | RigEnd):
-            yield message
+            news = self._take(message)
         elif isinstance(message, Order):
-            yield from self._obey(message)
-
-    def close(self) -> None:
-        try:
-            self._end_sequence()
-        finally:
-            self._database.close()
+            news = self._obey(message)
+        else:
+            news = () if isinstance(message, Samples) else (message,)
+        for each in news:
+            if isinstance(each, RigEnd | Failure):
+                self._end_sequence()  # The end is told only when all is on the disk.
+            if isinstance(each, RigEnd):
+                self._finished = True
+                self._database.close()
+            yield each
 
     def _obey(self, order: Order) -> Iterator[RigEnd]:
         if order.action == "correct" and order.marks_px and self._finder.facing:

@@ -14,7 +14,14 @@ from ..drivers.streams.items import Arrival, Caption, Item, Notice
 from ..drivers.streams.sources import Source
 from ..drivers.streams.stream import Stream
 from ..drivers.video_decoding import Picture
-from ..protocol.live_messages import LineUpdate, LiveInfo, LiveMessage, LiveRun, SourceStatus, StreamJob
+from ..protocol.live_messages import (
+    LineUpdate,
+    LiveInfo,
+    LiveMessage,
+    LiveRun,
+    SourceStatus,
+    StreamJob,
+)
 from ..protocol.messages import Run, Settings
 from ..protocol.records import Array
 from ..vision.resampling import resized
@@ -26,41 +33,43 @@ _HURRIED_RUN_S = 0.4
 _HURRY_S = 0.12  # some detections, since longer runs have fewer;
 _DROP_S, _CAUGHT_UP_S = 0.7, 0.1  # the pictures, until it has caught up;
 _SKIP_S = 1.5  # and their decoding, until a key frame.
-_BULLETIN_S = 0.5
+_STATUS_S = 0.5
 _PREVIEW_WIDTH_PX = 640
 
 
 class LiveSource:
     def __init__(self, settings: Settings) -> None:
-        pass
+        self._samples = settings.needs("sound")
 
     def feed(self, message: LiveMessage) -> Iterator[LiveMessage]:
         if isinstance(message, StreamJob):
-            yield from _Playing(message).play()
+            yield from _Playing(message, self._samples).play()
         else:
             yield message
 
 
 class _Playing:
-    def __init__(self, job: StreamJob) -> None:
+    def __init__(self, job: StreamJob, samples: bool) -> None:
         self._job = job
         paths = (Path(path) if path else None for path in (job.subtitles, job.script, job.aliases))
         self._transcript = Transcript(*paths, timing=job.timing)
-        self._transcript.skip_to(job.opening.start_s)
+        self._transcript.skip_to(job.resume_point.start_s)
         self._text: LineUpdate | None = None
-        self._runs = Runs(job.span, run_s=RUN_S, opening_run_s=0, sound_wait_s=None, look_ahead=0)
+        self._runs = Runs(
+            job.span, run_s=RUN_S, opening_run_s=0, sound_wait_s=None, look_ahead=0, samples=samples
+        )
         # A file is taken up again by reading on to its place, so from there its pace is kept here.
-        self._resuming = job.opening.is_file and job.opening.start_s > 0
+        self._resuming = job.resume_point.is_file and job.resume_point.start_s > 0
         self._resumed_wall_s: float | None = None
-        self._shift_s = 0.0 if job.opening.is_file else job.opening.start_s
+        self._shift_s = 0.0 if job.resume_point.is_file else job.resume_point.start_s
         self._stream = Stream(
-            Source(job.opening.source, job.kind, job.location, job.shown),
+            Source(job.resume_point.source, job.kind, job.location, job.shown),
             speed=math.inf if self._resuming else job.speed,
             most_delay_s=_SKIP_S,
             caption_channel=None if job.subtitles else job.caption_channel,
         )
         self._stamps: dict[float, tuple[float, float]] = {}
-        self._now_s = job.opening.start_s
+        self._now_s = job.resume_point.start_s
         self._size_px = (0, 0)
         self._dropping, self._dropped = False, 0
         self._explained_shed, self._sent_s = 0, 0.0
@@ -70,12 +79,12 @@ class _Playing:
         yield from self._send(self._runs.pause())  # So that the first frame goes out alone, as after a cut.
         with self._stream as stream:
             while not stream.ended:
-                for item in stream.read(_BULLETIN_S):
+                for item in stream.read(_STATUS_S):
                     yield from self._take(item)
-                if time.monotonic() - self._sent_s > _BULLETIN_S:
-                    yield self._bulletin()
+                if time.monotonic() - self._sent_s > _STATUS_S:
+                    yield self._status()
         self._text = self._text or self._transcript.take(self._now_s)
-        yield self._bulletin()
+        yield self._status()
         yield from self._send(self._runs.flush())
 
     def _take(self, item: Item) -> Iterator[LiveMessage]:
@@ -86,7 +95,9 @@ class _Playing:
                 yield from self._send(
                     self._runs.feed(samples._replace(time_s=samples.time_s + self._shift_s))
                 )
-            case Caption((start_s, end_s, text), final) if end_s + self._shift_s >= self._job.opening.start_s:
+            case Caption((start_s, end_s, text), final) if (
+                end_s + self._shift_s >= self._job.resume_point.start_s
+            ):
                 self._transcript.hear(
                     (start_s + self._shift_s, end_s + self._shift_s, text), final, self._now_s
                 )
@@ -95,35 +106,35 @@ class _Playing:
             case Notice(state, detail) if state != "ended":
                 if state in ("stalled", "reconnecting", "shed"):
                     yield from self._send(self._runs.pause())
-                yield self._bulletin(state, detail)
+                yield self._status(state, detail)
 
     def _see(self, picture: Picture, pts_s: float, wall_s: float) -> Iterator[LiveMessage]:
         if self._resuming:
-            if picture.time_s < self._job.opening.start_s:
+            if picture.time_s < self._job.resume_point.start_s:
                 return
             wall_s = self._await_turn(picture.time_s)
         delay_s = time.time() - wall_s
         self._now_s = picture.time_s
-        if delay_s > _DROP_S and not self._dropping and self._job.opening.paced:
+        if delay_s > _DROP_S and not self._dropping and self._job.resume_point.paced:
             self._dropping = True
             yield from self._send(self._runs.pause())
-            yield self._bulletin("shed", f"Naming is {delay_s:.1f} s behind; dropping pictures.")
+            yield self._status("shed", f"Naming is {delay_s:.1f} s behind; dropping pictures.")
         self._dropping &= delay_s > _CAUGHT_UP_S
         if self._dropping:
             self._dropped += 1
             return
         if self._shed != self._told_shed:
-            yield self._bulletin()
+            yield self._status()
         self._stamps[picture.time_s] = pts_s, wall_s
         self._picture = picture
-        self._runs.run_s = _HURRIED_RUN_S if delay_s > _HURRY_S and self._job.opening.paced else RUN_S
+        self._runs.run_s = _HURRIED_RUN_S if delay_s > _HURRY_S and self._job.resume_point.paced else RUN_S
         yield from self._send(self._runs.feed(picture))
 
     def _await_turn(self, time_s: float) -> float:
-        if not self._job.opening.paced:
+        if not self._job.resume_point.paced:
             return time.time()
         self._resumed_wall_s = self._resumed_wall_s or time.time()
-        due_s = self._resumed_wall_s + (time_s - self._job.opening.start_s) / self._job.speed
+        due_s = self._resumed_wall_s + (time_s - self._job.resume_point.start_s) / self._job.speed
         time.sleep(min(max(due_s - time.time(), 0), _SKIP_S))
         return min(due_s, time.time())
 
@@ -140,19 +151,19 @@ class _Playing:
                 pts_s=[pts_s for pts_s, _ in stamps],
                 wall_s=[wall_s for _, wall_s in stamps],
                 size_px=self._size_px,
-                opening=self._job.opening if run.info.index == 0 else None,
+                resume_point=self._job.resume_point if run.info.index == 0 else None,
                 text=self._text,
-                preview=_preview(run.colour[-1]) if self._job.previews and run.colour else b"",
+                preview=_preview(run.pictures.colour[-1]) if self._job.previews and times_s else b"",
             )
             self._sent_s = time.monotonic()
-            yield LiveRun(info=info, grey=run.grey, keys=run.keys, colour=run.colour)
+            yield LiveRun(info=info, pictures=run.pictures)
             self._text = self._transcript.take(self._now_s)  # Aligned while the run is on its way.
 
     @property
     def _shed(self) -> int:
         return self._dropped + self._stream.frames_shed
 
-    def _bulletin(self, state: str = "", detail: str = "") -> SourceStatus:
+    def _status(self, state: str = "", detail: str = "") -> SourceStatus:
         self._sent_s, self._told_shed = time.monotonic(), self._shed
         return SourceStatus(span=self._job.span, state=state, detail=detail, frames_shed=self._shed)
 

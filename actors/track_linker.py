@@ -9,13 +9,14 @@ from ..vision.linking import Linker
 
 @dataclass
 class _Span:
-    linker: Linker = field(default_factory=Linker)
+    linker: Linker
     next_index: int = 0
     early: dict[int, Findings] = field(default_factory=dict)
 
 
 class TrackLinker:
     def __init__(self, settings: Settings) -> None:
+        self._max_gap_s = settings.max_gap_s
         self._spans: dict[str, _Span] = {}
         self._failed: set[str | None] = set()  # A slower shard may still send their runs.
 
@@ -26,7 +27,7 @@ class TrackLinker:
         if not isinstance(message, Findings):
             yield message
         elif message.info.span not in self._failed:
-            span = self._spans.setdefault(message.info.span, _Span())
+            span = self._spans.setdefault(message.info.span, _Span(Linker(self._max_gap_s)))
             span.early[message.info.index] = message
             while findings := span.early.pop(span.next_index, None):
                 span.next_index += 1

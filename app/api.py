@@ -1,43 +1,18 @@
-"""The Python API for naming videos. The commands are thin layers over it."""
+"""The Python API for naming videos. The commands are thin layers over it. `NameOptions` has the options."""
 
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple, TypeAlias, TypedDict, Unpack
+from typing import Any, NamedTuple
 
 from ..protocol.errors import InputError, OnscreenError
-from ..vision.models.finding import DetectorChoice
 from .batch.file_names import Role
-from .batch.job import BatchJob, Choices, EngineChoice
+from .batch.job import BatchJob, check_options
 from .batch.manifest import read_manifest
 from .batch.pairing import find_episodes
 from .batch.season import Season
-from .batch.text import TextOptions
+from .options import NameOptions, PathLike
 from .results.result import Result
-
-PathLike: TypeAlias = str | os.PathLike[str]
-
-
-class Options(TypedDict, total=False):
-    """What `name`, `name_all` and `pair` take. Each is the option of `onscreen name` with the same name."""
-
-    subtitles: PathLike | None  # One video's file, or a folder to look in.
-    script: PathLike | None
-    search: bool  # For text beside and inside each video. True by default.
-    language: str | None
-    aliases: PathLike | None
-    frame_rate: float | None
-    retime: bool  # True by default.
-    gallery: PathLike | None
-    out: PathLike
-    method: str
-    detector: DetectorChoice
-    models: PathLike | None
-    engine: EngineChoice
-    cluster: str | None
-    publish: str | None
-    keys: PathLike | None
-    progress: bool
 
 
 class Pairing(NamedTuple):
@@ -48,7 +23,7 @@ class Pairing(NamedTuple):
     error: OnscreenError | None = None  # Why it cannot be named.
 
 
-def name(video: PathLike, **options: Unpack[Options]) -> Result:
+def name(video: PathLike, **options: Any) -> Result:
     """Names the faces in a video, and saves the result in `out/<video stem>/`.
 
     Without text, people are still tracked and grouped. A video that this folder already holds is
@@ -66,7 +41,7 @@ def name_all(
     *,
     manifest: PathLike | None = None,
     on_result: Callable[[Result], object] = lambda _: None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> Season:
     """Names videos, and folders of them, from the evidence of all. `on_result` gets each as it is saved.
 
@@ -79,7 +54,7 @@ def pair(
     videos: PathLike | Iterable[PathLike] = (),
     *,
     manifest: PathLike | None = None,
-    **options: Unpack[Options],
+    **options: Any,
 ) -> list[Pairing]:
     """The text that `name_all` would use for each video. It writes nothing."""
     run = _run(videos, manifest, options)
@@ -87,35 +62,14 @@ def pair(
     return paired + [Pairing(video, error=error) for video, error in run.failures.items()]
 
 
-def _run(videos: PathLike | Iterable[PathLike], manifest: PathLike | None, options: Options) -> BatchJob:
-    if unknown := options.keys() - Options.__optional_keys__:
-        raise TypeError(f"no such option: {', '.join(sorted(unknown))}")
+def _run(videos: PathLike | Iterable[PathLike], manifest: PathLike | None, given: dict[str, Any]) -> BatchJob:
+    options = NameOptions(**given)
     paths = [Path(video) for video in ([videos] if isinstance(videos, str | os.PathLike) else videos)]
     if not paths and not manifest:
         raise InputError("name", "give a video, a folder or a manifest")
-    search = options.get("search", True)
-    choices = Choices(
-        out=Path(options.get("out", "onscreen-out")),
-        text=TextOptions(
-            options.get("language"), _path(options.get("aliases")), options.get("frame_rate"), search
-        ),
-        gallery=_path(options.get("gallery")),
-        method=options.get("method", "joint"),
-        retime=options.get("retime", True),
-        detector=options.get("detector", "auto"),
-        models=_path(options.get("models")),
-        engine=options.get("engine", "auto"),
-        cluster=options.get("cluster"),
-        publish=options.get("publish"),
-        keys=_path(options.get("keys")),
-        progress=options.get("progress", False),
-    )
+    check_options(options)
     texts: dict[Role, Path] = {
-        role: path for role in ("subtitles", "script") if (path := _path(options.get(role)))
+        role: path for role in ("subtitles", "script") if (path := getattr(options, role))
     }
     listed = read_manifest(Path(manifest)) if manifest else []
-    return BatchJob(find_episodes(paths, listed, texts, choices.out, search=search), choices)
-
-
-def _path(path: PathLike | None) -> Path | None:
-    return Path(path) if path else None
+    return BatchJob(find_episodes(paths, listed, texts, options.out, search=options.search), options)

@@ -1,4 +1,4 @@
-"""Repeats work, such as saving, on a thread of its own, so that a slow or full disk holds up no label."""
+"""Publishes for `name`, `live` and `track`: each source's status beat, and a saved result as events."""
 
 import heapq
 import logging
@@ -6,17 +6,27 @@ import re
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Literal, Self
 
 from ..protocol.errors import OnscreenError
-from ..protocol.events import Event, Face, Faces, Label, Shot, Speech, Status
-from ..protocol.live_messages import LiveReport, SourceStatus, Stamp
+from ..protocol.event_builder import Stamp
+from ..protocol.events import Event
 from ..protocol.transport.publisher import Publisher
-from .results.result import Result
+
+if TYPE_CHECKING:
+    from .results.result import Result
+
+log = logging.getLogger(__name__)
+
+_BEAT_S = 0.5
+# The publisher waits for no one. At this pace its history covers a subscriber that stalls for 13 s.
+_EVENTS_PER_S = 5000
+_BURST = 250
+_CONNECTING_S = 0.7  # For subscribers that were waiting for the port to open.
 
 
 @contextmanager
@@ -46,15 +56,6 @@ def repeating(
         thread.join()
 
 
-log = logging.getLogger(__name__)
-
-BEAT_S = 0.5
-OVER = ("ended", "failed")
-_LASTING = ("stalled", "reconnecting", "restarting", *OVER)  # Other states are told once.
-_SILENT_S = 10.0
-_LOG_EVERY_S = 10.0
-
-
 @dataclass
 class Vitals:
     stamp: Stamp  # Of the last frame.
@@ -67,191 +68,121 @@ class Vitals:
     notices: Counter[str] = field(default_factory=Counter)
     worst_delay_s: float | None = None  # Since the last beat.
     seen_steady_s: float = 0.0
-    logged_steady_s: dict[str, float] = field(default_factory=dict)
 
 
-class Health:
-    def __init__(self, publisher: Publisher, sources: Iterable[str]) -> None:
-        self.sources = {name: Vitals(Stamp(name, 0.0, 0.0, 0.0)) for name in sources}
-        self._publisher = publisher
-        self._rejected = 0
+class StatusBeat:
+    """Within its `with` block, every source's `status` goes out twice a second, and at each change."""
 
-    @property
-    def is_well(self) -> bool:
-        """Every source that has not come to its end gives pictures."""
-        return all(vitals.state in ("running", "ended") for vitals in self.sources.values())
+    def __init__(self, publisher: Publisher, sources: Iterable[str] = ()) -> None:
+        self.sources = {name: Vitals(Stamp(name, 0.0, None, 0.0)) for name in sources}
+        self.publisher = publisher
+        self._lock = threading.RLock()  # Or a beat could repeat an old state after the new one.
+        self._beating = ExitStack()
 
-    def saw(self, source: str, seen: LiveReport) -> None:
-        vitals = self.sources[source]
-        if seen.faces:
-            first, last = seen.faces[0], seen.faces[-1]
-            vitals.stamp = Stamp(source, last.time_s, last.pts_s or 0.0, last.wall_s)
-            vitals.frames += len(seen.faces)
-            vitals.worst_delay_s = max(vitals.worst_delay_s or 0.0, time.time() - first.wall_s)
-            vitals.seen_steady_s = time.monotonic()
-            if vitals.state != "running":
-                vitals.state, vitals.detail = "running", ""
-                self._publish(vitals, "running", "")
-        if seen.lag_s is not None and abs(seen.lag_s - vitals.caption_lag_s) >= 0.5:
-            vitals.caption_lag_s = seen.lag_s
-            self.tell("retimed", f"The captions trail the speech by {seen.lag_s:.1f} s.", source)
+    def __enter__(self) -> Self:
+        self._beating.enter_context(repeating(self.beat, _BEAT_S, log.error))
+        return self
 
-    def heard(self, source: str, bulletin: SourceStatus) -> None:
-        vitals = self.sources[source]
-        vitals.frames_shed = bulletin.frames_shed
-        if bulletin.state in _LASTING:
-            vitals.state, vitals.detail = bulletin.state, bulletin.detail
-        if bulletin.state:
-            self.tell(bulletin.state, bulletin.detail, source)
+    def __exit__(self, *_: object) -> None:
+        self._beating.close()
+
+    def set(self, source: str, state: str, detail: str = "") -> None:
+        """A state that lasts, and so is repeated at each beat."""
+        with self._lock:
+            self.sources[source].state, self.sources[source].detail = state, detail
+            self.tell(state, detail, source)
 
     def tell(self, state: str, detail: str, source: str | None = None) -> None:
-        """Something that has happened to one source, or to all."""
+        """Something that has happened to one source, or to all. It is told once."""
         for vitals in [self.sources[source]] if source else self.sources.values():
             vitals.notices[state] += 1
             self._publish(vitals, state, detail)
-        first, now_s = self.sources[source or next(iter(self.sources))], time.monotonic()
-        # A lone source's failure is the command's, and is printed as that.
-        is_error = state == "failed" and len(self.sources) == 1
-        if not is_error and now_s >= first.logged_steady_s.get(state, -_LOG_EVERY_S) + _LOG_EVERY_S:
-            first.logged_steady_s[state] = now_s
-            log.info("%s", ": ".join(filter(None, (source, state, detail))))
+
+    def saw(self, frames: Sequence[Stamp]) -> None:
+        """These frames of one source have had their events."""
+        with self._lock:
+            vitals = self.sources[frames[0].source]
+            vitals.stamp, vitals.seen_steady_s = frames[-1], time.monotonic()
+            vitals.frames += len(frames)
+            vitals.worst_delay_s = max(vitals.worst_delay_s or 0.0, time.time() - frames[0].wall_s)
+            if vitals.state != "running":
+                vitals.state, vitals.detail = "running", ""
+                self._publish(vitals, "running", "")
 
     def beat(self) -> None:
-        if (rejected := self._publisher.rejected) != self._rejected:
-            self._rejected = rejected
-            self.tell("rejected", f"The publisher refused a peer: {self._publisher.last_rejection}")
-        for vitals in self.sources.values():
-            if (worst_s := vitals.worst_delay_s) is not None:
-                vitals.delay_s, vitals.worst_delay_s = worst_s, None
-            if vitals.state == "running" and time.monotonic() - vitals.seen_steady_s > _SILENT_S:
-                vitals.state, vitals.detail = "stalled", "No picture has come through."
-            self._publish(vitals, vitals.state, vitals.detail)
+        with self._lock:
+            for vitals in self.sources.values():
+                if (worst_s := vitals.worst_delay_s) is not None:
+                    vitals.delay_s, vitals.worst_delay_s = worst_s, None
+                self._publish(vitals, vitals.state, vitals.detail)
 
     def _publish(self, vitals: Vitals, state: str, detail: str) -> None:
-        source, time_s, pts_s, _ = vitals.stamp
-        self._publisher.publish(
-            Status(
-                source=source,
-                time_s=time_s,
-                pts_s=pts_s if vitals.frames else None,
-                state=state,
-                detail=detail,
-                delay_s=round(vitals.delay_s, 4),
-                frames_shed=vitals.frames_shed,
-            )
-        )
+        load = {"delay_s": round(vitals.delay_s, 4), "frames_shed": vitals.frames_shed}
+        self.publisher.publish(vitals.stamp.status(state=state, detail=detail, **load))
 
 
-# The publisher waits for no one. At this pace its history covers a subscriber that stalls for 13 s.
-_EVENTS_PER_S = 5000
-_BURST = 250
-_CONNECTING_S = 0.7  # For subscribers that were waiting for the port to open.
-_STATUS_EVERY_S = 0.8
+class ResultAnnouncer(StatusBeat):
+    """Tells subscribers of each result, as the events that a live run would have sent."""
 
-
-class Announcer:
-    """With no publisher, it does nothing."""
-
-    def __init__(self, publisher: Publisher | None) -> None:
-        self._publisher = publisher
-        self._sources: dict[Path, str] = {}
-        self._current: Status | None = None
-        self._lock = threading.Lock()
+    def __init__(self, publisher: Publisher) -> None:
+        super().__init__(publisher)
+        self._names: dict[Path, str] = {}
         self._ready_s = time.monotonic() + _CONNECTING_S
 
     def status(self, folder: Path, state: str, detail: str = "", time_s: float = 0.0) -> None:
-        """`folder` is the video's result folder, which names its source."""
-        if self._publisher:
-            time.sleep(max(self._ready_s - time.monotonic(), 0))
-            with self._lock:
-                status = Status(source=self._source(folder), time_s=time_s, state=state, detail=detail)
-                self._publisher.publish(status)
-                self._current = None if state in ("ended", "failed") else status
+        """`folder` is the video's result folder, which names its source. Only the latest video beats."""
+        time.sleep(max(self._ready_s - time.monotonic(), 0))
+        with self._lock:
+            source = self._source(folder)
+            self.sources = {source: Vitals(Stamp(source, time_s, None, 0.0))}
+            self.set(source, state, detail)
+            if state in ("ended", "failed"):
+                self.sources = {}
 
-    def result(self, result: Result) -> None:
-        if not self._publisher:
-            return
+    def result(self, result: "Result") -> None:
         self.status(result.folder, "running")
         for count, event in enumerate(events_of(result, self._source(result.folder)), 1):
-            self._publisher.publish(event)
+            self.publisher.publish(event)
             if count % _BURST == 0:
                 time.sleep(_BURST / _EVENTS_PER_S)
         self.status(result.folder, "ended", time_s=result.duration_s)
 
-    def beat(self) -> None:
-        with self._lock:
-            if self._publisher and (last := self._current):
-                self._publisher.publish(Status(source=last.source, time_s=last.time_s, state=last.state))
-
     def _source(self, folder: Path) -> str:
-        if folder not in self._sources:
+        if folder not in self._names:
             name = base = re.sub(r"[^\w-]+", "-", folder.name)[-58:].strip("-") or "video"
-            taken, number = set(self._sources.values()), 1
+            taken, number = set(self._names.values()), 1
             while name in taken:
                 name = f"{base}-{(number := number + 1)}"
-            self._sources[folder] = name
-        return self._sources[folder]
+            self._names[folder] = name
+        return self._names[folder]
 
 
-@contextmanager
-def announcing(endpoint: str | None, keys: Path | None) -> Iterator[Announcer]:
-    if endpoint is None:
-        yield Announcer(None)
-        return
-    with Publisher(endpoint, keys=keys) as publisher:
-        announcer, ended = Announcer(publisher), threading.Event()
-
-        def beat() -> None:
-            while not ended.wait(_STATUS_EVERY_S):
-                announcer.beat()
-
-        thread = threading.Thread(target=beat, name="status", daemon=True)
-        thread.start()
-        try:
-            yield announcer
-        finally:
-            ended.set()
-            thread.join()
-
-
-def events_of(result: Result, source: str) -> Iterator[Event]:
+def events_of(result: "Result", source: str) -> Iterator[Event]:
     """In order of time. Within a frame: its shot, new labels, its faces, and the labels that end there."""
     analysis = result.analysis
+    tracks = [analysis.tracks[named.id] for named in result.tracks]
 
-    def at(time_s: float) -> dict[str, Any]:
-        return {"source": source, "time_s": time_s, "pts_s": analysis.video.start_pts_s + time_s}
+    def at(time_s: float) -> Stamp:
+        return Stamp(source, time_s, analysis.video.start_pts_s + time_s, time.time())
 
-    def shots() -> Iterator[Event]:
-        for number, shot in enumerate(result.shots):
-            yield Shot(**at(shot.start_s), shot=number)
+    def labels(index: int, state: Literal["new", "end"]) -> Iterator[Event]:
+        for track in sorted(tracks, key=lambda track: track.times_s[index]):
+            label = result.labels.tracks[track.id]
+            yield at(float(track.times_s[index])).label(state, track.id, label, track.boxes[index])
 
-    def labels(index: int, state: Any) -> Iterator[Event]:
-        for named in sorted(result.tracks, key=lambda named: analysis.tracks[named.id].times_s[index]):
-            track = analysis.tracks[named.id]
-            yield Label(
-                **at(float(track.times_s[index])),
-                track=named.id,
-                person=named.person,
-                state=state,
-                name=named.name,
-                confidence=named.confidence,
-                box=tuple(track.boxes[index].tolist()),
-            )
-
-    def faces() -> Iterator[Event]:
-        frames: dict[float, list[Face]] = {time_s: [] for time_s in analysis.frame_times_s.tolist()}
-        for named in result.tracks:
-            track = analysis.tracks[named.id]
-            for time_s, box in zip(track.times_s.tolist(), track.boxes.tolist(), strict=True):
-                frames[time_s].append(Face(named.id, tuple(box)))
-        for time_s, shown in frames.items():
-            yield Faces(**at(time_s), faces=shown)
-
-    def speech() -> Iterator[Event]:
-        for line, track in zip(result.dialogue.lines, result.labels.line_tracks, strict=True):
-            if line.spoken and line.start_s < result.duration_s:
-                times: dict[str, Any] = {"start_s": line.start_s, "end_s": line.end_s} | at(line.start_s)
-                yield Speech(**times, speaker=line.speaker, text=line.text, track=track)
-
-    streams = shots(), labels(0, "new"), faces(), speech(), labels(-1, "end")
-    return heapq.merge(*streams, key=lambda event: event.time_s)
+    frames: dict[float, list[tuple[int, list[float]]]] = {
+        time_s: [] for time_s in analysis.frame_times_s.tolist()
+    }
+    for track in tracks:
+        for time_s, box in zip(track.times_s.tolist(), track.boxes.tolist(), strict=True):
+            frames[time_s].append((track.id, box))
+    shots = (at(shot.start_s).shot(number) for number, shot in enumerate(result.shots))
+    faces = (at(time_s).faces(boxes) for time_s, boxes in frames.items())
+    speech = (
+        at(line.start_s).speech(line, track)
+        for line, track in zip(result.dialogue.lines, result.labels.line_tracks, strict=True)
+        if line.spoken and line.start_s < result.duration_s
+    )
+    return heapq.merge(
+        shots, labels(0, "new"), faces, speech, labels(-1, "end"), key=lambda event: event.time_s
+    )

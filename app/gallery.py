@@ -45,17 +45,17 @@ def enrol(
     Without `name`, each folder is one person, and has their name. A photo that cannot be used is logged and
     skipped. If that leaves someone with none, InputError is raised once the others are saved.
     """
-    from ..actors.photos import PhotoReader, portrait_of, recognise
+    from ..actors.photos import PhotoReader, prototype_of, recognise
     from ..vision.models.finding import find_models
 
     people = _photos_by_person([photos] if isinstance(photos, str | os.PathLike) else photos, name)
     found = find_models(Path(models) if models else None, detector)
     reader, numbers, faceless = PhotoReader(found.settings()), [], []
-    memory, unnamed = Gallery(), set()
+    learnt, unnamed = Gallery(), set()
     if Path(gallery).exists():
         with GalleryFile(gallery, create=True) as opened:
             unnamed = {member.person for member in edits.members(opened) if not member.name}
-            memory = opened.load(found.identities) if unnamed else memory
+            learnt = opened.load(found.identities) if unnamed else learnt
     for person, paths in people.items():
         read = {}
         for path in paths:
@@ -67,10 +67,10 @@ def enrol(
                 log.warning("Skipping %s", plain(str(error)))
         if read:
             # Someone whom videos showed with no name would otherwise go on drawing their own faces.
-            seen = recognise(list(read.values()), memory) if unnamed else None
-            portraits = {key: portrait_of(face) for key, face in read.items()}
+            seen = recognise(list(read.values()), learnt) if unnamed else None
+            prototypes = {key: prototype_of(face) for key, face in read.items()}
             with GalleryFile(gallery, create=True) as opened, opened.writing():
-                numbers.append(edits.enrol(opened, person, portraits, found.identities))
+                numbers.append(edits.enrol(opened, person, prototypes, found.identities))
                 if seen and any(each.person == seen and not each.name for each in edits.members(opened)):
                     edits.merge(opened, seen, numbers[-1])
                     log.info(

@@ -1,60 +1,155 @@
-"""Options that several commands share."""
+"""The options of `name` and `live`, each declared once for the command line and for Python.
+
+It also has the pieces that every command's parser shares. Importing it must stay quick, for `--help`.
+"""
 
 import argparse
 import math
+import os
 from collections.abc import Callable
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, Literal, TypeAlias
 
+from ..protocol.errors import InputError
 from ..protocol.transport.addresses import DEFAULT_ENDPOINT
 
+PathLike: TypeAlias = str | os.PathLike[str]
 Parser: TypeAlias = argparse._ActionsContainer  # A parser, or one of its groups.
 
 
-def add_out(parser: Parser) -> None:
-    parser.add_argument(
-        "--out", type=Path, default=Path("onscreen-out"), metavar="DIR", help="default: onscreen-out"
+def _option(
+    value: Any, about: str, metavar: str | None = None, *, group: str = "", flag: str = "", **parsing: Any
+) -> Any:
+    """`value` is the default, and `parsing` goes to `add_argument`. One that is True has a flag `--no-…`."""
+    parsing |= {"action": "store_false"} if value is True else {"metavar": metavar}
+    return field(
+        default=value, metadata={"group": group, "flag": flag, "parsing": {"help": about, **parsing}}
     )
 
 
-def add_models(parser: Parser) -> None:
-    parser.add_argument(
-        "--models", type=Path, metavar="DIR", help="a folder to look in first for model files"
-    )
+def _path(about: str, metavar: str = "FILE", *, value: Path | None = None, group: str = "") -> Any:
+    return _option(value, about, metavar, group=group, type=Path)
 
 
-def add_engine(parser: Parser) -> None:
-    parser.add_argument(
-        "--engine",
-        choices=["auto", "inline", "ray"],
-        default="auto",
-        help="one process, or a Ray actor for each stage; auto takes Ray only for a large job",
-    )
-
-
-def add_detector(parser: Parser) -> None:
-    parser.add_argument(
-        "--detector",
+@dataclass(kw_only=True)
+class _Options:
+    gallery: Path | None = _path("people learnt before; it is made if need be, and extended")
+    aliases: Path | None = _path("lines of `alias = name`", group="text")
+    detector: Literal["auto", "yunet", "hog"] = _option(
+        "auto",
+        "hog is the paper's; auto takes YuNet where it can be had",
+        group="work",
         choices=["auto", "yunet", "hog"],
-        default="auto",
-        help="hog is the paper's; auto takes YuNet where it can be had",
+    )
+    models: Path | None = _path("a folder to look in first for model files", "DIR", group="work")
+    engine: Literal["auto", "inline", "ray"] = _option(
+        "auto", "one process, or a Ray actor for each stage", group="work", choices=["auto", "inline", "ray"]
+    )
+    keys: Path | None = _path("the server's folder from `onscreen keys`", "DIR", group="outputs")
+
+    def __post_init__(self) -> None:
+        """Python callers get the conversions and the checks that the command line has."""
+        for option in fields(self):
+            value, parsing = getattr(self, option.name), option.metadata["parsing"]
+            if parsing.get("type") is Path:
+                setattr(self, option.name, Path(value) if value else option.default)
+            elif value not in parsing.get("choices", [value]):
+                known = ", ".join(map(str, parsing["choices"]))
+                raise InputError(str(value), f"no such {option.name.replace('_', ' ')}: choose from {known}")
+
+
+@dataclass(kw_only=True)
+class NameOptions(_Options):
+    """What `onscreen.name`, `name_all` and `pair` take."""
+
+    out: Path = _path("default: onscreen-out", "DIR", value=Path("onscreen-out"))
+    subtitles: Path | None = _path("when each line is said; or a folder to look in", group="text")
+    script: Path | None = _path("who says each line; or a folder to look in", group="text")
+    language: str | None = _option(
+        None, "of the subtitles: en, fre, pt-BR, or a channel from CC1 to CC4", "CODE", group="text"
+    )
+    frame_rate: float | None = _option(
+        None, "for subtitles that count frames; default: the video's", "FPS", group="text", type=float
+    )
+    search: bool = _option(
+        True, "use only the text that is given, and none beside or inside the video", group="text"
+    )
+    retime: bool = _option(True, "leave the subtitles' times as they are", group="text")
+    method: str = _option(
+        "joint", "joint (default), or the paper's mkl, sum, cat, patch or nn", "M", group="work"
+    )
+    cluster: str | None = _option(
+        None,
+        "HOST:PORT of a Ray cluster's head, or auto; run this on one of its nodes",
+        "ADDRESS",
+        group="work",
+    )
+    publish: str | None = _option(
+        None, f"send the results as events, as on {DEFAULT_ENDPOINT}", "ENDPOINT", group="outputs"
+    )
+    progress: bool = field(default=False, metadata={"parsing": {}})  # The command always shows it.
+
+
+@dataclass(kw_only=True)
+class LiveOptions(_Options):
+    """What `onscreen.Live` takes."""
+
+    speed: float = _option(1.0, "play a file X times as fast; inf is as fast as it can", "X", type=float)
+    subtitles: Path | None = _path("used in place of the stream's own captions", group="text")
+    script: Path | None = _path("a script or running order: who says each line", group="text")
+    caption_channel: int = _option(
+        1, "the CEA-608 channel; default: 1", group="text", type=int, choices=[1, 2, 3, 4]
+    )
+    max_gap_s: float = _option(
+        1.0,
+        "how long to wait for a lost face before its track ends; default: 1",
+        "S",
+        group="work",
+        flag="--max-gap",
+        type=float,
+    )
+    publish: str | None = _option(
+        None,
+        "or `off`; default: %(default)s",
+        "ENDPOINT",
+        group="outputs",
+        default=DEFAULT_ENDPOINT,
+        type=lambda endpoint: None if endpoint == "off" else endpoint,
+    )
+    web: int | str | None = _option(
+        None, "serve a page, events, metrics and a health check", "[HOST:]PORT", group="outputs"
+    )
+    out: Path | None = _path("keep an as-run log here", "DIR", group="outputs")
+    roll_s: float = _option(
+        600.0,
+        "seconds in each folder of the log; default: 600",
+        "S",
+        group="outputs",
+        flag="--roll",
+        type=float,
     )
 
 
-def add_gallery(parser: Parser) -> None:
-    parser.add_argument(
-        "--gallery",
-        type=Path,
-        metavar="FILE",
-        help="people learnt before; it is made if need be, and extended",
-    )
+def add_options(parser: Parser, *names: str, of: type[_Options] = NameOptions) -> None:
+    """These options, or else all of them in their groups."""
+    groups: dict[str, Parser] = {"": parser}
+    for option in fields(of):
+        if option.name in names or (option.metadata["parsing"] and not names):
+            group = "" if names else option.metadata["group"]
+            if group not in groups:
+                groups[group] = parser.add_argument_group(group)
+            flag = (
+                option.metadata["flag"]
+                or f"--{'no-' * (option.default is True)}{option.name.replace('_', '-')}"
+            )
+            groups[group].add_argument(
+                flag, dest=option.name, **{"default": option.default} | option.metadata["parsing"]
+            )
 
 
-def add_publish(parser: Parser) -> None:
-    parser.add_argument(
-        "--publish", default=DEFAULT_ENDPOINT, metavar="ENDPOINT", help="or `off`; default: %(default)s"
-    )
-    parser.add_argument("--keys", type=Path, metavar="DIR", help="the server's folder from `onscreen keys`")
+def chosen_options(args: argparse.Namespace, of: type[_Options]) -> dict[str, Any]:
+    return {option.name: getattr(args, option.name) for option in fields(of)}
 
 
 def positive(text: str) -> float:

@@ -14,6 +14,10 @@ from tqdm.contrib.logging import logging_redirect_tqdm
 # surrogates (from file names that are not UTF-8) cannot be encoded. XML forbids the last two.
 _HARMFUL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
+_FORMAT = "{desc} {percentage:3.0f}% |{bar}| {remaining} left"
+_TIMED_FORMAT = "{desc} {percentage:3.0f}% |{bar}| {speed:.0f}x real time, {remaining} left"
+_LOG_EVERY_S = 30  # A log file keeps every redrawing.
+
 
 def plain(text: str) -> str:
     """The text on one line, safe to print."""
@@ -42,11 +46,6 @@ def distinct(texts: Iterable[str], numbered: str = "{} ({})") -> list[str]:
         choices = itertools.chain([text], (numbered.format(text, number) for number in itertools.count(2)))
         taken[next(choice for choice in choices if choice not in taken)] = None
     return list(taken)
-
-
-_FORMAT = "{desc} {percentage:3.0f}% |{bar}| {remaining} left"
-_TIMED_FORMAT = "{desc} {percentage:3.0f}% |{bar}| {speed:.0f}x real time, {remaining} left"
-_LOG_EVERY_S = 30  # A log file keeps every redrawing.
 
 
 class _Bar(tqdm):

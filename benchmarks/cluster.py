@@ -29,7 +29,8 @@ import psutil
 from measuring import measure
 from videos import looped
 
-from onscreen.actors.engines.pipeline import CHAIN
+from onscreen.actors.file_pipeline import file_chain
+from onscreen.protocol.messages import Settings
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import processes
@@ -37,7 +38,7 @@ from clusters import Cluster, Node, open_cluster, why_not
 from processes import Family, started, wait_until
 
 processes.PATIENCE_S = 3600
-STAGES = [link.name for link in CHAIN]
+STAGES = [link.name for link in file_chain(Settings(detector_path="", embedder_path=None))]
 CORES_PER_NODE = 8
 
 

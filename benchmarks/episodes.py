@@ -20,11 +20,13 @@ from stand_ins import StandIns
 from onscreen.actors.feature_locator import FeatureLocator
 from onscreen.actors.file_pipeline import STAGES_VERSION
 from onscreen.dialogue.reading import read_dialogue
+from onscreen.protocol.evidence import MOUTH
 from onscreen.protocol.messages import Findings, RunInfo, Tracklet
 from onscreen.protocol.records.analysis import (
     PROFILE_YAW_DEG,
     Analysis,
     DescribedFace,
+    Observation,
     Sound,
     Track,
     VideoInfo,
@@ -75,10 +77,16 @@ def read_episode(folder: Path) -> Episode:
             )
     cuts = re.findall(r"^\d+ ([\d.]+) ", (folder / "shots.videvents").read_text(), re.MULTILINE)
     shot_starts_s = np.array([0, *map(float, cuts)])
-    tracks, people, credited = [], [], set()
+    tracks, mouths, people, credited = [], [], [], set()
     for key, rows in sorted(frames.items(), key=lambda item: item[1][0]):
         table = np.array(rows)
         lips = ((np.abs(table[:, 6]) + _LIP_FLOOR) / _LIP_EVEN).astype(np.float32)
+        values, times_s = (
+            np.column_stack([lips, np.nan_to_num(_LIP_WEIGHT * np.log(lips))]),
+            table[:, 0].copy(),
+        )
+        when = {"start_s": times_s[0], "end_s": times_s[-1], "times_s": times_s}
+        mouths.append(Observation(kind=MOUTH, track=len(tracks), values=values, **when))
         tracks.append(
             Track(
                 id=len(tracks),
@@ -86,8 +94,6 @@ def read_episode(folder: Path) -> Episode:
                 times_s=table[:, 0].copy(),
                 boxes=(table[:, 1:5] / (SIZE_PX * 2)).astype(np.float32),
                 yaw_deg=np.nan_to_num(table[:, 5]).astype(np.float32),
-                lips=lips,
-                speaking=np.nan_to_num(_LIP_WEIGHT * np.log(lips)),
                 faces=[],
             )
         )
@@ -108,6 +114,7 @@ def read_episode(folder: Path) -> Episode:
         frame_times_s=times_s,
         shot_starts_s=shot_starts_s,
         tracks=tracks,
+        observations=mouths,
         sound=Sound(first=0, level_db=np.empty(0, np.float32)),
         models={},
         notes=[],

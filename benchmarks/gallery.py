@@ -16,9 +16,9 @@ import numpy as np
 from msgspec.structs import replace
 from scenes import analysed, header, row
 
-from onscreen.actors.photos import PhotoReader, portrait_of, slide_show
+from onscreen.actors.photos import PhotoReader, prototype_of, slide_show
 from onscreen.app.results.score import read_truth
-from onscreen.naming.namer import name_jointly
+from onscreen.naming.namer import Namer
 from onscreen.protocol.records.analysis import Track
 from onscreen.protocol.records.dialogue import Dialogue
 from onscreen.protocol.records.identities import Gallery, Identity, Programme
@@ -48,19 +48,19 @@ def without_text(key: str, footage: Footage) -> Programme:
 
 def learnt(footage: Footage) -> Gallery:
     """As when a user has named everyone, once each."""
-    (labels,), memory = name_jointly([without_text("first", footage)])
+    (labels,), gallery, _ = Namer().name([without_text("first", footage)])
     frames = defaultdict(Counter)
     for (track, person), label in zip(footage, labels.tracks, strict=True):
         if person:
             frames[person][label.person] += len(track.times_s)
     names = {seen.most_common(1)[0][0]: person for person, seen in frames.items()}
-    return replace(memory, people=[replace(each, name=names.get(each.id)) for each in memory.people])
+    return replace(gallery, people=[replace(each, name=names.get(each.id)) for each in gallery.people])
 
 
-def outcomes(memory: Gallery, footage: Footage) -> Iterator[tuple[bool, bool, bool]]:
+def outcomes(gallery: Gallery, footage: Footage) -> Iterator[tuple[bool, bool, bool]]:
     """For each labelled track: whether its person is known, is named rightly, and is named wrongly."""
-    (labels,), _ = name_jointly([without_text("next", footage)], memory)
-    known = {each.name for each in memory.people}
+    (labels,), _, _ = Namer().name([without_text("next", footage)], gallery)
+    known = {each.name for each in gallery.people}
     for (_, person), label in zip(footage, labels.tracks, strict=True):
         if person:
             yield person in known, label.name == person, label.name not in (None, person)
@@ -72,14 +72,14 @@ def from_photos(folders: Sequence[Path], scenes: Sequence[Footage], models: Mode
     photos = {each.name: list(map(reader.read, sorted(each.glob("frontal*"))[:6])) for each in folders}
     people = list(photos)
     for first in range(0, len(people), 2 * ENROLLED):
-        memory = Gallery()
+        gallery = Gallery()
         for number, person in enumerate(people[first : first + ENROLLED], 1):
-            portraits = {f"{person} {n}": portrait_of(face)[0] for n, face in enumerate(photos[person][:3])}
-            memory.people.append(Identity(id=number, name=person, portraits=portraits))
+            prototypes = {f"{person} {n}": prototype_of(face)[0] for n, face in enumerate(photos[person][:3])}
+            gallery.people.append(Identity(id=number, name=person, prototypes=prototypes))
         for number, person in enumerate(people[first : first + 2 * ENROLLED]):
             shots = [replace(t, times_s=t.times_s + 100) for t in slide_show(photos[person][3:]).tracks]
             others = [(track, None) for track, _ in scenes[number % len(scenes)]]
-            yield from outcomes(memory, others + [(track, person) for track in shots])
+            yield from outcomes(gallery, others + [(track, person) for track in shots])
 
 
 def report(title: str, found: Sequence[tuple]) -> None:

@@ -13,16 +13,16 @@ import time
 import zlib
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from episodes import read_episode
 from msgspec.structs import replace
 
-from onscreen.actors.engines.opening import open_engine
-from onscreen.app.batch.job import Entry
-from onscreen.naming.season import Pool
-from onscreen.protocol.records.analysis import Analysis, DescribedFace
+from onscreen.naming.season import SeasonVideo, name_season
+from onscreen.protocol.records.analysis import DescribedFace
+from onscreen.protocol.records.identities import Gallery, Programme
 from onscreen.store.gallery import GalleryFile
 from onscreen.vision.models.finding import find_models
 
@@ -37,35 +37,34 @@ def measure(folder: Path, count: int) -> str:
         random = np.random.default_rng(zlib.crc32(seed.encode()))
         return random.random((rows, sum(_LENGTHS.values())), np.float32)
 
-    class Replayed(Entry):
-        def analysis(self) -> Analysis:
-            tracks = []
-            for track, person in zip(episode.analysis.tracks, episode.people, strict=True):
-                face = drawn(person if person in episode.credited else person + self.key, 1)
-                noise = 0.3 * drawn(f"{self.key} {track.id}", _FACES_PER_TRACK + 1)
-                faces = []
-                for row in (face + noise[0] + noise[1:]).astype(np.float16):
-                    parts = np.split(row, np.cumsum(list(_LENGTHS.values()))[:-1])
-                    described = dict(zip(_LENGTHS, parts, strict=True))
-                    faces.append(
-                        DescribedFace(
-                            time_s=0, yaw_deg=0, quality=0.8, descriptors=described, thumbnail=bytes(3000)
-                        )
+    def programme(key: str) -> Programme:
+        tracks = []
+        for track, person in zip(episode.analysis.tracks, episode.people, strict=True):
+            face = drawn(person if person in episode.credited else person + key, 1)
+            noise = 0.3 * drawn(f"{key} {track.id}", _FACES_PER_TRACK + 1)
+            faces = []
+            for row in (face + noise[0] + noise[1:]).astype(np.float16):
+                parts = np.split(row, np.cumsum(list(_LENGTHS.values()))[:-1])
+                described = dict(zip(_LENGTHS, parts, strict=True))
+                faces.append(
+                    DescribedFace(
+                        time_s=0, yaw_deg=0, quality=0.8, descriptors=described, thumbnail=bytes(3000)
                     )
-                tracks.append(replace(track, faces=faces))
-            return replace(episode.analysis, tracks=tracks)
+                )
+            tracks.append(replace(track, faces=faces))
+        return Programme.of(replace(episode.analysis, tracks=tracks), episode.dialogue, key)
 
     with (
         tempfile.TemporaryDirectory() as scratch,
         GalleryFile(Path(scratch, "cast.db"), create=True) as gallery,
     ):
         start_s = time.process_time()
-        pool = Pool("joint", gallery, False, nullcontext)
-        for number in range(count):
-            place = Path(scratch, str(number))
-            pool.add(Replayed(place, episode.analysis.video, str(number), place, episode.dialogue))
-        with open_engine("inline", models.settings()) as engine:
-            pool.name(engine, models.identities, lambda _: None)
+        lines, track_count = len(episode.dialogue.lines), len(episode.analysis.tracks)
+        videos = [
+            SeasonVideo(str(n), track_count, lines, partial(programme, str(n)), nullcontext)
+            for n in range(count)
+        ]
+        gallery.save(Gallery(), name_season(videos, Gallery(), "joint", lambda _: None), models.identities)
         cpu_s = time.process_time() - start_s
         peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
         people = len(gallery.load(models.identities).people)

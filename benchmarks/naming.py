@@ -34,7 +34,7 @@ from naming_measures import (
 from scenes import analysed, header, row, scene_dialogue, scored
 from threadpoolctl import threadpool_limits
 
-from onscreen.naming.namer import name_programmes
+from onscreen.naming.namer import Namer
 from onscreen.protocol.records.dialogue import Dialogue
 from onscreen.protocol.records.identities import Programme
 from onscreen.vision.models.finding import find_models
@@ -128,8 +128,8 @@ def on_scenes(args: argparse.Namespace) -> None:
         for detector in ("auto", "hog") if dialogue.lines else ("auto",):
             models = find_models(args.models, detector)
             analysis = analysed(folder, models)
-            programme = Programme(folder.name, analysis.tracks, dialogue)
-            score = scored(folder, analysis, dialogue, name_programmes([programme])[0][0])
+            programme = Programme.of(analysis, dialogue, folder.name)
+            score = scored(folder, analysis, dialogue, Namer().name([programme])[0][0])
             profiles = f"{found:.1%}" if (found := score.coverage_by_view.get("profile")) is not None else "-"
             row(
                 folder.name,
@@ -150,19 +150,25 @@ def on_scenes(args: argparse.Namespace) -> None:
 
 def long_programme(args: argparse.Namespace) -> Programme:
     """Episodes end to end, until there are `TRACKS` tracks."""
-    tracks, lines, folders = [], [], episode_folders(args.episodes)[::-1]
+    tracks, mouths, lines, folders = [], [], [], episode_folders(args.episodes)[::-1]
     while len(tracks) < TRACKS:
         folders.append(folders.pop(0))
         episode, offset_s = (
             cast(folders[-1], True, args.draws[0], args),
             tracks[-1].times_s[-1] + 100 if tracks else 0,
         )
+        mouths += [
+            replace(each, times_s=each.times_s + offset_s, track=each.track + len(tracks))
+            for each in episode.analysis.observations
+        ]
         tracks += [replace(track, times_s=track.times_s + offset_s) for track in episode.analysis.tracks]
         lines += [
             replace(line, start_s=line.start_s + offset_s, end_s=line.end_s + offset_s, scene=None)
             for line in episode.dialogue.lines
         ]
-    return Programme("long", [replace(t, id=n) for n, t in enumerate(tracks[:TRACKS])], Dialogue(lines=lines))
+    return Programme(
+        "long", [replace(t, id=n) for n, t in enumerate(tracks[:TRACKS])], Dialogue(lines=lines), mouths
+    )
 
 
 def timed(args: argparse.Namespace, method: str, count: int) -> tuple[float, float]:
@@ -170,7 +176,7 @@ def timed(args: argparse.Namespace, method: str, count: int) -> tuple[float, flo
     season = [replace(programme, key=str(number)) for number in range(count)]
     with threadpool_limits(1):
         start_s = time.process_time()
-        name_programmes(season, method)
+        Namer().name(season, method=method)
     return time.process_time() - start_s, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 

@@ -7,11 +7,10 @@ import numpy as np
 from episodes import Episode
 from msgspec.structs import replace
 
-from onscreen.naming.namer import name_jointly
+from onscreen.naming.namer import Namer
 from onscreen.naming.paper.exemplars import find_exemplars
 from onscreen.naming.paper.labelling import guess_names, name_by_exemplars
 from onscreen.naming.paper.recipes import AS_PUBLISHED, FURTHER_KINDS, RECIPES
-from onscreen.naming.terms.lips import associate
 from onscreen.protocol.records.analysis import Track
 from onscreen.protocol.records.identities import Labels, Programme
 
@@ -28,9 +27,9 @@ class Contestant(NamedTuple):
         """Without `people`, the paper's methods save the time of grouping the unnamed."""
         programme = replace(programme, tracks=without(programme.tracks, WITHHELD[self.descriptors]))
         if self.method == "joint":
-            return name_jointly([programme])[0][0]
+            return Namer().name([programme])[0][0]
         recipes = RECIPES if self.settings == "tuned" else AS_PUBLISHED
-        return (name_by_exemplars if people else guess_names)([programme], recipes[self.method])[0]
+        return (name_by_exemplars if people else guess_names)([programme], recipes[self.method], Namer())[0]
 
 
 def contestants(embedding: bool) -> Iterator[Contestant]:
@@ -55,12 +54,12 @@ def without(tracks: Sequence[Track], kinds: Sequence[str]) -> list[Track]:
 
 
 def programme_of(episode: Episode) -> Programme:
-    return Programme(episode.title, episode.analysis.tracks, episode.dialogue)
+    return Programme.of(episode.analysis, episode.dialogue, episode.title)
 
 
 def outcomes(episode: Episode, labels: Labels) -> np.recarray:
     """A row for each track. The main cast are those who have lines and whom the true labels name."""
-    sightings = associate(episode.analysis.tracks, episode.dialogue.lines)
+    sightings = Namer().associate(Programme.of(episode.analysis, episode.dialogue))
     exemplars = {each.track for each in find_exemplars(programme_of(episode), sightings)}
     rows = []
     for track, label, person in zip(episode.analysis.tracks, labels.tracks, episode.people, strict=True):

@@ -28,7 +28,7 @@ from onscreen.app.spheres.people import Eyes, load_people
 from onscreen.drivers.simulated_rig.world import World
 from onscreen.protocol import events
 from onscreen.protocol.records.spheres import Recipe
-from onscreen.protocol.rig import Begin, TrackerFrame, TrackerSetup
+from onscreen.protocol.rig import TrackerFrame, TrackerSetup
 from onscreen.protocol.subscriber import Subscriber
 from onscreen.store.rig_runs import RunWriter
 from onscreen.store.spheres import SphereDatabase
@@ -218,7 +218,7 @@ def strangers(args: argparse.Namespace, _: Path) -> None:
                 tracker.enrol(str(seed), [cut_view(face.picture, face.box_px, 0, 0) for face in faces])
             said = []
             for seed, film in enumerate(films):
-                list(tracker.feed(Begin()))
+                tracker.begin()
                 for number, picture in enumerate(film):
                     tracked = tracker.track(TrackerFrame(picture=picture, time_s=number / heads.FPS))
                     said += [(seed, seen.label.name) for seen in tracked.heads]

@@ -21,7 +21,7 @@ from scenes import analysed, header, row, scene_dialogue, scored
 
 from onscreen.drivers.rendering.demo import DEMO_SCENE
 from onscreen.drivers.rendering.scene import render_scene
-from onscreen.naming.namer import name_programmes
+from onscreen.naming.namer import Namer
 from onscreen.naming.retiming import retime
 from onscreen.protocol.records.analysis import SOUND_RATE_HZ, Analysis, Sound
 from onscreen.protocol.records.dialogue import Dialogue
@@ -76,15 +76,14 @@ def clip(
     for track in analysis.tracks:
         kept = slice(*track.times_s.searchsorted((start_s, start_s + length_s)))
         if kept.stop > kept.start:
-            tracks.append(
-                replace(track, times_s=track.times_s[kept] - start_s, speaking=track.speaking[kept])
-            )
+            tracks.append(replace(track, times_s=track.times_s[kept] - start_s))
     cuts_s = analysis.shot_starts_s - start_s
     levels_db = analysis.sound.level_db[round(start_s * SOUND_RATE_HZ) :][: round(length_s * SOUND_RATE_HZ)]
     part = replace(
         analysis,
         video=replace(analysis.video, duration_s=length_s),
         tracks=tracks,
+        observations=[replace(each, times_s=each.times_s - start_s) for each in analysis.observations],
         shot_starts_s=np.append(0, cuts_s[(cuts_s > 0) & (cuts_s < length_s)]),
         sound=replace(analysis.sound, level_db=levels_db),
     )
@@ -127,7 +126,8 @@ def on_scenes(folders: list[Path], models_folder: Path | None) -> None:
             tracks = analysis.tracks if embedding else without(analysis.tracks, ["embedding"])
             cells = []
             for each in retimed:
-                score = scored(folder, analysis, each, name_programmes([Programme("", tracks, each)])[0][0])
+                (labels,) = Namer().name([Programme("", tracks, each, analysis.observations)]).labels
+                score = scored(folder, analysis, each, labels)
                 cells.append(
                     f"{score.named_rightly:.0%} / {score.named_wrongly:.0%}, {in_time(each, dialogue):.0%}"
                 )

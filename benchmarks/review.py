@@ -28,7 +28,7 @@ from onscreen.app.results.result import Result
 from onscreen.app.review.page import ReviewPage
 from onscreen.app.review.review import Review
 from onscreen.app.web import serve
-from onscreen.naming.namer import name_jointly
+from onscreen.naming.namer import Namer
 from onscreen.protocol.records.analysis import Analysis
 from onscreen.protocol.records.dialogue import Dialogue
 from onscreen.protocol.records.identities import Programme
@@ -41,7 +41,7 @@ LONG_TRACKS, LONG_S = 2000, 45 * 60
 
 
 def named(folder: Path, analysis: Analysis, dialogue: Dialogue) -> Result:
-    (labels,), _ = name_jointly([Programme(folder.name, analysis.tracks, dialogue)])
+    (labels,), _, _ = Namer().name([Programme.of(analysis, dialogue, folder.name)])
     return save_result(folder, analysis, dialogue, labels, "")
 
 

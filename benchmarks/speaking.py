@@ -30,8 +30,9 @@ from onscreen.app.results.score import comparable, read_truth
 from onscreen.drivers.frame_skipping import MAX_STEP_S
 from onscreen.drivers.video import probe
 from onscreen.naming.paper.exemplars import MOVING_LIPS
+from onscreen.protocol.evidence import MOTION, MOUTH, SPEAKING
 from onscreen.protocol.messages import Findings, Settings, SpanJob
-from onscreen.protocol.records.analysis import SOUND_RATE_HZ, Sound
+from onscreen.protocol.records.analysis import SOUND_RATE_HZ, Sound, series_by_frame
 from onscreen.vision.crops import MOUTH_CENTRE_PX
 from onscreen.vision.geometry import box_overlaps
 from onscreen.vision.models.finding import find_models
@@ -154,12 +155,16 @@ def judged(footage: Footage) -> Iterator[tuple[bool, float, float, float]]:
     detector, series = SpeakerDetector(None), defaultdict(list)
     for run in footage.runs:
         (done,) = detector.feed(replace(run, tracklets=[replace(each) for each in run.tracklets]))
-        for before, after in zip(run.tracklets, done.tracklets, strict=True):
+        pieces = done.stretch().tracks
+        measures = (
+            series_by_frame(pieces, done.observations, MOUTH, column) for column in (MOTION, SPEAKING)
+        )
+        for before, after, lips, speaking in zip(run.tracklets, done.tracklets, *measures, strict=True):
             columns = (
                 run.info.times_s[after.frames],
                 best_match_distances(before.mouths),
-                after.lips,
-                after.speaking,
+                lips,
+                speaking,
             )
             series[after.track].append(np.column_stack(columns)[1:])
     for track, start_s, end_s, speaks in footage.cases:

@@ -1,12 +1,12 @@
-"""Measures loudness in the speech band, on the step grid of `time_s`."""
+"""Measures loudness in the speech band, on the step grid of `time_s`, and resamples the sound if asked."""
 
 from math import ceil
 
 import numpy as np
-from av import AudioFifo, AudioFrame
+from av import AudioFifo, AudioFrame, AudioResampler
 
 from ..protocol.records import Array
-from ..protocol.records.analysis import SOUND_RATE_HZ, Sound
+from ..protocol.records.analysis import SAMPLE_RATE_HZ, SOUND_RATE_HZ, Sound
 
 SPEECH_BAND_HZ = (250, 3500)
 SILENCE_DB = -100.0
@@ -40,10 +40,42 @@ def _band_level_db(steps: Array, rate_hz: int) -> Array:
     return 10 * np.log10(np.maximum(power, 10 ** (SILENCE_DB / 10)))
 
 
+class _Resampled:
+    """Mono sound at `SAMPLE_RATE_HZ`, placed by its time. Where there was none, it is silent."""
+
+    def __init__(self) -> None:
+        self._pieces: list[tuple[int, Array]] = []  # Each with the number of its first sample.
+        self.restart(0.0)
+
+    def restart(self, time_s: float) -> None:
+        self._resampler, self._next = (
+            AudioResampler("s16", "mono", SAMPLE_RATE_HZ),
+            round(time_s * SAMPLE_RATE_HZ),
+        )
+
+    def feed(self, mono: Array, rate_hz: int) -> None:
+        frame = AudioFrame.from_ndarray(mono[None].astype(np.float32), "flt", "mono")
+        frame.sample_rate = rate_hz
+        for resampled in self._resampler.resample(frame):
+            self._pieces.append((self._next, resampled.to_ndarray()[0]))
+            self._next += resampled.samples
+
+    def take(self, first_step: int, stop_step: int) -> Array:
+        first, stop = (step * SAMPLE_RATE_HZ // SOUND_RATE_HZ for step in (first_step, stop_step))
+        samples = np.zeros(max(stop - first, 0), np.int16)
+        for start, piece in self._pieces:
+            low, high = max(start, first), min(start + len(piece), stop)
+            if low < high:
+                samples[low - first : high - first] = piece[low - start : high - start]
+        self._pieces = [(start, piece) for start, piece in self._pieces if start + len(piece) > stop]
+        return samples
+
+
 class Loudness:
     """Feed it audio frames, and take their levels. Frames are only queued until then."""
 
-    def __init__(self) -> None:
+    def __init__(self, samples: bool = False) -> None:
+        self._resampled = _Resampled() if samples else None
         self.reached_s = -np.inf  # Where the last frame fed ends.
         self._queue = AudioFifo()
         self._rate_hz = 0
@@ -69,19 +101,25 @@ class Loudness:
         self._measure()
         level_db = np.array([self._levels.get(step, np.nan) for step in range(first, stop)], np.float32)
         self._levels = {step: level for step, level in self._levels.items() if step >= stop}
-        return Sound(first=first, level_db=level_db)
+        samples = self._resampled.take(first, stop) if self._resampled else None
+        return Sound(first=first, level_db=level_db, samples=samples)
 
     def _restart(self, time_s: float, frame: AudioFrame) -> None:
         self._measure()
         self._queue, self._rate_hz = AudioFifo(), frame.sample_rate
         self._samples = self._samples[:0]
+        if self._resampled:
+            self._resampled.restart(time_s)
         self._samples_start_s = self.reached_s = time_s
 
     def _measure(self) -> None:
         batch = self._queue.read()
         if batch is None:
             return
-        samples = np.concatenate([self._samples, _mono(batch)])
+        mono = _mono(batch)
+        if self._resampled:
+            self._resampled.feed(mono, self._rate_hz)
+        samples = np.concatenate([self._samples, mono])
         length = self._rate_hz // SOUND_RATE_HZ
         first = ceil((self._samples_start_s - 0.5 / self._rate_hz) * SOUND_RATE_HZ)
         steps = np.arange(first, first + len(samples) // length + 2)

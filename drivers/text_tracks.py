@@ -17,7 +17,14 @@ from .captions import Captions, RawCue, caption_data
 from .video import can_seek, reading, seek_before
 from .video_clock import Clock
 from .video_decoding import frame_rate
-from .video_files import is_broadcast, packet_time_s, picture_stream, read_packets, seconds, sound_stream
+from .video_files import (
+    is_broadcast,
+    packet_time_s,
+    picture_stream,
+    read_packets,
+    seconds,
+    sound_stream,
+)
 
 _CAPTION_CARRIERS = frozenset({"mpeg2video", "h264", "hevc"})
 _SAMPLED_FROM_BYTES = 256 << 20  # A smaller file is read whole in a blink.

@@ -15,7 +15,13 @@ from ..protocol.records.analysis import VideoInfo
 from .video import reading, seek_before, stated_duration_s
 from .video_clock import GAP_S
 from .video_decoding import Decoded, DecodedSound, Decoder, Picture
-from .video_files import is_broadcast, packet_time_s, picture_stream, read_packets, start_pts_s
+from .video_files import (
+    is_broadcast,
+    packet_time_s,
+    picture_stream,
+    read_packets,
+    start_pts_s,
+)
 
 SOUND_LAG_S = 2.5  # Containers store sound up to a second or two after its picture.
 _SOUND_MARGIN_S = 0.3  # Sound decoders need a packet or two to settle.

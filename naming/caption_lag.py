@@ -1,6 +1,12 @@
-"""Estimates how far captions trail the speech, from where each line fits the sound, lips and cuts."""
+"""A stream's recent lines, moved back to when they were spoken.
 
-from collections.abc import Mapping, Sequence
+Live captions trail the speech by seconds. `CaptionLag` keeps a belief over that lag. Each finished line is
+tried at every lag against the sound, the lips and the cuts (`speech_fit.py`), and the belief is updated by
+Bayes' rule, with a small chance at each line that the lag has changed. While the lag is in doubt, the lines
+count for less.
+"""
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -8,10 +14,9 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.special import softmax
 
 from ..protocol.live_messages import LineUpdate, Origin
-from ..protocol.records.analysis import SOUND_RATE_HZ, Analysis, Sound, Track, VideoInfo
+from ..protocol.records.analysis import Analysis
 from ..protocol.records.dialogue import Dialogue, Line
 from .speech_fit import STEP_S, SpeechFit
-from .terms.lips import associate, speaking_tracks
 
 _LAGS_S = np.arange(0, 15, STEP_S)
 PAST_S = 40.0  # What a line is compared with. Sound and tracks must reach this far back.
@@ -22,6 +27,8 @@ _JITTER_S = {"file": 0.1, "captions": 0.25, "typed": 0.4}  # Of one line's lag a
 _CHANGE = 0.003  # The chance, at each line, that another programme or captioner has taken over.
 _CLOSE_S = 0.8
 
+_MOST_LINES = 400
+
 
 class CaptionLag:
     def __init__(self) -> None:
@@ -29,8 +36,6 @@ class CaptionLag:
         self.sureness = 1.0  # That the true lag is close to `lag_s`.
         self._origin: Origin | None = None
         self._belief = _prior("file")
-        self._sound = Sound(first=0, level_db=np.empty(0, np.float32))
-        self._cuts_s: list[float] = []
         self._weighed_s = -np.inf
 
     def expect(self, origin: Origin) -> None:
@@ -38,28 +43,22 @@ class CaptionLag:
             self._origin, self._belief = origin, _prior(origin)
             self._settle()
 
-    def hear(self, sound: Sound, cut_s: float | None) -> None:
-        old = self._sound
-        kept = old.level_db[-int(PAST_S * SOUND_RATE_HZ) :]
-        if sound.first != old.first + len(old.level_db):
-            kept = kept[:0]
-        self._sound = Sound(first=sound.first - len(kept), level_db=np.concatenate([kept, sound.level_db]))
-        if cut_s is not None:
-            self._cuts_s = [each for each in (*self._cuts_s, cut_s) if each > cut_s - PAST_S]
-
     def is_due(self, lines: Sequence[Line], now_s: float) -> bool:
         return any(self._weighed_s < line.start_s and line.end_s < now_s - 1 for line in lines)
 
-    def weigh(self, lines: Sequence[Line], tracks: Sequence[Track], now_s: float) -> None:
-        """Takes in those of the lines, at their captions' times, that have ended since the last call."""
-        zero_s = max(now_s - PAST_S, 0.0)
+    def weigh(self, lines: Sequence[Line], past: Analysis, zero_s: float) -> None:
+        """Takes in the lines, at their captions' times, that have ended since the last call.
+
+        `past` is the stream from `zero_s` until now.
+        """
+        now_s = zero_s + past.video.duration_s
         ended = [line for line in lines if line.start_s >= zero_s and line.end_s < now_s - 1]
         spoken = [line for line in ended if line.spoken and line.end_s > line.start_s]
         fresh = [index for index, line in enumerate(spoken) if line.start_s > self._weighed_s]
         self._weighed_s = max([self._weighed_s, zero_s, *(line.start_s for line in ended)])
         if not fresh or self._origin is None:
             return
-        fit = SpeechFit(spoken, self._past(tracks, zero_s, now_s))
+        fit = SpeechFit(spoken, past)
         for index in fresh:
             place = round((spoken[index].spoken_s[0] - zero_s) / STEP_S)
             ratios = fit.at(index, place + 1 - len(_LAGS_S), place + 1)[::-1]
@@ -75,36 +74,11 @@ class CaptionLag:
         lag_s = float(self._belief[near] @ _LAGS_S[near]) / self.sureness
         self.lag_s = round(lag_s, 1) if lag_s > _ON_TIME_S else 0.0
 
-    def _past(self, tracks: Sequence[Track], zero_s: float, now_s: float) -> Analysis:
-        recent = [(track, track.times_s >= zero_s) for track in tracks if track.times_s[-1] >= zero_s]
-        video = VideoInfo(
-            path="",
-            width_px=0,
-            height_px=0,
-            duration_s=now_s - zero_s,
-            frame_rate=(0, 1),
-            start_pts_s=0.0,
-            has_sound=True,
-        )
-        return Analysis(
-            video=video,
-            frame_times_s=np.empty(0),
-            shot_starts_s=np.array([zero_s, *self._cuts_s]) - zero_s,
-            tracks=[replace(t, times_s=t.times_s[at] - zero_s, speaking=t.speaking[at]) for t, at in recent],
-            sound=replace(self._sound, first=self._sound.first - round(zero_s * SOUND_RATE_HZ)),
-            models={},
-            notes=[],
-        )
-
 
 def _prior(origin: Origin) -> np.ndarray:
     on_time = _LAGS_S <= _ON_TIME_S
     late = ~on_time * _LAGS_S**1.5 * np.exp(-1.5 * _LAGS_S / _USUAL_LAG_S)
     return _ON_TIME[origin] * on_time / on_time.sum() + (1 - _ON_TIME[origin]) * late / late.sum()
-
-
-_MOST_LINES = 400
-_SURELY_SPEAKS = 0.5
 
 
 class RecentLines:
@@ -113,29 +87,23 @@ class RecentLines:
         self.captioned: list[Line] = []  # At their captions' times.
         self._scene_casts: list[list[str]] = []
         self._growing_s: float | None = None
-        self._told: set[float] = set()
+        self._told: set[tuple[float, float]] = set()  # The times of the cues that have been taken.
 
-    def hear(self, text: LineUpdate, spellings: Mapping[str, str]) -> None:
+    def hear(self, text: LineUpdate, spelt: Callable[[str], str]) -> None:
         self.lag.expect(text.origin)
         kept = [line for line in self.captioned if line.start_s < text.from_s]
         self.captioned, self._growing_s = (kept + text.dialogue.lines)[-_MOST_LINES:], text.growing_s
         self._scene_casts = text.dialogue.scene_casts or self._scene_casts
-        self.respell(spellings)
+        self.respell(spelt)
 
-    def respell(self, spellings: Mapping[str, str]) -> None:
+    def respell(self, spelt: Callable[[str], str]) -> None:
         """Gives the speakers the names that they have in the gallery."""
-
-        def spelt(name: str) -> str:
-            return spellings.get(name.casefold(), name)
-
-        self.captioned = [
-            replace(line, speaker=line.speaker and spelt(line.speaker)) for line in self.captioned
-        ]
-        self._scene_casts = [[spelt(name) for name in cast] for cast in self._scene_casts]
+        dialogue = Dialogue(lines=self.captioned, scene_casts=self._scene_casts).respelt(spelt)
+        self.captioned, self._scene_casts = dialogue.lines, dialogue.scene_casts
 
     def forget(self, until_s: float) -> None:
         self.captioned = [line for line in self.captioned if line.end_s >= until_s]
-        self._told.intersection_update(line.start_s for line in self.captioned)
+        self._told.intersection_update((line.start_s, line.end_s) for line in self.captioned)
 
     def dialogue(self, from_s: float) -> Dialogue:
         """The lines from this time on. While the lag is in doubt, so are they."""
@@ -147,11 +115,11 @@ class RecentLines:
         finished = [
             line
             for line in self.captioned
-            if line.start_s not in self._told
+            if (line.start_s, line.end_s) not in self._told
             and line.end_s - self.lag.lag_s <= now_s
             and (line.start_s != self._growing_s or now_s == float("inf"))
         ]
-        self._told.update(line.start_s for line in finished)
+        self._told.update((line.start_s, line.end_s) for line in finished)
         return [replace(self._spoken(line), confidence=line.confidence, scene=None) for line in finished]
 
     def _spoken(self, line: Line) -> Line:
@@ -162,17 +130,3 @@ class RecentLines:
             end_s=line.end_s - lag_s,
             confidence=line.confidence * self.lag.sureness,
         )
-
-
-def speakers_seen(
-    lines: Sequence[Line], tracks: Sequence[Track], names: Sequence[str | None]
-) -> list[int | None]:
-    """Which track speaks each line: the one with the speaker's name, or else one whose lips say so."""
-    sightings = associate(tracks, lines)
-    found = speaking_tracks(sightings, lines, names)
-    for row in (-sightings.weight * sightings.speaks).argsort().tolist():
-        line, track = int(sightings.line[row]), int(sightings.track[row])
-        could_be = names[track] is None or lines[line].speaker is None
-        if found[line] is None and could_be and sightings.speaks[row] > _SURELY_SPEAKS:
-            found[line] = track
-    return found

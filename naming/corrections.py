@@ -1,50 +1,58 @@
 """Applies an editor's corrections to the labels of any method. Whatever they said holds without exception."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 from msgspec.structs import replace
 
 from ..protocol.records import Array
-from ..protocol.records.analysis import Track
 from ..protocol.records.dialogue import Dialogue
-from ..protocol.records.identities import NOT_A_FACE, Corrections, Labels, Prototype, TrackLabel
-from .chunk import Chunk, chunk_slices
+from ..protocol.records.identities import (
+    NOT_A_FACE,
+    Corrections,
+    Labels,
+    Programme,
+    Prototype,
+    TrackLabel,
+)
+from .association import Associations, speaking_tracks
+from .chunk import Chunk, Model, chunk_slices
+from .identities import keep_numbers
 from .propagation import NO_FACE, Outcome, Propagator, Said, Who, identity_of, numbered
-from .terms.lips import Associations, associate, speaking_tracks
 
 
 class Corrector:
     """Keeps what it works out about one video, so that each further correction is quick."""
 
-    def __init__(self, tracks: Sequence[Track], dialogue: Dialogue, labels: Labels) -> None:
-        self._tracks, self._dialogue, self._labels = tracks, dialogue, labels
-        self._spreaders: dict[int, Propagator] = {}
+    def __init__(self, programme: Programme, labels: Labels, model: Model | None = None) -> None:
+        self._programme, self._tracks, self._labels = programme, programme.tracks, labels
+        self._model = model or Model()
+        self._propagators: dict[int, Propagator] = {}
 
     def correct(self, corrections: Corrections) -> tuple[Dialogue, Labels]:
         spelt = corrections.spelt
-        lines = [replace(line, speaker=line.speaker and spelt(line.speaker)) for line in self._dialogue.lines]
-        casts = [list(dict.fromkeys(map(spelt, cast))) for cast in self._dialogue.scene_casts]
-        dialogue = replace(self._dialogue, lines=lines, scene_casts=casts)
+        programme = self._programme.respelt(spelt)
+        dialogue, lines = programme.dialogue, programme.dialogue.lines
         labels = [replace(label, guess=label.guess and spelt(label.guess)) for label in self._labels.tracks]
 
         said = said_of_tracks(corrections, len(labels))
         outcomes = [Outcome(identity_of(label), label.guess, label.confidence) for label in labels]
         for part in chunk_slices(len(labels)):
-            if corrections.likenesses or set(said[part]) != {Said()}:
-                spread = self._spreader(part).spread(
-                    dialogue, labels[part], said[part], corrections.likenesses
+            if corrections.elsewhere or set(said[part]) != {Said()}:
+                spread = self._propagator(part).propagate(
+                    programme, labels[part], said[part], corrections.elsewhere
                 )
                 for track, outcome in enumerate(spread, part.start):
-                    # Mere likeness does not take a named face out of the tables.
+                    # Mere similarity does not take a named face out of the tables.
                     if outcome.identity != NO_FACE or said[track].identity or not labels[track].name:
                         outcomes[track] = outcome
         _enforce(outcomes, said, corrections)
         tracks = _labelled(outcomes, labels)
 
-        spoken = speaking_tracks(self._sightings, lines, [label.name for label in tracks])
+        spoken = speaking_tracks(self._associations, lines, [label.name for label in tracks])
         # Where the text names nobody, the method's own choice of face stands.
         line_tracks = [
             new if line.speaker else old if old is not None and tracks[old].person != NOT_A_FACE else None
@@ -54,33 +62,37 @@ class Corrector:
         return dialogue, replace(self._labels, tracks=tracks, line_tracks=line_tracks, kernel_weights=weights)
 
     @cached_property
-    def look_of(self) -> Array:
+    def subcluster_of(self) -> Array:
         """Tracks that are near copies share a number."""
         parts = chunk_slices(len(self._tracks))
         return numbered(
-            [(p.start, look) for p in parts for look in self._spreader(p).section.look_of.tolist()]
+            [
+                (p.start, subcluster)
+                for p in parts
+                for subcluster in self._propagator(p).chunk.subcluster_of.tolist()
+            ]
         )
 
-    def portrait(self, tracks: Iterable[int]) -> Prototype:
-        """The looks of these tracks, from the section that has most of them. It claims no name."""
+    def prototype(self, tracks: Iterable[int]) -> Prototype:
+        """The sub-clusters of these tracks, from the chunk that has most of them. It claims no name."""
         chosen = np.zeros(len(self._tracks), bool)
         chosen[list(tracks)] = True
         part = max(chunk_slices(len(chosen)), key=lambda part: chosen[part].sum())
-        section = self._spreader(part).section
-        return replace(section.portrait(np.unique(section.look_of[chosen[part]])), evidence={})
+        chunk = self._propagator(part).chunk
+        return replace(chunk.prototype(np.unique(chunk.subcluster_of[chosen[part]])), evidence={})
 
-    def _spreader(self, part: slice) -> Propagator:
-        if part.start not in self._spreaders:
-            section = Chunk(self._tracks[part], self._dialogue, self._sightings.of_tracks(part), [])
-            self._spreaders[part.start] = Propagator(section)
-        return self._spreaders[part.start]
+    def _propagator(self, part: slice) -> Propagator:
+        if part.start not in self._propagators:
+            chunk = Chunk(self._programme, part, self._associations, self._model)
+            self._propagators[part.start] = Propagator(chunk)
+        return self._propagators[part.start]
 
     @cached_property
-    def _sightings(self) -> Associations:
-        return associate(self._tracks, self._dialogue.lines)
+    def _associations(self) -> Associations:
+        return self._model.associate(self._programme)
 
 
-def said_of_tracks(corrections: Corrections, count: int) -> list[Said]:
+def said_of_tracks(corrections: Corrections, track_count: int) -> list[Said]:
     identities: dict[int, Who] = {
         track: ("together", index) for index, group in enumerate(corrections.together) for track in group
     }
@@ -98,7 +110,7 @@ def said_of_tracks(corrections: Corrections, count: int) -> list[Said]:
             track in strangers,
             frozenset(unlike[track]),
         )
-        for track in range(count)
+        for track in range(track_count)
     ]
 
 
@@ -128,15 +140,15 @@ def _labelled(outcomes: list[Outcome], before: list[TrackLabel]) -> list[TrackLa
         had[outcome.identity][label.person] += 1
     numbers = {who: earlier[who].most_common(1)[0][0] for who in had if who in earlier}
     numbers[NO_FACE] = NOT_A_FACE
-    taken, last = set(numbers.values()), max((label.person for label in before), default=0)
-    for who, counts in had.items():
-        if who not in numbers:
-            number = counts.most_common(1)[0][0]
-            if number in taken:
-                number = last = last + 1
-            numbers[who] = number
-            taken.add(number)
+    last = max((label.person for label in before), default=0)
+    numbers = keep_numbers(had, numbers, count(last + 1).__next__)
     return [
-        TrackLabel(person=numbers[who], guess=guess, confidence=confidence, accepted=isinstance(who, str))
-        for who, guess, confidence in outcomes
+        TrackLabel(
+            person=numbers[who],
+            guess=guess,
+            confidence=confidence,
+            accepted=isinstance(who, str),
+            reasons=old.reasons if guess == old.guess else {},
+        )
+        for (who, guess, confidence), old in zip(outcomes, before, strict=True)
     ]

@@ -5,25 +5,27 @@ from collections import Counter
 import numpy as np
 from msgspec.structs import replace
 
-from ..protocol.records.identities import NOT_A_FACE, Labels, Programme, Prototype, TrackLabel
-from .chunk import Chunk, is_established
+from ..protocol.records.identities import NOT_A_FACE, Labels, Programme, TrackLabel
+from .chunk import Chunk, Model
 from .corrections import Corrector
-from .identities import Identities
+from .identities import Identities, likeliest_name
 from .propagation import numbered
-
-_CONFIRMED_EVIDENCE = 200.0  # What an editor's word is worth. `unteach` knows it by this value.
 
 
 def teach(
-    cast: Identities, programme: Programme, sections: dict[str, Chunk], automatic: list[TrackLabel]
+    identities: Identities,
+    programme: Programme,
+    chunks: dict[str, Chunk],
+    automatic: list[TrackLabel],
+    model: Model,
 ) -> list[TrackLabel]:
-    """Replaces the sections' portraits. Returns the corrected labels, with the cast's numbers.
+    """Replaces the chunks' prototypes. Returns the corrected labels, with the identities's numbers.
 
-    A name is taught as evidence, which goes when its video is withdrawn, and so when it is undone.
+    An editor's name lies in the prototype, so it goes when its video is withdrawn, and so when it is undone.
     """
     corrections, lines = programme.corrections, programme.dialogue.lines
     given = Labels(tracks=automatic, line_tracks=[None] * len(lines))
-    labels = Corrector(programme.tracks, programme.dialogue, given).correct(corrections)[1].tracks
+    labels = Corrector(programme, given, model).correct(corrections)[1].tracks
     # Other videos' lines still use the text's names. Renaming comes after naming, for them as for this one.
     heard = Counter(line.speaker for line in lines if line.speaker)
     as_heard = {corrections.spelt(name): name for name, _ in reversed(heard.most_common())}
@@ -34,20 +36,21 @@ def teach(
 
     # A video that is seen again without its text keeps what its lines once showed.
     earlier = {
-        (number, source): portrait
-        for number, person in cast.people.items()
-        for source, portrait in person.portraits.items()
-        if source in sections and not heard
+        (number, source): prototype
+        for number, person in identities.people.items()
+        for source, prototype in person.prototypes.items()
+        if source in chunks and not programme.offers_names
     }
-    for source in sections:
-        cast.withdraw(source)
+    for source in chunks:
+        identities.withdraw(source)
+    p = model.parameters
     owners = {
-        corrections.spelt(_likeliest(whole)): number
-        for number in cast.people
-        if is_established(whole := cast.whole(number))
+        corrections.spelt(name): number
+        for number in identities.people
+        if (name := likeliest_name(identities.whole(number), p, p.established))
     }
     numbers: dict[int, int] = {NOT_A_FACE: NOT_A_FACE}
-    last = max([*cast.people, *(label.person for label in automatic)], default=0)
+    last = max([*identities.people, *(label.person for label in automatic)], default=0)
     for person, name in names.items():
         if person != NOT_A_FACE:
             # A number may stand for someone known from elsewhere, whom these faces turned out not to be.
@@ -55,31 +58,27 @@ def teach(
             numbers[person] = owners.get(name or "") or (person if stays else (last := last + 1))
 
     first = 0
-    for source, section in sections.items():
-        people = np.array([label.person for label in labels[first : first + len(section.look_of)]])
+    for source, chunk in chunks.items():
+        people = np.array([label.person for label in labels[first : first + len(chunk.subcluster_of)]])
         first += len(people)
-        looks = numbered(list(zip(section.look_of.tolist(), people.tolist(), strict=True)))
-        section = section.regrouped(looks, programme.dialogue)
+        subclusters = numbered(list(zip(chunk.subcluster_of.tolist(), people.tolist(), strict=True)))
+        chunk = chunk.regrouped(subclusters, programme)
         for person in sorted(set(people.tolist()) - {NOT_A_FACE}):
-            portrait = section.portrait(np.unique(looks[people == person]))
+            prototype = chunk.prototype(np.unique(subclusters[people == person]))
             if old := earlier.get((numbers[person], source)):
-                portrait.evidence = old.evidence
+                prototype.evidence = old.evidence
             if person in confirmed:
-                if not (old and is_established(old) and _likeliest(old) == confirmed[person]):
-                    portrait.evidence = {confirmed[person]: _CONFIRMED_EVIDENCE}
+                prototype.name = confirmed[person]
+                if not (old and likeliest_name(old, p, p.established) == prototype.name):
+                    prototype.evidence = {}
             elif person in nameless or (names[person] is None and (person, None) not in before):
-                portrait.evidence = {}  # Its lines led to a name that the editor took away.
-            cast.add(numbers[person], source, portrait)
+                prototype.evidence = {}  # Its lines led to a name that the editor took away.
+            identities.add(numbers[person], source, prototype)
     return [replace(label, person=numbers[label.person]) for label in labels]
 
 
-def unteach(cast: Identities, source: str) -> None:
+def unteach(identities: Identities, source: str) -> None:
     """Takes back the names that `teach` gave, and leaves the faces."""
-    for number, person in cast.people.items():
-        portrait = person.portraits.get(source)
-        if portrait and [*portrait.evidence.values()] == [_CONFIRMED_EVIDENCE]:
-            cast.add(number, source, replace(portrait, evidence={}))
-
-
-def _likeliest(portrait: Prototype) -> str:
-    return max(portrait.evidence, key=portrait.evidence.__getitem__)
+    for number, person in identities.people.items():
+        if (prototype := person.prototypes.get(source)) and prototype.name:
+            identities.add(number, source, replace(prototype, name=None))

@@ -13,20 +13,18 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ..protocol.records import Array
-from ..protocol.records.dialogue import Dialogue
-from ..protocol.records.identities import Prototype, TrackLabel
+from ..protocol.records.identities import Programme, Prototype, TrackLabel
 from .appearance import calibrate
 from .assignment import ACCEPTED_CONFIDENCE
 from .chunk import Chunk
-from .clustering import Pair, Units, agglomerate, membership, summed
+from .clustering import Pair, Units, agglomerate, membership, merged
 
 # A name; an unnamed person's number; or a kind of correction, and which one of that kind.
 Who: TypeAlias = str | int | tuple[str, int]
 
 NO_FACE = ("no face", 0)  # It spreads to near copies only, since it takes tracks out of the tables.
 
-_NEVER = 1e4  # Two units are kept apart by saying that they were on screen together this often.
-_OUTLIER = 0.1  # In closeness. A corrected track this far out of its look speaks only for itself.
+_OUTLIER = 0.1  # In similarity. A corrected track this far out of its sub-cluster speaks only for itself.
 _MOVED = 0.1  # A smaller change in probability is no news.
 _DOUBT = 0.02  # The model's own certainty counts no further than this.
 _SWEEPS = 2
@@ -65,45 +63,45 @@ def numbered(keys: Sequence[Hashable]) -> Array:
 
 
 class Propagator:
-    """For the tracks of one section."""
+    """For the tracks of one chunk."""
 
-    def __init__(self, section: Chunk) -> None:
-        self.section = section
-        self._scales = calibrate([self.section.scales])
+    def __init__(self, chunk: Chunk) -> None:
+        self.chunk = chunk
+        self._scales = calibrate([chunk.scales], chunk.parameters)
 
-    def spread(
+    def propagate(
         self,
-        dialogue: Dialogue,
+        programme: Programme,
         labels: Sequence[TrackLabel],
         said: Sequence[Said],
-        likenesses: dict[str, Prototype],
+        elsewhere: dict[str, Prototype],
     ) -> list[Outcome]:
         said = self._to_near_copies(said)
-        looks = numbered(
-            list(zip(self.section.look_of.tolist(), map(identity_of, labels), said, strict=True))
+        subclusters = numbered(
+            list(zip(self.chunk.subcluster_of.tolist(), map(identity_of, labels), said, strict=True))
         )
-        section = self.section.regrouped(looks, dialogue)
-        firsts = np.unique(looks, return_index=True)[1].tolist()
+        chunk = self.chunk.regrouped(subclusters, programme)
+        firsts = np.unique(subclusters, return_index=True)[1].tolist()
         labels, said = [labels[first] for first in firsts], [said[first] for first in firsts]
-        units = section.units(list(likenesses.values()), self._scales)
+        units = chunk.units(list(elsewhere.values()), self._scales)
 
         before = [identity_of(label) for label in labels]
-        # Both questions are put about the same units, so the first must be blind to the likenesses.
-        hidden = [("hidden", index) for index in range(len(likenesses))]
-        old = _beliefs(units, section, [*before, *hidden], [Said()] * len(before) + [Said(h) for h in hidden])
-        known = [Said(name) for name in likenesses]
-        after = _starting_points(before, said, section.seconds)
-        new = _beliefs(units, section, [*after, *likenesses], [*said, *known])
+        # Both questions are put about the same units, so the first must be blind to the elsewhere.
+        hidden = [("hidden", index) for index in range(len(elsewhere))]
+        old = _beliefs(units, chunk, [*before, *hidden], [Said()] * len(before) + [Said(h) for h in hidden])
+        known = [Said(name) for name in elsewhere]
+        after = _starting_points(before, said, chunk.seconds)
+        new = _beliefs(units, chunk, [*after, *elsewhere], [*said, *known])
         outcomes = list(map(_outcome, labels, after, said, old, new))
-        return [outcomes[look] for look in looks.tolist()]
+        return [outcomes[subcluster] for subcluster in subclusters.tolist()]
 
     def _to_near_copies(self, said: Sequence[Said]) -> list[Said]:
-        """Within a look, each track takes after the nearest corrected one."""
+        """Within a sub-cluster, each track takes after the nearest corrected one."""
         spread, corrected = list(said), np.array([each.is_corrected for each in said])
-        for look in np.unique(self.section.look_of[corrected]):
-            tracks = np.flatnonzero(self.section.look_of == look)
+        for subcluster in np.unique(self.chunk.subcluster_of[corrected]):
+            tracks = np.flatnonzero(self.chunk.subcluster_of == subcluster)
             given, rest = corrected[tracks], tracks[~corrected[tracks]]
-            near = self.section.closeness(rest, tracks, self._scales)
+            near = self.chunk.similarity(rest, tracks, self._scales)
             usual = (near[:, ~given].sum(axis=1) - near[:, ~given].diagonal()) / max(len(rest) - 1, 1)
             for track, to_given, to_rest in zip(rest.tolist(), near[:, given], usual, strict=True):
                 nearest = said[int(tracks[given][to_given.argmax()])]
@@ -113,13 +111,13 @@ class Propagator:
 
 
 def _starting_points(before: list[Who], said: list[Said], seconds: Array) -> list[Who]:
-    """Corrected looks leave their person. One who so loses most of their faces loses their name too."""
+    """Corrected sub-clusters leave their person. One who so loses most faces loses their name too."""
     kept_s: dict[Who, float] = defaultdict(float)
     after = []
-    for identity, word, look_s in zip(before, said, seconds.tolist(), strict=True):
+    for identity, word, subcluster_s in zip(before, said, seconds.tolist(), strict=True):
         ousted = isinstance(identity, str) and word.rules_out(identity)
         after.append(word.identity or (("ousted", before.index(identity)) if ousted else identity))
-        kept_s[identity] += look_s if after[-1] == identity else -look_s
+        kept_s[identity] += subcluster_s if after[-1] == identity else -subcluster_s
     confirmed = {new for new, word in zip(after, said, strict=True) if word.identity or word.unlike}
     return [
         ("left", before.index(old))
@@ -129,14 +127,14 @@ def _starting_points(before: list[Who], said: list[Said], seconds: Array) -> lis
     ]
 
 
-def _beliefs(units: Units, section: Chunk, identities: list[Who], said: list[Said]) -> list[dict[Who, float]]:
-    """For each look, the probability of its being each person who is named or whom the editor set apart."""
+def _beliefs(units: Units, chunk: Chunk, identities: list[Who], said: list[Said]) -> list[dict[Who, float]]:
+    """For each sub-cluster, the probability of its being each person who is named or was set apart."""
     held = np.array([word.identity is not None for word in said])
     given = {word.identity for word in said} - {NO_FACE}
     people = list(dict.fromkeys(each for each in identities if isinstance(each, str) or each in given))
-    # One look stands for each of them, and never moves: a corrected one, or else the longest.
+    # One sub-cluster stands for each of them, and never moves: a corrected one, or else the longest.
     anchors = {}
-    seconds = np.pad(section.seconds, (0, len(said) - section.count))
+    seconds = np.pad(chunk.seconds, (0, len(said) - chunk.count))
     for row in np.lexsort((seconds, held)).tolist():
         anchors[identities[row]] = row
     held[[anchors[person] for person in people]] = True
@@ -146,16 +144,16 @@ def _beliefs(units: Units, section: Chunk, identities: list[Who], said: list[Sai
         barred = [p for p in people if word.rules_out(p) and p != identity] if word != Said() else []
         hidden = isinstance(identity, tuple) and identity[0] == "hidden"
         rows = slice(None) if hidden else [anchors[person] for person in barred]
-        pairs[Pair.TOGETHER, row, rows] = pairs[Pair.TOGETHER, rows, row] = _NEVER
+        pairs[Pair.APART, row, rows] = pairs[Pair.APART, rows, row] = 1
         if word.is_corrected or isinstance(identity, tuple):  # Its lines misled, or are no longer needed.
-            own = np.array([*(name == identity for name in section.names), False])
+            own = np.array([*(name == identity for name in chunk.names), False])
             evidence[row] = np.where(own, evidence[row].clip(1), 0)
     known = np.zeros(len(said), bool)
     known[[anchors[person] for person in people]] = True
     units = replace(units, pairs=pairs, evidence=evidence, known=known)
 
     def settled(groups: Array) -> tuple[Array, Array]:
-        groups = agglomerate(summed(units, groups))[groups]
+        groups = agglomerate(merged(units, groups))[groups]
         return groups, membership(units, groups)[:, :-1]
 
     groups, belongs = settled(numbered(identities))
@@ -165,13 +163,13 @@ def _beliefs(units: Units, section: Chunk, identities: list[Who], said: list[Sai
             break
         groups, belongs = settled(numbered(moved.tolist()))
     columns = [groups[anchors[person]] for person in people]
-    return [dict(zip(people, row, strict=True)) for row in belongs[: section.count, columns].tolist()]
+    return [dict(zip(people, row, strict=True)) for row in belongs[: chunk.count, columns].tolist()]
 
 
 def _outcome(
     label: TrackLabel, start: Who, said: Said, old: dict[Who, float], new: dict[Who, float]
 ) -> Outcome:
-    """A look's label, changed as far as its beliefs changed from `old` to `new`."""
+    """A sub-cluster's label, changed as far as its beliefs changed from `old` to `new`."""
     if isinstance(said.identity, str):
         return Outcome(said.identity, said.identity, 1 - _DOUBT)
     if said.identity is not None:

@@ -22,7 +22,7 @@ _SETTLED_BELOW = 0.05
 
 @dataclass(frozen=True)
 class Question:
-    """Who are these? One track stands for each look, the weightiest first."""
+    """Who are these? One track stands for each sub-cluster, the weightiest first."""
 
     tracks: list[int]
     suggestion: str | None
@@ -31,25 +31,30 @@ class Question:
 
 
 def find_questions(
-    tracks: Sequence[Track], dialogue: Dialogue, labels: Labels, look_of: Array, corrections: Corrections
+    tracks: Sequence[Track],
+    dialogue: Dialogue,
+    labels: Labels,
+    subcluster_of: Array,
+    corrections: Corrections,
 ) -> list[Question]:
     said = said_of_tracks(corrections, len(tracks))
-    # What was answered for one track of a look has reached the rest, unless they turned out to differ.
+    # What was answered for one track of a sub-cluster has reached the rest, unless they turned out to differ.
     keys = [
-        (look, label.person, label.name) for look, label in zip(look_of.tolist(), labels.tracks, strict=True)
+        (subcluster, label.person, label.name)
+        for subcluster, label in zip(subcluster_of.tolist(), labels.tracks, strict=True)
     ]
     answered = {
         key for key, word in zip(keys, said, strict=True) if isinstance(word.identity, str) or word.nameless
     }
-    looks = defaultdict(list)
+    subclusters = defaultdict(list)
     for track, key in zip(tracks, keys, strict=True):
         if key not in answered and key[1] != NOT_A_FACE:
-            looks[key].append(track)
+            subclusters[key].append(track)
 
     lines = Counter(line.speaker for line in dialogue.lines)
     confirmed = set(corrections.names.values())
     topics: dict[tuple[Who, bool], list[tuple[float, float, int]]] = defaultdict(list)
-    for members in looks.values():
+    for members in subclusters.values():
         label = labels.tracks[members[0].id]
         doubt = _doubt(label, lines[label.name] if label.name not in confirmed else 0, len(dialogue.lines))
         seconds = sum(float(track.times_s[-1] - track.times_s[0]) + 0.04 for track in members)

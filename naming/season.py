@@ -1,181 +1,125 @@
-"""Names every video from the evidence of all, a few videos at a time."""
+"""Names every video of a season from the evidence of all, a few videos at a time.
 
-import logging
-from collections import defaultdict
+Only one group of videos is in memory at once. The rest of the season is present as the gallery, to which
+each group adds. The groups are gone through twice, so that the first has heard from the last. Of several
+copies of one video only one is learnt from, and a video that fails is left out without stopping the rest.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field
 from itertools import count
 
 from msgspec.structs import replace
 
-from ..actors.file_pipeline import Engine
-from ..app.batch.job import Entry
-from ..app.results.corrections import stored_corrections
-from ..app.terminal import plain
-from ..protocol.errors import OnscreenError
-from ..protocol.messages import NamingJob
-from ..protocol.records.identities import NOT_A_FACE, Gallery, Programme
-from ..store.gallery import GalleryFile, Sight, respelt, sights_of
-from .namer import relearn
-from .retiming import retime
+from ..protocol.records.identities import NOT_A_FACE, Gallery, Labels, Programme, Sight, sights_of
+from .identities import keep_numbers
+from .namer import Namer
 
-log = logging.getLogger(__name__)
-
-# About two episodes, or 150 MB. The rest of the season is present only as its people.
-GROUP_TRACKS = 4000
+GROUP_TRACKS = 4000  # About two episodes, or 150 MB.
 
 
-class Pool:
-    """Takes in the analysed videos, then gives each its `labels`. `apart` deals with one that fails."""
-
-    def __init__(
-        self,
-        method: str,
-        gallery: GalleryFile | None,
-        retiming: bool,
-        apart: Callable[[Entry], AbstractContextManager[object]],
-    ) -> None:
-        self._apart = apart
-        self._method, self._gallery, self._retiming = method, gallery, retiming
-        self._spellings = gallery.spellings() if gallery else {}
-        self._tracks: dict[Entry, int] = {}
-        self._sights: dict[Entry, dict[int, Sight]] = {}
-        self._unkept = count(-2, -1)  # Stand-in numbers for people whom the memory does not hold.
-
-    def add(self, entry: Entry) -> None:
-        analysis = entry.analysis()
-        if self._retiming:
-            entry.dialogue = retime(entry.dialogue, analysis)
-        entry.dialogue = respelt(entry.dialogue, self._spellings)
-        self._tracks[entry] = len(analysis.tracks)
+@dataclass(eq=False)
+class SeasonVideo:
+    key: str  # Copies of one video share it.
+    track_count: int
+    named_lines: int
+    load: Callable[[], Programme]
+    guard: Callable[[], AbstractContextManager[object]]  # Its block deals with this video's failure.
+    # Filled in by `name_season`. People whom the gallery does not hold have negative numbers.
+    labels: Labels | None = None
+    sights: dict[int, Sight] = field(default_factory=dict)
+    original: "SeasonVideo | None" = None  # If it is a copy.
+    failed: bool = False
 
     @property
-    def is_small(self) -> bool:
-        """Whether all of it makes one message of a sane size."""
-        return sum(self._tracks.values()) <= GROUP_TRACKS
+    def people(self) -> list[int]:
+        return [
+            label.person
+            for label in (self.labels.tracks if self.labels else ())
+            if label.person != NOT_A_FACE
+        ]
 
-    def name(self, engine: Engine, models: dict[str, str], advance: Callable[[float], object]) -> None:
-        """`advance` is told of each further share of the work done."""
-        # Of the copies of one video, the one with the most named lines speaks for it.
-        originals: dict[str, Entry] = {}
-        for entry in self._tracks:
-            originals[entry.key] = max(originals.get(entry.key, entry), entry, key=_named_lines)
-        groups = list(self._groups(list(originals.values())))
-        before = Gallery()
-        if self._method == "joint":
-            groups += groups[:-1]  # The second time round, the first has heard from the last.
-            before = self._gallery.load(models) if self._gallery else before
-        elif self._gallery:
-            log.warning("The method %s neither uses the gallery's people nor adds to them.", self._method)
-        memory = before
-        for group in groups:
-            memory = self._name_sparing_the_rest(engine, group, memory)
-            advance(1 / len(groups))
-        for entry in list(self._tracks):
-            if (original := originals[entry.key]) is not entry:
-                log.info(
-                    "%s", plain(f"{entry.path} is a copy of {original.path}, so its evidence counts once.")
-                )
-                with self._apart(entry):
-                    self._name_copy(engine, entry, original, memory)
-        self._keep(before, memory, models, list(originals.values()))
+    def renumber(self, numbers: Mapping[int, int]) -> None:
+        if self.labels:
+            tracks = [
+                label if label.person == NOT_A_FACE else replace(label, person=numbers[label.person])
+                for label in self.labels.tracks
+            ]
+            self.labels = replace(self.labels, tracks=tracks)
 
-    def _groups(self, entries: Sequence[Entry]) -> Iterator[list[Entry]]:
-        group: list[Entry] = []
-        for entry in entries:
-            if group and sum(self._tracks[each] for each in (*group, entry)) > GROUP_TRACKS:
-                yield group
-                group = []
-            group.append(entry)
-        if group:
+
+def name_season(
+    videos: Sequence[SeasonVideo], gallery: Gallery, method: str, advance: Callable[[float], object]
+) -> Gallery:
+    """Gives each video its `labels`, and returns the gallery with what they added.
+
+    `advance` is told of each further share of the work done.
+    """
+    season, originals = _Season(method), {}
+    for video in videos:  # Of copies, the one with the most named lines speaks for all.
+        originals[video.key] = max(originals.get(video.key, video), video, key=lambda each: each.named_lines)
+    groups = list(_groups(list(originals.values())))
+    groups += groups[:-1] if method == "joint" else []
+    for group in groups:
+        gallery = season.name_sparing_the_rest([video for video in group if not video.failed], gallery)
+        advance(1 / len(groups))
+    for video in videos:
+        if (original := originals[video.key]) is not video:
+            video.original = original
+            with video.guard():
+                season.name_copy(video, original, gallery)
+    return gallery
+
+
+def _groups(videos: Sequence[SeasonVideo]) -> Iterator[list[SeasonVideo]]:
+    group: list[SeasonVideo] = []
+    for video in videos:
+        if group and sum(each.track_count for each in (*group, video)) > GROUP_TRACKS:
             yield group
+            group = []
+        group.append(video)
+    if group:
+        yield group
 
-    def _name_sparing_the_rest(self, engine: Engine, group: list[Entry], memory: Gallery) -> Gallery:
-        group = [entry for entry in group if entry in self._tracks]
+
+class _Season:
+    def __init__(self, method: str) -> None:
+        self._namer, self._method = Namer(), method
+        self._unkept_number = count(-2, -1).__next__
+
+    def name_sparing_the_rest(self, group: list[SeasonVideo], gallery: Gallery) -> Gallery:
         if len(group) > 1:
-            with suppress(OnscreenError):
-                return self._name_group(engine, group, memory)
-        for entry in group:
-            tracks = self._tracks.pop(entry)
-            with self._apart(entry):
-                memory = self._name_group(engine, [entry], memory)
-                self._tracks[entry] = tracks
-        return memory
+            with suppress(Exception):  # Alone, the video at fault raises it again.
+                return self._name(group, gallery)
+        for video in group:
+            video.failed, video.labels = True, None
+            with video.guard():
+                gallery, video.failed = self._name([video], gallery), False
+        return gallery
 
-    def _name_group(self, engine: Engine, group: list[Entry], memory: Gallery) -> Gallery:
-        programmes = list(map(_programme, group))
-        job = NamingJob(
-            programmes=list(map(_without_pictures, programmes)), method=self._method, memory=memory
-        )
-        named = engine.name(job)
-        memory, taught = named.memory, [labels.tracks for labels in named.labels]
-        for index, programme in enumerate(programmes):
-            # The gallery's names and faces are to be the corrected ones, as its evidence is.
-            if self._gallery and self._method == "joint" and programme.corrections.concern_faces:
-                taught[index], memory = relearn(programme, memory)
-        numbers = defaultdict(lambda: next(self._unkept), {known.id: known.id for known in memory.people})
-        for entry, programme, labels, tracks in zip(group, programmes, named.labels, taught, strict=True):
-            entry.labels = labels
-            _renumber(entry, numbers)
-            if self._gallery and self._method == "joint":
-                self._sights[entry] = sights_of(programme.tracks, tracks)
-        return memory
-
-    def _name_copy(self, engine: Engine, copy: Entry, original: Entry, memory: Gallery) -> None:
-        mine, theirs = _programme(copy), _programme(original)
+    def name_copy(self, copy: SeasonVideo, original: SeasonVideo, gallery: Gallery) -> None:
+        mine, theirs = copy.load(), original.load()
         same = mine.dialogue.lines == theirs.dialogue.lines and not (mine.corrections or theirs.corrections)
-        if same and len(mine.tracks) == len(original.labels.tracks):
+        if same and original.labels and len(mine.tracks) == len(original.labels.tracks):
             copy.labels = original.labels
             return
-        self._name_group(engine, [copy], memory)
+        self._name([copy], gallery)
         # That naming is not remembered, so its people take their numbers from the original's.
-        pairs = zip(copy.labels.tracks, original.labels.tracks, strict=False)
-        numbers = {own.person: same.person for own, same in pairs if same.person != NOT_A_FACE}
-        one_each = {own: same for same, own in {same: own for own, same in numbers.items()}.items()}
-        _renumber(copy, defaultdict(lambda: next(self._unkept), one_each))
+        votes = {person: Counter[int]() for person in copy.people}
+        for own, number in zip(copy.people, original.people, strict=False):
+            votes[own][number] += 1
+        copy.renumber(keep_numbers(votes, {}, self._unkept_number))
+        copy.sights = {}
 
-    def _keep(self, before: Gallery, after: Gallery, models: dict[str, str], originals: list[Entry]) -> None:
-        """Extends the gallery, and gives the labels its numbers."""
-        shown = dict.fromkeys(person for entry in self._tracks for person in _people(entry))
-        if gallery := self._gallery:
-            with gallery.writing():
-                numbers = gallery.save(before, after, models)
-                for entry in originals:
-                    for person, sight in self._sights.get(entry, {}).items():
-                        if person in numbers:
-                            gallery.show(numbers[person], sight)
-                numbers |= {person: gallery.spare_number() for person in shown if person not in numbers}
-        else:
-            spare = count(max([0, *shown]) + 1)
-            numbers = {person: person if person > 0 else next(spare) for person in shown}
-        for entry in self._tracks:
-            _renumber(entry, numbers)
-
-
-def _people(entry: Entry) -> list[int]:
-    return [label.person for label in entry.labels.tracks if label.person != NOT_A_FACE]
-
-
-def _renumber(entry: Entry, numbers: Mapping[int, int]) -> None:
-    tracks = [
-        label if label.person == NOT_A_FACE else replace(label, person=numbers[label.person])
-        for label in entry.labels.tracks
-    ]
-    entry.labels = replace(entry.labels, tracks=tracks)
-
-
-def _named_lines(entry: Entry) -> int:
-    return sum(bool(line.speaker) for line in entry.dialogue.lines)
-
-
-def _programme(entry: Entry) -> Programme:
-    analysis = entry.analysis()
-    return Programme(entry.key, analysis.tracks, entry.dialogue, stored_corrections(entry.folder, analysis))
-
-
-def _without_pictures(programme: Programme) -> Programme:
-    tracks = [
-        replace(track, faces=[replace(face, thumbnail=b"") for face in track.faces])
-        for track in programme.tracks
-    ]
-    return replace(programme, tracks=tracks)
+    def _name(self, group: list[SeasonVideo], gallery: Gallery) -> Gallery:
+        programmes = [video.load() for video in group]
+        named = self._namer.name(programmes, gallery, self._method)
+        numbers = defaultdict(self._unkept_number, {known.id: known.id for known in named.gallery.people})
+        for video, programme, labels, taught in zip(
+            group, programmes, named.labels, named.taught, strict=True
+        ):
+            video.labels, video.sights = labels, sights_of(programme.tracks, taught) if taught else {}
+            video.renumber(numbers)
+        return named.gallery

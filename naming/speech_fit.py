@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, maximum_filter1d, minimum_filter1d, uniform_filter1d
 
+from ..protocol.evidence import MOUTH, SPEAKING
 from ..protocol.records import Array
-from ..protocol.records.analysis import SOUND_RATE_HZ, Analysis
+from ..protocol.records.analysis import SOUND_RATE_HZ, Analysis, series_by_frame
 from ..protocol.records.dialogue import Line
 
 STEP_S = 0.1
@@ -154,10 +155,11 @@ def _lip_clues(analysis: Analysis, steps: int) -> tuple[Array, Array]:
     """How much the busiest mouth speaks; and from 0 to 1, how surely the speech passes to another face."""
     reach = _steps(_TURN_S)
     busiest, odds_total, faces = np.full(steps, -np.inf), np.full(steps, 0.3), []
-    for track in analysis.tracks:
+    mouths = series_by_frame(analysis.tracks, analysis.observations, MOUTH, SPEAKING)
+    for track, by_frame in zip(analysis.tracks, mouths, strict=True):
         places = np.rint(track.times_s / STEP_S).astype(int).clip(0, steps - 1)
         span, places = slice(places[0], places[-1] + 1), places - places[0]
-        speaking = np.bincount(places, track.speaking) / np.maximum(np.bincount(places), 1)
+        speaking = np.bincount(places, by_frame) / np.maximum(np.bincount(places), 1)
         speaking = uniform_filter1d(speaking, 5).clip(-4, 4)
         busiest[span] = np.maximum(busiest[span], speaking)
         odds_total[span] += np.exp(speaking)

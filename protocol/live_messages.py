@@ -3,13 +3,13 @@
 A span is one source's time on air between restarts.
 """
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, TypeAlias
 
 from msgspec import Struct, field
 
 from .events import Faces, Label, Shot, Speech
 from .messages import Failure, Findings, Run, RunInfo, Tagged
-from .records.analysis import Track
+from .records.analysis import Stretch
 from .records.dialogue import Dialogue, Line, VideoTiming
 from .records.identities import Gallery, Identity, Prototype
 
@@ -33,7 +33,7 @@ class StreamJob(Tagged, kw_only=True):
     """Has a source played, until it ends or fails."""
 
     span: str
-    opening: ResumePoint
+    resume_point: ResumePoint
     kind: Literal["file", "pipe", "camera", "network"]
     location: str  # It may hold a password, and goes no further than the source.
     shown: str  # The location as it may be printed.
@@ -59,7 +59,7 @@ class LiveInfo(RunInfo, kw_only=True):
     pts_s: list[float]  # One for each frame,
     wall_s: list[float]  # as in events.
     size_px: tuple[int, int] = (0, 0)
-    opening: ResumePoint | None = None  # With a span's first run.
+    resume_point: ResumePoint | None = None  # With a span's first run.
     text: LineUpdate | None = None
     preview: bytes = b""  # The last frame as a JPEG.
 
@@ -83,7 +83,7 @@ class SourceStatus(Tagged, kw_only=True):
 
 
 class LiveReport(Tagged, kw_only=True):
-    """What a run showed, as events and as pieces of tracks. New names come without `info`."""
+    """What a run showed, as events and as a stretch. New names come without `info` and `stretch`."""
 
     span: str
     info: LiveInfo | None = None
@@ -91,7 +91,7 @@ class LiveReport(Tagged, kw_only=True):
     labels: list[Label] = field(default_factory=list)
     faces: list[Faces] = field(default_factory=list)
     speech: list[Speech] = field(default_factory=list)
-    pieces: list[Track] = field(default_factory=list)
+    stretch: Stretch | None = None  # Its tracks have the numbers that events give them.
     lines: list[Line] = field(default_factory=list)  # One for each of `speech`.
     lag_s: float | None = None
 
@@ -99,7 +99,7 @@ class LiveReport(Tagged, kw_only=True):
 class LoadGallery(Tagged, kw_only=True):
     """Gives the classifier all that is known, before the first span. It answers with `GalleryLoaded`."""
 
-    memory: Gallery
+    gallery: Gallery
     spellings: dict[str, str] = field(default_factory=dict)  # As from `Gallery.spellings`.
     first_person: int = 1  # No lower number is free.
 
@@ -111,26 +111,17 @@ class GalleryLoaded(Tagged, kw_only=True):
 class GalleryEdit(Tagged, kw_only=True):
     """What a user has changed in the gallery meanwhile."""
 
-    named: list[Identity]  # With their portraits, since one who is only in a window is not known yet.
+    named: list[Identity]  # With their prototypes, since one who is only in a window is not known yet.
     forgotten: list[int]
     photos: dict[str, dict[str, Prototype]]  # Newly enrolled, by name and source.
     spellings: dict[str, str]
 
 
 class GalleryDelta(Tagged, kw_only=True):
-    """What was learnt since the last one. Each source in `memory.scales` replaces that source."""
+    """What was learnt since the last one. Each source in `gallery.scales` replaces that source."""
 
-    memory: Gallery
+    gallery: Gallery
     withdrawn: list[str] = field(default_factory=list)
-
-
-class Stamp(NamedTuple):
-    """The fields that a frame gives to its events."""
-
-    source: str
-    time_s: float
-    pts_s: float
-    wall_s: float
 
 
 LiveMessage: TypeAlias = (

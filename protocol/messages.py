@@ -6,14 +6,15 @@ Each run starts on the last frame of the run before, unless it starts a shot.
 
 from typing import Literal, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
+from .evidence import EVIDENCE, EvidenceKind
 from .records import Array
-from .records.analysis import DescribedFace, Sound, Track, VideoInfo
-from .records.identities import Gallery, Labels, Programme
+from .records.analysis import DescribedFace, Observation, Sound, Stretch, Track, VideoInfo
 
 # Raised whenever a message changes shape. Channels refuse a peer of another version.
-SCHEMA = 2
+SCHEMA = 3
 
 
 class Tagged(Struct, kw_only=True, tag_field="type", tag=True):
@@ -27,6 +28,11 @@ class Settings(Struct, kw_only=True):
     embedder_path: str | None
     detector: Literal["yunet", "hog"] = "yunet"
     locator_path: str | None = None  # None is the shipped feature locator.
+    max_gap_s: float = 1.0  # A face that is lost, and found in the same place this soon, keeps its track.
+    evidence: list[EvidenceKind] = field(default_factory=EVIDENCE.copy)
+
+    def needs(self, what: str) -> bool:
+        return any(kind.needs == what for kind in self.evidence)
 
 
 class SpanJob(Tagged, kw_only=True):
@@ -53,13 +59,17 @@ class RunInfo(Struct, kw_only=True):
     between_s: list[float] = []
 
 
-class Run(Tagged, kw_only=True):
+class Pictures(Struct, kw_only=True):
     """Reduced frames, upright and with square pixels."""
 
-    info: RunInfo
     grey: list[Array]  # (h, w) uint8, one for each frame
     keys: list[int]  # The frames to detect on, always with the first and the last.
     colour: list[Array]  # (h, w, 3) uint8 BGR, one for each key
+
+
+class Run(Tagged, kw_only=True):
+    info: RunInfo
+    pictures: Pictures
 
 
 class Crop(Struct, kw_only=True):
@@ -83,35 +93,19 @@ class Tracklet(Struct, kw_only=True):
     first_points: Array  # (k, 2) float32 point tracks at its first frame, as fractions
     last_points: Array
     mouths: Array | None  # (n, h, w) uint8, until the speaker detector has measured them
-    crops: list[Crop]  # Until the feature locator has described them.
+    crops: list[Crop]  # Until the feature locator has described them, unless a later stage needs them.
     feature_confidences: list[float] = []  # One for each detection, from a detector that locates features.
     tilt_deg: Array | None = None  # (n,) float32
     # From the track linker
-    track: int | None = None
+    track: int = 0
+    piece: int = 0  # Counts the times that the track was lost and found again.
+    is_face: bool = False  # Its track's detections so far are good enough.
     # From the feature locator
     faces: list[DescribedFace] = []
-    # From the speaker detector
-    lips: Array | None = None
-    speaking: Array | None = None
 
     @property
     def frames(self) -> slice:
         return slice(self.first, self.first + len(self.boxes))
-
-    def as_track(self, info: RunInfo, shot: int) -> Track:
-        """This piece of its track, once every stage has seen it."""
-        assert self.track is not None and self.lips is not None and self.speaking is not None
-        return Track(
-            id=self.track,
-            shot=shot,
-            times_s=info.times_s[self.frames],
-            boxes=self.boxes,
-            yaw_deg=self.yaw_deg,
-            tilt_deg=self.tilt_deg,
-            lips=self.lips,
-            speaking=self.speaking,
-            faces=self.faces,
-        )
 
 
 class Findings(Tagged, kw_only=True):
@@ -119,38 +113,45 @@ class Findings(Tagged, kw_only=True):
 
     info: RunInfo
     tracklets: list[Tracklet]
-    # Tracks that the linker has settled, and that no later run extends. Each list is one face.
-    settled: list[list[int]] = []
-    false: list[int] = []  # Settled as not being faces.
+    observations: list[Observation] = []
+    ended: list[int] = []  # Tracks that no later run extends.
+    false: list[int] = []  # Those of them that were no faces.
+    pictures: Pictures | None = None  # Only within the shard's actor.
 
-    @property
-    def ended(self) -> list[int]:
-        return [track for tracks in self.settled for track in tracks] + self.false
+    def stretch(self) -> Stretch:
+        """What a timeline keeps of it."""
+        info = self.info
+        pieces = [
+            Track(
+                id=each.track,
+                shot=0,
+                times_s=info.times_s[each.frames],
+                boxes=each.boxes,
+                yaw_deg=each.yaw_deg,
+                tilt_deg=each.tilt_deg,
+                faces=each.faces,
+            )
+            for each in self.tracklets
+        ]
+        return Stretch(
+            frame_times_s=info.times_s,
+            between_s=info.between_s,
+            cuts_s=info.times_s[:1].tolist() if info.starts_shot else [],
+            tracks=pieces,
+            observations=self.observations,
+            sound=replace(info.sound, samples=None),
+            notes=info.notes,
+        )
 
 
 class SpanAnalysis(Tagged, kw_only=True):
     span: str
-    frame_times_s: Array
-    cuts_s: Array
-    tracks: list[Track]  # `shot` counts the cuts before the track, within the span.
-    sound: Sound
-    notes: list[str]
+    stretch: Stretch
 
 
 class Progress(Tagged, kw_only=True):
     span: str
     seconds: float  # Of video, since the last report.
-
-
-class NamingJob(Tagged, kw_only=True):
-    programmes: list[Programme]
-    method: str = "joint"
-    memory: Gallery | None = None
-
-
-class Named(Tagged, kw_only=True):
-    labels: list[Labels]  # One for each programme.
-    memory: Gallery
 
 
 class Failure(Tagged, kw_only=True):
@@ -161,4 +162,4 @@ class Failure(Tagged, kw_only=True):
     cause: str
 
 
-Message: TypeAlias = SpanJob | Run | Findings | SpanAnalysis | Progress | NamingJob | Named | Failure
+Message: TypeAlias = SpanJob | Run | Findings | SpanAnalysis | Progress | Failure

@@ -1,4 +1,4 @@
-"""The records of the head-pose rig: a Polhemus tracker and a camera.
+"""The records of the head-pose rig: a Polhemus tracker and a camera. Those of the head tracker follow.
 
 Every `time_s` is on one clock, the machine's `time.monotonic()`. Positions of the sensor are in the
 transmitter's frame: x forward, y right, z down.
@@ -82,10 +82,13 @@ class RigStatus(Tagged, kw_only=True):
 
 
 class RigEnd(Tagged, kw_only=True):
-    """The last message: a recorded run is over, or, with a cause, an actor cannot go on."""
+    """The last message: a recorded run is over, or a capture is finished and saved."""
 
-    subject: str | None = None  # The user's port or file, when that is at fault.
-    cause: str | None = None
+
+class RigJob(Tagged, kw_only=True):
+    """Has the driver read its devices. It also comes back whenever they are silent, as a sign of life."""
+
+    span: str = ""
 
 
 Reading: TypeAlias = Samples | CameraFrame | RigStatus  # What the devices give, and a recorded run holds.
@@ -170,6 +173,11 @@ class CaptureSetup(Struct, kw_only=True):
     stay: bool = False  # Whether to go on after that, until the operator finishes.
 
 
+class RigSettings(Struct, kw_only=True):
+    setup: RigSetup
+    capture: CaptureSetup | None = None
+
+
 class Order(Tagged, kw_only=True):
     """From the operator to the recorder."""
 
@@ -211,6 +219,7 @@ class CaptureState(Tagged, kw_only=True):
 
 
 CaptureNews: TypeAlias = Saved | Facing | CaptureState | RigStatus
+RigStageMessage: TypeAlias = RigJob | Samples | RigFrame | Order | CaptureNews | RigEnd | Failure
 
 
 class TrackerSetup(Struct, kw_only=True):
@@ -225,11 +234,15 @@ class TrackerSetup(Struct, kw_only=True):
     zero: bool = False
 
 
-class Begin(Tagged, kw_only=True):
-    first_number: int = 1  # For tracks and persons. A replacement actor goes on from the last one's.
+class TrackerJob(Tagged, kw_only=True):
+    """It gets one `Tracked` in answer."""
+
+    span: str = ""
+    frame: "TrackerFrame | None"  # None only asks whom the tracker knows.
+    first_number: int  # For tracks and persons. A replacement actor goes on from the last one's.
 
 
-class TrackerFrame(Tagged, kw_only=True):
+class TrackerFrame(Struct, kw_only=True):
     picture: Array  # (h, w, 3) uint8 BGR
     time_s: float
     pts_s: float | None = None
@@ -247,9 +260,10 @@ class SeenHead(Struct, kw_only=True):
 
 
 class Tracked(Tagged, kw_only=True):
+    span: str = ""
     labels: list[Label] = field(default_factory=list)  # The frame's news, which goes out before its poses.
     heads: list[SeenHead] = field(default_factory=list)
-    people: list[str] = field(default_factory=list)  # In answer to `Begin`: those who can be recognised.
+    people: list[str] = field(default_factory=list)  # Those who can be recognised.
 
 
-TrackerMessage: TypeAlias = Begin | TrackerFrame | Tracked | Failure
+TrackerMessage: TypeAlias = TrackerJob | Tracked | Failure

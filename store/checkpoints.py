@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 from ..protocol.errors import OnscreenError
 from ..protocol.messages import SpanAnalysis
+from ..protocol.records.analysis import Analysis
 from ..protocol.whole_file import HIDDEN_PREFIX
 from .record_file import DamagedFileError, read_record, write_record
 from .results import FORMAT
@@ -35,9 +36,24 @@ class Checkpoints:
         return read_record(self._path(bounds), SpanAnalysis, FORMAT)
 
     def __setitem__(self, bounds: Bounds, span: SpanAnalysis) -> None:
+        self._write(self._path(bounds), span)
+
+    @property
+    def joined(self) -> Analysis | None:
+        """The whole video, once its spans are joined. It waits here for the rest of a season."""
+        path = self._folder / f"{self._prefix}.span"
+        with suppress(DamagedFileError):
+            return read_record(path, Analysis, FORMAT) if path.is_file() else None
+        return None
+
+    @joined.setter
+    def joined(self, analysis: Analysis) -> None:
+        self._write(self._folder / f"{self._prefix}.span", analysis)
+
+    def _write(self, path: Path, record: Analysis | SpanAnalysis) -> None:
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            write_record(self._path(bounds), span, FORMAT)
+            write_record(path, record, FORMAT)
         except OSError as error:
             cause = f"could not save finished work ({error.strerror}). Running again resumes"
             raise OnscreenError(f"{self._folder.parent}: {cause}") from error

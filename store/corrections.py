@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from ..protocol.errors import InputError
 from ..protocol.records import Array
@@ -42,7 +42,7 @@ class Correction(Struct, kw_only=True):
     everywhere: bool = False  # which may be meant for every video, and so for a gallery too.
     # For "likeness": how `name` looked where the editor named them in another video, and by which models.
     origin: str = ""
-    portrait: Prototype | None = None  # None takes an earlier one back.
+    prototype: Prototype | None = field(default=None, name="portrait")  # None takes an earlier one back.
     models: dict[str, str] = {}
 
 

@@ -5,8 +5,8 @@ import sqlite3
 import stat
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -27,6 +27,8 @@ class Database:
     APPLICATION_ID: ClassVar[bytes]  # Four letters, which tell our kinds of file apart.
     VERSION: ClassVar[int]
     TABLES: ClassVar[Sequence[str]]  # The statements that make an empty file.
+    # For each older format, what makes a file of the next. They run in one transaction, on opening.
+    MIGRATIONS: ClassVar[Mapping[int, Callable[[Any], None]]] = {}
 
     def __init__(self, path: str | os.PathLike[str], *, create: bool = False) -> None:
         self.path = Path(path)
@@ -117,8 +119,29 @@ class Database:
         if found > self.VERSION:
             cause = f"was written by a newer onscreen (format {found}; this one reads {self.VERSION})"
             raise InputError(self.path, f"{cause}: upgrade")
-        if found < self.VERSION:
+        if found < self.VERSION and found not in self.MIGRATIONS:
             raise InputError(self.path, f"has format {found}, and this onscreen reads {self.VERSION}")
+        if found < self.VERSION:
+            if not all(os.access(each, os.W_OK) for each in (self.path, self.path.resolve().parent)):
+                self._read_from_a_copy()
+            else:
+                self._migrate()
+
+    def _migrate(self) -> None:
+        with self.writing():
+            [(found,)] = self.rows("PRAGMA user_version")  # Another process may have been first.
+            for version in range(found, self.VERSION):
+                self.MIGRATIONS[version](self)
+            self.rows(f"PRAGMA user_version = {self.VERSION}")
+
+    def _read_from_a_copy(self) -> None:
+        """An old file that may not be written is migrated in memory, and refuses writes as the file would."""
+        copy = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        with self._explained(), closing(self._connection):
+            self._connection.backup(copy)
+        self._connection = copy
+        self._migrate()
+        self.rows("PRAGMA query_only = ON")
 
     def _is_blank(self) -> bool:
         return not self.rows("SELECT 1 FROM sqlite_master") and self.rows("PRAGMA application_id") == [(0,)]

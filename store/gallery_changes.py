@@ -1,22 +1,22 @@
-"""What differs between two memories, and who in the later is who in the earlier."""
+"""What differs between two galleries, and who in the later is who in the earlier."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from ..protocol.records.identities import Gallery, Prototype
-from .gallery_records import pack, summed
+from ..protocol.records.identities import Gallery, Prototype, summed
+from .gallery_records import pack
 
 _BEYOND_DOUBT = 15.0  # Evidence for a name that only a main part gathers.
 _CLEARLY_NEAREST = 0.3  # Of the squared distance to anyone else.
 _UNCHANGED = 0.02  # Of a descriptor's squared length: how far it may move when there is nobody else.
 
 
-def by_source(memory: Gallery) -> dict[str, dict[int, Prototype]]:
-    sources: dict[str, dict[int, Prototype]] = {source: {} for source in memory.scales}
-    for person in memory.people:
-        for source, portrait in person.portraits.items():
-            sources.setdefault(source, {})[person.id] = portrait
+def by_source(gallery: Gallery) -> dict[str, dict[int, Prototype]]:
+    sources: dict[str, dict[int, Prototype]] = {source: {} for source in gallery.scales}
+    for person in gallery.people:
+        for source, prototype in person.prototypes.items():
+            sources.setdefault(source, {})[person.id] = prototype
     return sources
 
 
@@ -27,7 +27,7 @@ def _same(first: Prototype, second: Prototype | None) -> bool:
 def differ(old: dict[int, Prototype] | None, new: dict[int, Prototype] | None) -> bool:
     if old is None or new is None or len(old) != len(new):
         return True
-    return not all(_same(portrait, new.get(number)) for number, portrait in old.items())
+    return not all(_same(prototype, new.get(number)) for number, prototype in old.items())
 
 
 def carried_over(before: Gallery, after: Gallery) -> dict[int, int]:
@@ -39,19 +39,21 @@ def carried_over(before: Gallery, after: Gallery) -> dict[int, int]:
         if (old := earlier.get(person.id))
         and (
             (old.name and old.name == person.name)
-            or any(_same(part, person.portraits.get(source)) for source, part in old.portraits.items())
+            or any(_same(part, person.prototypes.get(source)) for source, part in old.prototypes.items())
         )
     }
 
 
-def undoubted_name(portraits: dict[str, Prototype]) -> str | None:
-    evidence = summed(portrait.evidence for portrait in portraits.values())
+def undoubted_name(prototypes: dict[str, Prototype]) -> str | None:
+    if given := [prototype.name for prototype in prototypes.values() if prototype.name]:
+        return given[0]
+    evidence = summed(prototype.total_evidence({}) for prototype in prototypes.values())
     name = max(evidence, key=evidence.__getitem__, default=None)
     return name if name and evidence[name] >= _BEYOND_DOUBT else None
 
 
 def successors(old: Mapping[int, Prototype], new: Mapping[int, Prototype]) -> dict[int, int]:
-    """For each of a source's new portraits that is plainly one of its old ones again, that one's number."""
+    """For each of a source's new prototypes that is plainly one of its old ones again, that one's number."""
     if not old or not new:
         return {}
     distances = np.array([[_distance(a, b) for b in old.values()] for a in new.values()])

@@ -10,11 +10,9 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from ..protocol.errors import InputError
-from ..protocol.records.identities import DistanceStatistics, Prototype
-from .gallery import GalleryFile, Sight
-from .gallery_records import Makers, combined, pack, summed
-
-PHOTO_PREFIX = "photo:"  # Starts the source of an enrolled photo.
+from ..protocol.records.identities import DistanceStatistics, Prototype, Sight, summed
+from .gallery import PHOTO_PREFIX, GalleryFile
+from .gallery_records import Makers, joined, pack
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ def members(gallery: GalleryFile) -> list[Member]:
         """SELECT id, coalesce(given, called), given IS NOT NULL,
             count(DISTINCT rtrim(source, '0123456789')) FILTER (WHERE NOT photo), sum(photo),
             total(seconds) FILTER (WHERE NOT photo) AS seen, thumbnail
-        FROM people JOIN (SELECT person, source, seconds, instr(source, ?) = 1 AS photo FROM portraits)
+        FROM people JOIN (SELECT person, source, seconds, instr(source, ?) = 1 AS photo FROM prototypes)
         ON person = id GROUP BY id ORDER BY coalesce(given, called) IS NULL, seen DESC, id""",
         PHOTO_PREFIX,
     )
@@ -52,16 +50,16 @@ def enrol(
     with gallery.writing():
         name = gallery.spellings().get(name.casefold(), name)
         number = _find_one(gallery, name) if _named(gallery, name) else gallery.add_person()
-        held = gallery.portraits(number)
-        for key, (portrait, sight) in photos.items():
+        held = gallery.prototypes(number)
+        for key, (prototype, sight) in photos.items():
             source = f"{PHOTO_PREFIX}{key}#0"
-            gallery.rows("DELETE FROM portraits WHERE source = ?", source)  # A photo shows one person.
-            portrait = makers.keeping_others(makers.marked(portrait), held.get(source))
-            gallery.put_portrait(number, source, portrait)
+            gallery.rows("DELETE FROM prototypes WHERE source = ?", source)  # A photo shows one person.
+            prototype = makers.keeping_others(makers.marked(prototype), held.get(source))
+            gallery.put_prototype(number, source, prototype)
             gallery.rows("INSERT OR IGNORE INTO sources VALUES (?, ?)", source, pack(DistanceStatistics()))
             gallery.show(number, sight)
         gallery.rows("UPDATE people SET given = ? WHERE id = ?", name, number)
-        gallery.rows("DELETE FROM people WHERE id NOT IN (SELECT person FROM portraits)")
+        gallery.rows("DELETE FROM people WHERE id NOT IN (SELECT person FROM prototypes)")
     return number
 
 
@@ -84,9 +82,9 @@ def merge(gallery: GalleryFile, who: str | int, into: str | int) -> int:
         if number == heir:
             raise InputError(gallery.path, f"{who} and {into} are already one person")
         name = _name_of(gallery, heir) or _name_of(gallery, number)
-        kept = gallery.portraits(heir)
-        for source, portrait in gallery.portraits(number).items():
-            gallery.put_portrait(heir, source, combined(kept.get(source), portrait))
+        kept = gallery.prototypes(heir)
+        for source, prototype in gallery.prototypes(number).items():
+            gallery.put_prototype(heir, source, joined(kept.get(source), prototype))
         [(thumbnail, quality)] = gallery.rows("SELECT thumbnail, quality FROM people WHERE id = ?", number)
         gallery.show(heir, Sight(None, thumbnail, quality))
         if name:
@@ -109,7 +107,8 @@ def forget(gallery: GalleryFile, who: str | int) -> list[int]:
                 old = gallery.rows("DELETE FROM old_names WHERE name = ? RETURNING folded", name)
                 _respell_evidence(gallery, {name.casefold(), *(folded for (folded,) in old)}, None)
         gallery.rows(
-            "DELETE FROM sources WHERE instr(source, ?) = 1 AND source NOT IN (SELECT source FROM portraits)",
+            "DELETE FROM sources WHERE instr(source, ?) = 1 "
+            "AND source NOT IN (SELECT source FROM prototypes)",
             PHOTO_PREFIX,
         )
     gallery.scrub()
@@ -170,12 +169,16 @@ def _retire(gallery: GalleryFile, number: int, heir: int | None) -> None:
 
 def _respell_evidence(gallery: GalleryFile, folded: Collection[str], name: str | None) -> None:
     """Everyone has evidence for or against each name that was heard with them. None drops it."""
+
+    def spelt(old: str) -> str | None:
+        return name if old.casefold() in folded else old
+
     for (number,) in gallery.rows("SELECT id FROM people"):
-        for source, portrait in gallery.portraits(number).items():
-            evidence = summed(
-                {new: value}
-                for old, value in portrait.evidence.items()
-                if (new := name if old.casefold() in folded else old)
-            )
-            if evidence != portrait.evidence:
-                gallery.put_portrait(number, source, replace(portrait, evidence=evidence))
+        for source, prototype in gallery.prototypes(number).items():
+            evidence = {
+                term: summed({new: ratio} for old, ratio in ratios.items() if (new := spelt(old)))
+                for term, ratios in prototype.evidence.items()
+            }
+            given = prototype.name and spelt(prototype.name)
+            if (evidence, given) != (prototype.evidence, prototype.name):
+                gallery.put_prototype(number, source, replace(prototype, evidence=evidence, name=given))

@@ -1,6 +1,6 @@
-"""Portraits and scales as the gallery stores them: each kind of descriptor is marked with its maker."""
+"""Prototypes and scales as the gallery stores them: each kind of descriptor is marked with its maker."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
 import msgpack
@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..protocol.errors import ProtocolError
-from ..protocol.records.identities import DistanceStatistics, Prototype
+from ..protocol.records.identities import DistanceStatistics, Prototype, combined
 from ..protocol.transport import encoding
 
 T = TypeVar("T")
@@ -39,8 +39,7 @@ class Makers:
 
     def marked(self, record: Record) -> Record:
         if isinstance(record, Prototype):
-            halved = {kind: mean.astype(np.float16) for kind, mean in record.descriptors.items()}
-            record = replace(record, descriptors=halved)
+            return _rekeyed(_halved(record), self._mark)  # pyright: ignore[reportReturnType]
         return _rekeyed(record, self._mark)
 
     def usable(self, record: Record) -> Record:
@@ -56,10 +55,10 @@ class Makers:
             return record
         others = _rekeyed(old, lambda mark: None if self.made(mark) else mark)
         fields = _BY_KIND[type(record)]
-        joined = {field: getattr(others, field) | getattr(record, field) for field in fields}
+        fields_now = {field: getattr(others, field) | getattr(record, field) for field in fields}
         if isinstance(record, Prototype) and isinstance(others, Prototype):
-            joined["looks"] = record.looks + others.looks
-        return replace(record, **joined)
+            fields_now["subclusters"] = record.subclusters + others.subclusters
+        return replace(record, **fields_now)
 
     def _mark(self, kind: str) -> str:
         return f"{kind}@{self._models.get(kind, 'unknown' if kind == 'embedding' else _BUILT_IN)}"
@@ -71,37 +70,20 @@ def _rekeyed(record: Record, new_key: Callable[[str], str | None]) -> Record:
 
     fields: dict[str, object] = {field: rekeyed(getattr(record, field)) for field in _BY_KIND[type(record)]}
     if isinstance(record, Prototype):
-        looks = (replace(look, descriptors=rekeyed(look.descriptors)) for look in record.looks)
-        fields["looks"] = [look for look in looks if look.descriptors]
+        subclusters = (
+            replace(subcluster, descriptors=rekeyed(subcluster.descriptors))
+            for subcluster in record.subclusters
+        )
+        fields["subclusters"] = [subcluster for subcluster in subclusters if subcluster.descriptors]
     return replace(record, **fields)
 
 
-def combined(first: Prototype | None, second: Prototype) -> Prototype:
-    """Two portraits from one source that turned out to show one person."""
-    if first is None:
-        return second
-    weights = summed([first.weights, second.weights])
-    descriptors = {
-        kind: np.average(
-            np.array([part.descriptors[kind] for part in (first, second) if kind in part.weights], float),
-            axis=0,
-            weights=[part.weights[kind] for part in (first, second) if kind in part.weights],
-        ).astype(np.float16)
-        for kind in weights
-    }
-    return Prototype(
-        descriptors=descriptors,
-        weights=weights,
-        counts={kind: int(count) for kind, count in summed([first.counts, second.counts]).items()},
-        seconds=first.seconds + second.seconds,
-        evidence=summed([first.evidence, second.evidence]),
-        looks=first.looks + second.looks,
+def joined(first: Prototype | None, second: Prototype) -> Prototype:
+    """Two prototypes from one source that turned out to show one person."""
+    return second if first is None else _halved(combined([first, second]))
+
+
+def _halved(prototype: Prototype) -> Prototype:
+    return replace(
+        prototype, descriptors={k: mean.astype(np.float16) for k, mean in prototype.descriptors.items()}
     )
-
-
-def summed(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
-    totals: dict[str, float] = {}
-    for part in parts:
-        for key, value in part.items():
-            totals[key] = totals.get(key, 0) + value
-    return totals

@@ -7,8 +7,9 @@ that arrays are aligned views of the file's bytes.
 
 import struct
 import zlib
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 
@@ -17,6 +18,7 @@ from ..protocol.transport import encoding
 from ..protocol.whole_file import writing_whole
 
 T = TypeVar("T")
+Upgrade: TypeAlias = tuple[type, Callable[[Any], T]]
 
 _MAGIC = b"ONSCREEN"
 _HEADER = struct.Struct("<8sII")
@@ -41,10 +43,14 @@ def write_record(path: Path, record: msgspec.Struct, version: int) -> None:
         file.writelines(parts)
 
 
-def read_record(path: Path, kind: type[T], version: int) -> T:
+def read_record(path: Path, kind: type[T], version: int, older: Mapping[int, Upgrade[T]] | None = None) -> T:
+    """`older` has, for each earlier format that is still read, its type and what brings that up to date."""
     content = memoryview(_read(path))
     body = content[_HEADER.size :]
-    if _check_header(path, content, version) != zlib.crc32(body):
+    found, checksum = _check_header(path, content, version)
+    if found < version and found not in (older or {}):
+        raise DamagedFileError(path, f"has format {found}, and this onscreen reads {version}")
+    if checksum != zlib.crc32(body):
         raise DamagedFileError(path, "is damaged (its checksum does not match)")
     try:
         (count,) = struct.unpack_from("<Q", body)
@@ -52,6 +58,8 @@ def read_record(path: Path, kind: type[T], version: int) -> T:
         for size in struct.unpack_from(f"<{count}Q", body, 8):
             frames.append(body[at : at + size])
             at += size + -size % 8
+        if older and found in older:
+            return older[found][1](encoding.decode(frames, older[found][0]))
         return encoding.decode(frames, kind)
     except (struct.error, ProtocolError) as error:
         raise DamagedFileError(path, f"does not hold the expected record ({error})") from error
@@ -70,14 +78,12 @@ def _read(path: Path, size: int = -1) -> bytes:
         raise InputError(path, f"cannot be read ({error.strerror})") from error
 
 
-def _check_header(path: Path, content: encoding.Frame, version: int) -> int:
-    """Returns the checksum."""
+def _check_header(path: Path, content: encoding.Frame, version: int) -> tuple[int, int]:
+    """Returns the format and the checksum."""
     if len(content) < _HEADER.size or content[: len(_MAGIC)] != _MAGIC:
         raise DamagedFileError(path, "is damaged, or was not written by onscreen")
     _, found, checksum = _HEADER.unpack_from(content)
     if found > version:
         cause = f"was written by a newer onscreen (format {found}; this one reads {version}): upgrade"
         raise InputError(path, cause)
-    if found < version:
-        raise DamagedFileError(path, f"has format {found}, and this onscreen reads {version}")
-    return checksum
+    return found, checksum

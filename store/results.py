@@ -6,11 +6,16 @@ import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from ..protocol.errors import InputError
-from ..protocol.records.analysis import Analysis
+from ..protocol.evidence import MOUTH
+from ..protocol.records import Array
+from ..protocol.records.analysis import Analysis, Observation, Track
 from ..protocol.records.dialogue import Dialogue
 from ..protocol.records.identities import Labels
 from ..protocol.whole_file import HIDDEN_PREFIX
@@ -20,8 +25,9 @@ from .whole_folder import recover, replacing
 
 log = logging.getLogger(__name__)
 
-# Raised whenever a stored record changes shape.
-FORMAT = 1
+# Each is raised whenever its record changes shape.
+FORMAT = 2  # Of an analysis.
+_NAMES_FORMAT = 1
 
 ANALYSIS = "analysis.onscreen"
 NAMES = "names.onscreen"
@@ -36,6 +42,41 @@ FILES = (ANALYSIS, NAMES, FACES, TRACKS, SHOTS, SPEAKERS, REPORT)
 class _StoredAnalysis(Struct):
     fingerprint: str
     analysis: Analysis
+
+
+class _Track1(Track, kw_only=True):
+    lips: Array
+    speaking: Array
+
+
+class _Analysis1(Analysis, kw_only=True):
+    tracks: list[_Track1]  # pyright: ignore[reportIncompatibleVariableOverride]
+
+
+class _StoredAnalysis1(Struct):
+    fingerprint: str
+    analysis: _Analysis1
+
+
+def _mouths_as_observations(stored: _StoredAnalysis1) -> _StoredAnalysis:
+    """In format 1, a track held its mouth's motion and speaking itself."""
+    tracks, mouths = [], []
+    for old in stored.analysis.tracks:
+        tracks.append(Track(**{name: getattr(old, name) for name in Track.__struct_fields__}))
+        (start_s, end_s), values = old.times_s[[0, -1]].tolist(), np.column_stack([old.lips, old.speaking])
+        mouths.append(
+            Observation(
+                kind=MOUTH, start_s=start_s, end_s=end_s, track=old.id, times_s=old.times_s, values=values
+            )
+        )
+    fields: dict[str, Any] = asdict(stored.analysis) | {"tracks": tracks, "observations": mouths}
+    return _StoredAnalysis(stored.fingerprint, Analysis(**fields))
+
+
+def _read_analysis(folder: Path) -> _StoredAnalysis:
+    return read_record(
+        folder / ANALYSIS, _StoredAnalysis, FORMAT, {1: (_StoredAnalysis1, _mouths_as_observations)}
+    )
 
 
 class Corrected(Struct):
@@ -62,15 +103,15 @@ def write_analysis(folder: Path, analysis: Analysis, fingerprint: str) -> None:
 
 
 def write_names(folder: Path, names: Names) -> None:
-    write_record(folder / NAMES, names, FORMAT)
+    write_record(folder / NAMES, names, _NAMES_FORMAT)
 
 
 def read_names(folder: Path) -> Names:
-    return read_record(folder / NAMES, Names, FORMAT)
+    return read_record(folder / NAMES, Names, _NAMES_FORMAT)
 
 
 def read_stored(folder: Path) -> tuple[Analysis, Names]:
-    analysis = read_record(folder / ANALYSIS, _StoredAnalysis, FORMAT).analysis
+    analysis = _read_analysis(folder).analysis
     names = read_names(folder)
     if len(names.labels.tracks) != len(analysis.tracks):
         raise DamagedFileError(folder / NAMES, f"does not belong with {ANALYSIS}: name the video again")
@@ -78,7 +119,7 @@ def read_stored(folder: Path) -> tuple[Analysis, Names]:
 
 
 def read_fingerprint(folder: Path) -> str:
-    return read_record(folder / ANALYSIS, _StoredAnalysis, FORMAT).fingerprint
+    return _read_analysis(folder).fingerprint
 
 
 def names_stamp(folder: Path) -> tuple[int, int]:
@@ -92,7 +133,7 @@ def load_analysis(folder: Path, fingerprint: str) -> Analysis | None:
     if not (folder / ANALYSIS).is_file():
         return None
     try:
-        stored = read_record(folder / ANALYSIS, _StoredAnalysis, FORMAT)
+        stored = _read_analysis(folder)
     except DamagedFileError as error:
         log.warning("%s; analysing the video again", error)
         return None
@@ -164,8 +205,8 @@ def _check_ours(folder: Path) -> None:
     for name in FILES:
         if (folder / name).is_dir():
             raise InputError(folder / name, "is a folder, where the result needs a file")
-    for name in (ANALYSIS, NAMES):
+    for name, version in ((ANALYSIS, FORMAT), (NAMES, _NAMES_FORMAT)):
         if (folder / name).exists():
             with suppress(DamagedFileError):
-                check_record(folder / name, FORMAT)
+                check_record(folder / name, version)
     read_corrections(folder)  # These cannot be made again, so damage must not pass unseen.

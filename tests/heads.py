@@ -6,7 +6,7 @@ import av
 import numpy as np
 
 from onscreen.drivers.rendering.backdrops import backdrop
-from onscreen.drivers.rendering.camera import Camera
+from onscreen.drivers.rendering.camera import PinholeCamera
 from onscreen.drivers.rendering.head import RenderedHead
 from onscreen.protocol.records.poses import RigidPose, line_of_sight, rotation_from_angles
 from onscreen.protocol.records.spheres import View
@@ -19,7 +19,7 @@ _room = cache(backdrop)
 
 def frame(*people, size=(320, 240), wall=0):
     """Each person is (seed, yaw, tilt) and may have x in cm. Angles are against the line of sight."""
-    picture, camera = _room(size, wall).copy(), Camera.centred(size, size[0] * 1.1)
+    picture, camera = _room(size, wall).copy(), PinholeCamera.centred(size, size[0] * 1.1)
     for seed, yaw, tilt, *x in people:
         place = np.array([*(x or [0]), 0, 75.0])
         head(seed).draw(
@@ -30,7 +30,7 @@ def frame(*people, size=(320, 240), wall=0):
 
 @cache
 def view(seed, yaw, tilt):
-    picture, camera = _room((112, 112), 1).copy(), Camera.centred((112, 112), 280)
+    picture, camera = _room((112, 112), 1).copy(), PinholeCamera.centred((112, 112), 280)
     head(seed).draw(picture, camera, RigidPose.from_angles(yaw, tilt))
     return View(crop=picture, yaw_deg=yaw, tilt_deg=tilt)
 

@@ -4,13 +4,46 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
-from onscreen.protocol.records.analysis import Analysis, DescribedFace, Sound, Track, VideoInfo
+from onscreen.naming.namer import Namer
+from onscreen.protocol.evidence import MOUTH
+from onscreen.protocol.records.analysis import Analysis, DescribedFace, Observation, Sound, Track, VideoInfo
 from onscreen.protocol.records.dialogue import Dialogue, Line
 from onscreen.protocol.records.identities import Labels, TrackLabel
 
 RATE = 25
 LEFT = (0.1, 0.2, 0.2, 0.3)
 RIGHT = (0.6, 0.2, 0.2, 0.3)
+
+
+class TalkingTrack(Track, kw_only=True):
+    """A track with its mouth's series at hand, for a test to change. `mouths` makes them observations."""
+
+    lips: np.ndarray
+    speaking: np.ndarray
+
+
+def mouths(tracks):
+    return [
+        Observation(
+            kind=MOUTH,
+            start_s=float(each.times_s[0]),
+            end_s=float(each.times_s[-1]),
+            track=each.id,
+            times_s=each.times_s,
+            values=np.column_stack([each.lips, each.speaking]),
+        )
+        for each in tracks
+        if isinstance(each, TalkingTrack)
+    ]
+
+
+def observed(programme):
+    return replace(programme, observations=programme.observations or mouths(programme.tracks))
+
+
+def name_made_up(programmes, gallery=None, method="joint"):
+    """The labels and the gallery."""
+    return Namer().name(list(map(observed, programmes)), gallery, method)[:2]
 
 
 def thumbnail(seed=0):
@@ -32,7 +65,7 @@ def track(first, count, box=LEFT, *, yaw_deg=0.0, shot=0, faces=1, frame_times_s
         descriptors={"embedding": np.random.default_rng(first).random(128, np.float32)},
         thumbnail=thumbnail(first),
     )
-    return Track(
+    return TalkingTrack(
         id=0,
         shot=shot,
         times_s=times_s,
@@ -61,6 +94,7 @@ def analysis(tracks=(), *, frames=250, frame_times_s=None, cuts_s=(), path="harb
         frame_times_s=times_s,
         shot_starts_s=np.array([0.0, *cuts_s]),
         tracks=list(tracks),
+        observations=mouths(tracks),
         sound=Sound(first=0, level_db=np.zeros(0, np.float32)),
         models={"detector": "made up"},
         notes=list(notes),

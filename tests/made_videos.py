@@ -119,7 +119,9 @@ def read_spans(path, span_s):
 
 def frames_of(runs):
     """Grey pictures by time, in order."""
-    return {time_s: grey for run in runs for time_s, grey in zip(run.info.times_s, run.grey, strict=True)}
+    return {
+        time_s: grey for run in runs for time_s, grey in zip(run.info.times_s, run.pictures.grey, strict=True)
+    }
 
 
 def times_of(runs):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from onscreen.drivers.rendering.camera import Camera
+from onscreen.drivers.rendering.camera import PinholeCamera
 from onscreen.drivers.rendering.head import RenderedHead
 from onscreen.protocol.records.poses import RigidPose
 
@@ -21,7 +21,7 @@ head = cache(RenderedHead)
 
 
 def portrait(seed, yaw_deg=0, roll_deg=0, size=(240, 200), distance_cm=130):
-    camera = Camera.centred(size, 700)
+    camera = PinholeCamera.centred(size, 700)
     pose = RigidPose.from_angles(yaw_deg, 0, roll_deg, (0, 0, distance_cm))
     picture = np.full((size[1], size[0], 3), 120, np.uint8)
     head(seed).draw(picture, camera, pose)

@@ -6,10 +6,12 @@ from itertools import pairwise
 
 import av
 import numpy as np
+from made_up import TalkingTrack, mouths
 from msgspec.structs import replace
 
 from onscreen.actors.classifier import LiveClassifier
 from onscreen.naming.live_gallery import with_delta
+from onscreen.protocol.evidence import MOUTH
 from onscreen.protocol.live_messages import (
     GalleryDelta,
     LineUpdate,
@@ -20,7 +22,7 @@ from onscreen.protocol.live_messages import (
     ResumePoint,
 )
 from onscreen.protocol.messages import Settings, Tracklet
-from onscreen.protocol.records.analysis import DescribedFace, Sound, Track
+from onscreen.protocol.records.analysis import DescribedFace, Observation, Sound, series_by_frame
 from onscreen.protocol.records.dialogue import Dialogue, Line
 from onscreen.protocol.records.identities import Gallery
 
@@ -28,16 +30,18 @@ RATE = 25
 SETTINGS = Settings(detector_path="unused", embedder_path="unused")
 
 
-def runs_of(tracks, dialogue, *, cuts_s=(), run_s=0.4, origin="file", opening=None):
+def runs_of(tracks, dialogue, *, observations=None, cuts_s=(), run_s=0.4, origin="file", resume_point=None):
     """The tracks are in order of their start, and their frames are `RATE` to a second."""
     spans = np.rint(RATE * np.array([track.times_s[[0, -1]] for track in tracks])).astype(int)
     count, cuts = spans.max() + 1, {0, *np.rint(RATE * np.array(cuts_s)).astype(int).tolist()}
     edges = sorted({*range(0, count, round(run_s * RATE)), *(cut for cut in cuts if cut < count), count})
     lines, heard, nothing = dialogue.lines, 0, np.empty((0, 2), np.float32)
+    observations, over = observations or mouths(tracks), np.zeros(len(tracks), bool)
+    motions, speaking = (series_by_frame(tracks, observations, MOUTH, column) for column in range(2))
     for index, (start, stop) in enumerate(pairwise(edges)):
         low = start if start in cuts else start - 1
         times_s = np.arange(low, stop) / RATE
-        tracklets = []
+        tracklets, seen = [], []
         for number in np.flatnonzero((spans[:, 0] < stop) & (spans[:, 1] >= start)).tolist():
             track, (first, last) = tracks[number], spans[number]
             frames = np.arange(max(low, first), min(stop, last + 1))
@@ -54,10 +58,12 @@ def runs_of(tracks, dialogue, *, cuts_s=(), run_s=0.4, origin="file", opening=No
                 crops=[],
                 track=number,
                 faces=[face for face, at in zip(track.faces, places, strict=True) if start <= at < stop],
-                lips=track.lips[rows],
-                speaking=track.speaking[rows],
+                is_face=True,
             )
             tracklets.append(tracklet)
+            shown_s, values = frames / RATE, np.column_stack([motions[number][rows], speaking[number][rows]])
+            when = {"start_s": shown_s[0], "end_s": shown_s[-1], "times_s": shown_s}
+            seen.append(Observation(kind=MOUTH, track=number, values=values, **when))
         before = heard
         while heard < len(lines) and lines[heard].start_s <= times_s[-1]:
             heard += 1
@@ -72,32 +78,36 @@ def runs_of(tracks, dialogue, *, cuts_s=(), run_s=0.4, origin="file", opening=No
             pts_s=times_s.tolist(),
             wall_s=[time.time()] * len(times_s),
             size_px=(640, 360),
-            opening=None
+            resume_point=None
             if index
-            else opening or ResumePoint(source="studio", key="feed", is_file=False, paced=False),
+            else resume_point or ResumePoint(source="studio", key="feed", is_file=False, paced=False),
             text=LineUpdate(from_s=fresh.lines[0].start_s, dialogue=fresh, origin=origin)
             if fresh.lines
             else None,
         )
-        yield LiveFindings(info=info, tracklets=tracklets)
+        gone = (spans[:, 1] < stop - RATE) | (spans[:, 1] < start) & (start in cuts)
+        ended, over = np.flatnonzero(gone & ~over).tolist(), over | gone
+        yield LiveFindings(info=info, tracklets=tracklets, observations=seen, ended=ended)
 
 
 class Replay:
-    """What came of it. `labels` has the events of each of the tracks, and `memory` all that was taught."""
+    """What came of it. `labels` has the events of each of the tracks, and `gallery` all that was taught."""
 
-    def __init__(self, tracks, dialogue=None, memory=None, settings=SETTINGS, **options):
-        self.memory, self.seen, self.labels = memory or Gallery(), [], [[] for _ in tracks]
+    def __init__(self, tracks, dialogue=None, gallery=None, settings=SETTINGS, **options):
+        self.gallery, self.seen, self.labels = gallery or Gallery(), [], [[] for _ in tracks]
         classifier, owners = LiveClassifier(settings), {}
-        list(classifier.feed(LoadGallery(memory=self.memory)))
+        list(classifier.feed(LoadGallery(gallery=self.gallery)))
         for findings in runs_of(tracks, dialogue or Dialogue(), **options):
             for message in classifier.feed(findings):
                 if isinstance(message, GalleryDelta):
-                    self.memory = with_delta(self.memory, message)
+                    self.gallery = with_delta(self.gallery, message)
                 elif isinstance(message, LiveReport):
                     self.seen.append(message)
-                    for tracklet, piece in zip(findings.tracklets, message.pieces, strict=False):
-                        if tracklet.track not in owners.setdefault(piece.id, []):
-                            owners[piece.id].append(tracklet.track)
+                    for piece in message.stretch.tracks if message.stretch else ():
+                        # A piece holds its tracklet's own array of boxes.
+                        owners[piece.id] = [
+                            each.track for each in findings.tracklets if each.boxes is piece.boxes
+                        ]
                     for label in message.labels:
                         for owner in owners[label.track]:
                             self.labels[owner].append(label)
@@ -132,7 +142,7 @@ def invented(*shots, shot_s=3):
                 )
                 for at_s, each in zip(times_s[[0, count // 3]].tolist(), embeddings, strict=True)
             ]
-            track = Track(
+            track = TalkingTrack(
                 id=len(tracks),
                 shot=shot,
                 times_s=times_s,

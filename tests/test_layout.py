@@ -1,9 +1,11 @@
 """Holds the package to its layout: who may import whom, and what gets installed."""
 
 import ast
+import re
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -72,3 +74,18 @@ def test_every_command_shows_an_example(capsys):
         with pytest.raises(SystemExit, match="0"):
             main([path.stem, "--help"])
         assert f"  onscreen {path.stem}" in capsys.readouterr().out.partition("\n\n")[2]
+
+
+def test_no_two_public_classes_share_a_name():
+    trees = (
+        ast.parse(path.read_text(encoding="utf-8"))
+        for folder in MAY_IMPORT
+        for path in (ROOT / folder).rglob("*.py")
+    )
+    names = Counter(node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1 and not name.startswith("_")] == []
+
+
+def test_sql_stays_in_the_store():
+    for path in (path for folder in MAY_IMPORT.keys() - {"store"} for path in (ROOT / folder).rglob("*.py")):
+        assert not re.search(r"\b(SELECT|UPDATE|DELETE FROM|PRAGMA) ", path.read_text(encoding="utf-8")), path

@@ -14,8 +14,7 @@ from onscreen.protocol.errors import InputError
 from onscreen.protocol.messages import (
     Failure,
     Findings,
-    Named,
-    NamingJob,
+    Pictures,
     Progress,
     Run,
     RunInfo,
@@ -24,9 +23,7 @@ from onscreen.protocol.messages import (
     SpanJob,
     Tagged,
 )
-from onscreen.protocol.records.analysis import Sound, VideoInfo
-from onscreen.protocol.records.dialogue import Dialogue
-from onscreen.protocol.records.identities import Gallery, Labels, Programme, TrackLabel
+from onscreen.protocol.records.analysis import Sound, Stretch, VideoInfo
 from onscreen.store.record_file import read_record
 
 CHAIN = (
@@ -55,10 +52,6 @@ def span_job(span, path="good", runs=30):
     return SpanJob(span=span, video=video(path), start_s=0, end_s=runs)
 
 
-def naming_job(path="good", tracks=()):
-    return NamingJob(programmes=[Programme(path, list(tracks), Dialogue())])
-
-
 def run(span, index, last=False, notes=()):
     picture = np.random.default_rng(index).integers(0, 256, (360, 640), np.uint8)
     info = RunInfo(
@@ -70,7 +63,7 @@ def run(span, index, last=False, notes=()):
         sound=SILENCE,
         notes=list(notes),
     )
-    return Run(info=info, grey=[picture, picture[::2, ::2]], keys=[], colour=[])
+    return Run(info=info, pictures=Pictures(grey=[picture, picture[::2, ::2]], keys=[], colour=[]))
 
 
 class Toy:
@@ -105,12 +98,12 @@ class Shard(Toy):
             raise ZeroDivisionError("no faces")
         if fault == "crash":
             os._exit(3)
-        run.info.times_s = np.array([picture.mean() for picture in run.grey])
+        run.info.times_s = np.array([picture.mean() for picture in run.pictures.grey])
         yield Findings(info=run.info, tracklets=None if fault == "mistyped" else [])
 
 
 class Gatherer(Toy):
-    takes = (Findings, NamingJob, Failure)
+    takes = (Findings, Failure)
 
     def __init__(self, settings):
         self.spans = {}
@@ -119,13 +112,6 @@ class Gatherer(Toy):
         if isinstance(message, Failure):
             self.spans.pop(message.span, None)
             yield message
-        elif isinstance(message, NamingJob):
-            if message.programmes[0].key == "crash":
-                os._exit(3)
-            if message.programmes[0].key != "good":
-                raise InputError(message.programmes[0].key, "nobody speaks")
-            tracks = [TrackLabel(person=int(track.boxes.sum())) for track in message.programmes[0].tracks]
-            yield Named(labels=[Labels(tracks=tracks, line_tracks=[])], memory=Gallery())
         else:
             yield from self.gather(message.info)
 
@@ -137,9 +123,7 @@ class Gatherer(Toy):
         if runs[-1].ends_span and runs[-1].index == len(runs) - 1:
             del self.spans[info.span]
             means = np.concatenate([run.times_s for run in runs])
-            yield SpanAnalysis(
-                span=info.span, frame_times_s=means, cuts_s=means[:0], tracks=[], sound=SILENCE, notes=[]
-            )
+            yield SpanAnalysis(span=info.span, stretch=Stretch(frame_times_s=means))
 
 
 class Watch(Tagged, kw_only=True):

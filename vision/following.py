@@ -8,7 +8,14 @@ import numpy as np
 from ..protocol.records import Array
 from .detection import Detections
 from .geometry import box_overlaps
-from .point_tracks import Pyramids, Trail, best_joins, follow_points, overlap_score, seed_points
+from .point_tracks import (
+    Pyramids,
+    Trail,
+    best_joins,
+    follow_points,
+    overlap_score,
+    seed_points,
+)
 
 # A face's state in one frame is a row of its box, its five points and its yaw, in pixels and degrees.
 BOX, POINTS, YAW = slice(0, 4), slice(4, 14), 14

@@ -1,9 +1,15 @@
-"""Chains the tracklets of consecutive runs into tracks (Sivic et al. 2009, section 2.2).
+"""The life cycle of a track, which is the same in files and live (Sivic et al. 2009, section 2.2).
 
-A tracklet gets its track at once. Tracks are settled later: broken ones are joined, and false ones dropped.
+    begun --- one clear detection, or two fair ones ---> a face
+      |                                                    |
+      +--- a cut, or out of sight for `max_gap_s` ---------+---> ended, as a face or as false
+
+Runs share their boundary frame, and a tracklet continues the track that it meets there. Failing that,
+it takes up a track that was lost in the same place a moment ago, or else it begins a new one. Nothing
+here looks ahead, so every tracklet has its track's final number at once.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,8 +19,6 @@ from .detection import FAIR_SCORE
 from .geometry import box_overlaps
 from .point_tracks import best_joins, overlap_score
 
-# A face that is lost, and found in the same place this soon, is the same face.
-_MAX_GAP_S = 1.0
 _GAP_OVERLAP = 0.5
 # One clear detection makes a track. Without one it takes several fair ones.
 CLEAR_SCORE = 0.8
@@ -25,15 +29,22 @@ LEAST_FEATURE_CONFIDENCE = 0.75
 
 @dataclass
 class _Track:
-    pieces: list[int]
+    number: int
     start_s: float
-    first_box: Array
     end_s: float
     last_box: Array
     last_points: Array
-    scores: list[float]  # Only the best few matter.
+    piece: int = 0
+    scores: list[float] = field(default_factory=list)  # Only the best few matter.
     confidence_sum: float = 0
     confidence_count: int = 0
+
+    def extend(self, tracklet: Tracklet, end_s: float, scores: Array) -> None:
+        self.end_s, self.last_box, self.last_points = end_s, tracklet.boxes[-1], tracklet.last_points
+        self.scores = sorted(self.scores + scores.tolist())[-_FAIR_COUNT:]
+        self.confidence_sum += sum(tracklet.feature_confidences)
+        self.confidence_count += len(tracklet.feature_confidences)
+        tracklet.track, tracklet.piece, tracklet.is_face = self.number, self.piece, self.is_face
 
     @property
     def is_face(self) -> bool:
@@ -43,74 +54,58 @@ class _Track:
 
 
 class Linker:
-    def __init__(self) -> None:
-        self._unsettled: list[_Track] = []
+    def __init__(self, max_gap_s: float) -> None:
+        self._max_gap_s = max_gap_s
+        self._open: list[_Track] = []
         self._count = 0
 
     def link(self, findings: Findings) -> None:
-        """Takes the next run, and fills in its tracklets' tracks and what is now settled."""
-        times_s = findings.info.times_s
+        """Takes the next run, gives each tracklet its track, and notes which tracks have ended."""
+        times_s, tracklets = findings.info.times_s, findings.tracklets
         if findings.info.starts_shot:
-            self._settle(findings, np.inf)
+            self._end(findings, np.inf)
         chained = self._chain(findings)
-        for index, tracklet in enumerate(findings.tracklets):
+        for index in sorted(range(len(tracklets)), key=lambda at: (at not in chained, tracklets[at].first)):
+            tracklet = tracklets[index]
             start_s, end_s = times_s[tracklet.frames][[0, -1]]
-            track = chained.get(index)
-            scores = tracklet.scores[1:] if track else tracklet.scores  # The shared frame counts once.
-            if track is None:
-                self._count += 1
-                box = tracklet.boxes[0]
-                track = _Track([self._count], start_s, box, end_s, box, tracklet.last_points, [])
-                self._unsettled.append(track)
-            track.end_s, track.last_box, track.last_points = end_s, tracklet.boxes[-1], tracklet.last_points
-            track.scores = sorted(track.scores + scores.tolist())[-_FAIR_COUNT:]
-            track.confidence_sum += sum(tracklet.feature_confidences)
-            track.confidence_count += len(tracklet.feature_confidences)
-            tracklet.track = track.pieces[-1]
-        self._join_broken()
-        self._settle(findings, np.inf if findings.info.ends_span else times_s[-1] - _MAX_GAP_S)
+            if index in chained:  # The frame that two runs share counts once.
+                chained[index].extend(tracklet, end_s, tracklet.scores[1:])
+            else:
+                self._take_up_or_begin(tracklet, start_s).extend(tracklet, end_s, tracklet.scores)
+        tracklets.sort(key=lambda tracklet: tracklet.piece)  # Later stages meet a track's pieces in order.
+        self._end(findings, np.inf if findings.info.ends_span else times_s[-1] - self._max_gap_s)
 
     def _chain(self, findings: Findings) -> dict[int, _Track]:
         """Matches tracks with the tracklets that they meet on the frame that two runs share."""
         starting = [index for index, tracklet in enumerate(findings.tracklets) if tracklet.first == 0]
-        ending = [track for track in self._unsettled if starting and track.end_s == findings.info.times_s[0]]
+        ending = [track for track in self._open if starting and track.end_s == findings.info.times_s[0]]
         scores = [
             [_meeting_score(track, findings.tracklets[index]) for index in starting] for track in ending
         ]
         joins = best_joins(np.array(scores).reshape(len(ending), len(starting)))
         return {starting[column]: ending[row] for row, column in joins}
 
-    def _join_broken(self) -> None:
-        self._unsettled.sort(key=lambda track: track.start_s)
-        for later in list(self._unsettled):
-            earlier = [
-                track
-                for track in self._unsettled
-                if track.start_s < later.start_s
-                # Followed from both sides over missed detections, the two may meet on one frame.
-                and 0 <= later.start_s - track.end_s <= _MAX_GAP_S
-                and box_overlaps(track.last_box[None], later.first_box[None])[0, 0] > _GAP_OVERLAP
-            ]
-            if len(earlier) == 1:
-                (track,) = earlier
-                track.pieces += later.pieces
-                track.end_s, track.last_box, track.last_points = (
-                    later.end_s,
-                    later.last_box,
-                    later.last_points,
-                )
-                track.scores = sorted(track.scores + later.scores)[-_FAIR_COUNT:]
-                track.confidence_sum += later.confidence_sum
-                track.confidence_count += later.confidence_count
-                self._unsettled = [other for other in self._unsettled if other is not later]
+    def _take_up_or_begin(self, tracklet: Tracklet, start_s: float) -> _Track:
+        lost = [
+            track
+            for track in self._open
+            if track.start_s < start_s
+            # Followed from both sides over missed detections, the two may meet on one frame.
+            and 0 <= start_s - track.end_s <= self._max_gap_s
+            and box_overlaps(track.last_box[None], tracklet.boxes[:1])[0, 0] > _GAP_OVERLAP
+        ]
+        if len(lost) == 1:
+            lost[0].piece += 1
+            return lost[0]
+        self._count += 1
+        self._open.append(_Track(self._count, start_s, start_s, tracklet.boxes[0], tracklet.last_points))
+        return self._open[-1]
 
-    def _settle(self, findings: Findings, before_s: float) -> None:
-        for track in self._unsettled:
-            if track.end_s < before_s and track.is_face:
-                findings.settled.append(track.pieces)
-            elif track.end_s < before_s:
-                findings.false += track.pieces
-        self._unsettled = [track for track in self._unsettled if track.end_s >= before_s]
+    def _end(self, findings: Findings, before_s: float) -> None:
+        ended = [track for track in self._open if track.end_s < before_s]
+        findings.ended += [track.number for track in ended]
+        findings.false += [track.number for track in ended if not track.is_face]
+        self._open = [track for track in self._open if track.end_s >= before_s]
 
 
 def _meeting_score(track: _Track, tracklet: Tracklet) -> float:

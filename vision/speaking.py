@@ -1,8 +1,12 @@
-"""Measures mouth motion in crops that move with the face.
+"""Which face speaks: mouth motion, checked against the sound. It uses only the past, so it serves live too.
 
 Sivic et al. 2009 (section 3) threshold what is left after the mouth's best match in the frame before.
-That also rises with noise and with any turn of the head. So we divide by what is left round the eyes,
-which suffer the same and do not speak.
+That also rises with noise and with any turn of the head. So `measure_lips` divides by what is left round
+the eyes, which suffer the same and do not speak. It also measures how far the jaw drops.
+
+`SpeakingJudge` adds evidence from how the sound rises as the jaw drops. Files differ in how far the sound
+lags the lips, and in how closely it follows them: in a dubbed one it does not at all. So the judge keeps a
+belief over both, which every moving mouth adds to.
 """
 
 import cv2
@@ -16,6 +20,34 @@ _YAWS_DEG = np.arange(-90, 91, 30)
 _EYES, _NOSE, _MOUTH, _CHIN = range(4)
 _NOISE_FLOOR = 0.08
 _INTERVAL_S = 0.08
+
+# The products of four signals that Lucas and Kanade's fit needs, and their places in its 4x4 matrix.
+_PAIRS = [(i, j) for i in range(4) for j in range(i, 4)]
+_PLACES = np.array([[_PAIRS.index((min(i, j), max(i, j))) for j in range(4)] for i in range(4)])
+
+_SOUND_MEMORY_S = 10
+_SPEECH_RANGE_DB = 30
+_SILENCE_DB = -75
+_SMOOTHING = np.array([1, 3, 5, 6, 5, 3, 1]) / 24
+
+_STILL_LIPS = 1.1  # The change in the mouth that says nothing either way.
+_LIPS_WEIGHT = 4.0
+_MOST_FROM_LIPS = 2.0  # A mouth also moves to laugh, to chew, or to speak unheard.
+
+_LAGS_S = np.arange(-0.12, 0.25, 0.02)
+_USUAL_LAG_S, _LAG_SPREAD_S = 0.03, 0.05
+# How a speaker's jaw correlates with the sound: from not at all, to as in a quiet close-up.
+# These are Fisher's z, whose noise is the same at every strength.
+_CLOSENESS = np.array([0, 0.25, 0.5, 0.85])[:, None, None]
+_PRIOR = np.log([0.15, 0.4, 0.3, 0.15])[:, None] - 2 * np.log1p(
+    ((_LAGS_S - _USUAL_LAG_S) / _LAG_SPREAD_S) ** 2 / 3
+)
+_WINDOW_S = 1.8
+_LEAST_HISTORY_S = 0.3
+_SAMPLES_PER_S = 12  # Independent ones, in a correlation.
+_BELIEF_MEMORY_S = 60
+_OUT_OF_STEP = 0.05  # The chance that a speaker shows no correlation: a hand, a beard, a burst of noise.
+_MOST_FROM_SOUND = 3.0
 
 
 def _region_weights(yaw_deg: float) -> Array:
@@ -35,9 +67,6 @@ def _region_weights(yaw_deg: float) -> Array:
 
 
 _WEIGHTS = np.array([_region_weights(yaw_deg) for yaw_deg in _YAWS_DEG.tolist()])
-# The products of four signals that Lucas and Kanade's fit needs, and their places in its 4x4 matrix.
-_PAIRS = [(i, j) for i in range(4) for j in range(i, 4)]
-_PLACES = np.array([[_PAIRS.index((min(i, j), max(i, j))) for j in range(4)] for i in range(4)])
 
 
 def frames_to_measure(times_s: Array) -> Array:
@@ -84,31 +113,6 @@ def measure_lips(mouths: Array, yaw_deg: Array) -> tuple[Array, Array]:
     return change, jaw_px
 
 
-_SOUND_MEMORY_S = 10
-_SPEECH_RANGE_DB = 30
-_SILENCE_DB = -75
-_SMOOTHING = np.array([1, 3, 5, 6, 5, 3, 1]) / 24
-
-_STILL_LIPS = 1.1  # The change in the mouth that says nothing either way.
-_LIPS_WEIGHT = 4.0
-_MOST_FROM_LIPS = 2.0  # A mouth also moves to laugh, to chew, or to speak unheard.
-
-_LAGS_S = np.arange(-0.12, 0.25, 0.02)
-_USUAL_LAG_S, _LAG_SPREAD_S = 0.03, 0.05
-# How a speaker's jaw correlates with the sound: from not at all, to as in a quiet close-up.
-# These are Fisher's z, whose noise is the same at every strength.
-_CLOSENESS = np.array([0, 0.25, 0.5, 0.85])[:, None, None]
-_PRIOR = np.log([0.15, 0.4, 0.3, 0.15])[:, None] - 2 * np.log1p(
-    ((_LAGS_S - _USUAL_LAG_S) / _LAG_SPREAD_S) ** 2 / 3
-)
-_WINDOW_S = 1.8
-_LEAST_HISTORY_S = 0.3
-_SAMPLES_PER_S = 12  # Independent ones, in a correlation.
-_BELIEF_MEMORY_S = 60
-_OUT_OF_STEP = 0.05  # The chance that a speaker shows no correlation: a hand, a beard, a burst of noise.
-_MOST_FROM_SOUND = 3.0
-
-
 class SpeakingJudge:
     """Keeps what one span has heard lately, and how each of its faces has moved."""
 
@@ -117,7 +121,8 @@ class SpeakingJudge:
         self._sound_times_s = np.empty(0)
         self._loudness: Array | None = None  # 0 to 1, None without sound
         self._votes = np.zeros_like(_PRIOR)
-        self._jaws: dict[int | None, Array] = {}  # Rows: when each drop began and ended, and its size.
+        # By track and piece. The rows are when each drop began, when it ended, and its size.
+        self._jaws: dict[int, dict[int, Array]] = {}
 
     def hear(self, sound: Sound) -> None:
         self._votes *= np.exp(-len(sound.level_db) / SOUND_RATE_HZ / _BELIEF_MEMORY_S)
@@ -131,7 +136,7 @@ class SpeakingJudge:
         loudness = 1 + (np.fmax(self._level_db, -200) - heard[int(0.95 * len(heard))]) / _SPEECH_RANGE_DB
         self._loudness = np.convolve(loudness.clip(0, 1.2), _SMOOTHING, "same")
 
-    def judge(self, track: int | None, times_s: Array, lips: Array, jaw_px: Array) -> Array:
+    def judge(self, track: int, times_s: Array, lips: Array, jaw_px: Array, piece: int = 0) -> Array:
         """For each frame, the log-odds that the face speaks. They are noisy: average them over a line.
 
         The first frame only marks the time: the face has not been seen to move yet.
@@ -140,9 +145,10 @@ class SpeakingJudge:
         if len(times_s) < 2:
             return log_odds
         log_odds[1:] = _LIPS_WEIGHT * np.log(lips[1:] / _STILL_LIPS).clip(-1, _MOST_FROM_LIPS / _LIPS_WEIGHT)
-        history = self._jaws.get(track, np.empty((3, 0)))
+        history = self._jaws.setdefault(track, {}).get(piece, np.empty((3, 0)))
         history = history[:, history[1] > times_s[0] - _WINDOW_S]
-        history = self._jaws[track] = np.hstack([history, [times_s[:-1], times_s[1:], jaw_px[1:]]])
+        history = np.hstack([history, [times_s[:-1], times_s[1:], jaw_px[1:]]])
+        self._jaws[track] = {piece: history}
         if self._loudness is not None:
             log_odds[1:] += self._in_step(history, log_odds[1:], self._loudness)
             # While nobody is heard, a mouth says nothing about who has the line.

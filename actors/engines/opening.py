@@ -12,9 +12,9 @@ from msgspec import Struct
 
 from ...protocol.errors import InputError
 from ...protocol.messages import Settings
-from ..file_pipeline import Engine
+from ..file_pipeline import Engine, file_chain
 from .inline import InlinePipeline
-from .pipeline import CHAIN, Chain, Layout, Pipeline
+from .pipeline import Chain, Layout, Pipeline
 from .threads import one_thread
 
 Kind: TypeAlias = Literal["inline", "ray"]
@@ -27,13 +27,15 @@ def has_ray() -> bool:
 
 @contextmanager
 def open_engine(
-    kind: Kind, settings: Settings, chain: Chain = CHAIN, *, cluster: str | None = None, cores: int = 1
+    kind: Kind, settings: Settings, chain: Chain | None = None, *, cluster: str | None = None, cores: int = 1
 ) -> Iterator[Engine]:
     """`cluster` is the HOST:PORT of a Ray cluster's head. Without it, Ray is a private, local one.
 
     The cluster's autoscaler is asked for `cores`.
     """
-    with open_pipeline(kind, Layout(chain=chain), settings, cluster=cluster, cores=cores) as pipeline:
+    with open_pipeline(
+        kind, Layout(chain=chain or file_chain(settings)), settings, cluster=cluster, cores=cores
+    ) as pipeline:
         yield Engine(pipeline)
 
 

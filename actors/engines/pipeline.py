@@ -11,12 +11,18 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 from msgspec import Struct
 
 from ...protocol.errors import InputError, OnscreenError
-from ...protocol.messages import Failure, Message
+from ...protocol.messages import Failure, Message, Settings
 from ...protocol.transport import encoding
 from ..stage import Stage
 
 # Each copy is a source and a shard, so four keep eight cores busy, and all actors stay under 2.5 GB.
 _MOST_COPIES = 4
+
+MESSAGES = "onscreen.protocol.messages:Message"
+
+NODE = "node"
+
+log = logging.getLogger(__name__)
 
 
 class Link(NamedTuple):
@@ -28,19 +34,20 @@ class Link(NamedTuple):
         return self.path.rpartition(":")[2]
 
 
-# Span jobs go to the first stage, and naming jobs to the last.
+# Jobs go to the first stage, and what a pipeline is told goes to the last.
 Chain: TypeAlias = tuple[Link, ...]
 
-CHAIN: Chain = (
-    Link("onscreen.actors.frame_source:FrameSource", several=True),
-    Link("onscreen.actors.detector_shard:DetectorShard", several=True),
-    Link("onscreen.actors.track_linker:TrackLinker"),
-    Link("onscreen.actors.feature_locator:FeatureLocator"),
-    Link("onscreen.actors.speaker_detector:SpeakerDetector"),
-    Link("onscreen.actors.classifier:Classifier"),
-)
 
-MESSAGES = "onscreen.protocol.messages:Message"
+def analysis_chain(settings: Settings, first: Link, last: Link, *, one_shard: bool = False) -> Chain:
+    """The stages that every run passes through, between a source and a classifier."""
+    return (
+        first,
+        Link("onscreen.actors.detector_shard:DetectorShard", several=not one_shard),
+        Link("onscreen.actors.track_linker:TrackLinker"),
+        Link("onscreen.actors.feature_locator:FeatureLocator"),
+        *(Link(kind.stage) for kind in settings.evidence if kind.stage and kind.needs != "frames"),
+        last,
+    )
 
 
 class Layout(Struct, kw_only=True):
@@ -54,9 +61,6 @@ class Layout(Struct, kw_only=True):
         """How many of each stage suit a machine."""
         first, *rest = (min(cores, _MOST_COPIES) if link.several else 1 for link in self.chain)
         return [self.sources or first, *rest]
-
-
-NODE = "node"
 
 
 class Restart(Struct, kw_only=True):
@@ -103,11 +107,8 @@ class Pipeline(Protocol):
         ...
 
 
-log = logging.getLogger(__name__)
-
-
 def span_of(message: Any) -> str | None:
-    return getattr(getattr(message, "info", message), "span", None)
+    return getattr(getattr(message, "info", None) or message, "span", None)
 
 
 class HostedStage:

@@ -25,6 +25,13 @@ from .ray_messages import Ready
 
 _TOLD_WINDOW = 8
 
+log = logging.getLogger(__name__)
+
+_CHECK_EVERY_S = 0.25
+_LOOK_EVERY_S = 0.05  # While reports pour in, so that each costs the same however many nodes there are.
+_NOTICE_IDLE_S = 30
+_LONGEST_IDLE_S = 600
+
 
 class Replica:
     def __init__(self, node: str, key_pair: KeyPair | None) -> None:
@@ -76,14 +83,6 @@ class Replica:
     def close(self) -> None:
         for sender in self.senders:
             sender.close()
-
-
-log = logging.getLogger(__name__)
-
-_CHECK_EVERY_S = 0.25
-_LOOK_EVERY_S = 0.05  # While reports pour in, so that each costs the same however many nodes there are.
-_NOTICE_IDLE_S = 30
-_LONGEST_IDLE_S = 600
 
 
 class RayPipeline:

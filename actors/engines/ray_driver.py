@@ -30,6 +30,9 @@ from .threads import usable_cores
 _LONGEST_JOIN_S = 20
 _SMALLEST_OBJECT_STORE_BYTES = 75 * 2**20
 
+_CORES_PER_REPLICA = 8
+_LOOK_EVERY_S = 2.0
+
 
 def drive(folder: Path, reaper_pid: int) -> None:
     _after(psutil.Process(reaper_pid), _end_with_reaper)
@@ -119,19 +122,6 @@ def _end(why: str) -> NoReturn:
     os._exit(1)  # Ray's own shutdown takes seconds, and the reaper ends everything anyway.
 
 
-if __name__ == "__main__":
-    try:
-        drive(Path(sys.argv[1]), int(sys.argv[2]))
-    except OnscreenError as error:
-        _end(str(error))
-    except Exception as error:
-        _end(f"it could not start: {type(error).__name__}: {error}")
-
-
-_CORES_PER_REPLICA = 8
-_LOOK_EVERY_S = 2.0
-
-
 def join_cluster(address: str) -> str:
     """Returns this machine's address within the cluster."""
     if not any(process.info["name"] == "raylet" for process in psutil.process_iter(["name"])):
@@ -187,3 +177,12 @@ async def staff_nodes(spawn: Callable[[Place], Supervisor], tell: Callable[[News
         tasks = [task for group in replicas.values() for task in group]
         if tasks and all(task.done() and not task.cancelled() for task in tasks):
             raise OnscreenError(f"no node can do the work: {tasks[0].result()}")
+
+
+if __name__ == "__main__":
+    try:
+        drive(Path(sys.argv[1]), int(sys.argv[2]))
+    except OnscreenError as error:
+        _end(str(error))
+    except Exception as error:
+        _end(f"it could not start: {type(error).__name__}: {error}")

@@ -4,9 +4,12 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
 from pathlib import Path
-from typing import Literal, TypeAlias, get_args
+from typing import Literal
 
+import langcodes
 from msgspec.structs import replace
 
 from ...actors.engines.opening import has_ray, open_engine
@@ -18,24 +21,36 @@ from ...naming.paper.recipes import METHODS
 from ...protocol.errors import InputError, OnscreenError
 from ...protocol.records.analysis import Analysis, VideoInfo
 from ...protocol.records.dialogue import Dialogue
-from ...protocol.records.identities import Labels
+from ...protocol.records.identities import Gallery, Labels, Programme, speller
+from ...protocol.transport.publisher import Publisher
 from ...store.checkpoints import Checkpoints, clear_checkpoints
 from ...store.claims import claim_folder, release_folder
 from ...store.gallery import GalleryFile
 from ...store.results import load_analysis
 from ...store.video_keys import video_key
-from ...vision.models.finding import DetectorChoice, find_models
-from ..events import Announcer, announcing
+from ...vision.models.finding import Models, find_models
+from ..events import ResultAnnouncer
+from ..options import NameOptions
+from ..results.corrections import stored_corrections
 from ..results.folder import save_result
 from ..results.result import Result
 from ..terminal import counted, plain, progress_bar
 from .pairing import Episode
 from .season import Season, SeasonReport
-from .text import TextOptions, VideoText, read_text
+from .text import VideoText, is_channel, read_text
+
+log = logging.getLogger(__name__)
+
+# Ray takes some seconds to start, which this much work pays back.
+_RAY_FROM_PIXEL_SECONDS = 1280 * 720 * 1800
+_INLINE_CORES = 3  # As many as one process keeps busy.
+_MOST_CORES = 256  # A span can use a core. Near 300 cores, the coordinator's one is the limit.
 
 
 @dataclass(eq=False)
 class Entry:
+    """One video on its way. Its analysis waits on disk, so that a season does not fill the memory."""
+
     path: Path  # As the user gave it.
     video: VideoInfo
     key: str
@@ -44,20 +59,24 @@ class Entry:
     models: dict[str, str] = field(default_factory=dict)
     fingerprint: str = ""
     work: Work | None = None  # None when a saved result has the analysis.
+    checkpoints: Checkpoints | None = None
     labels: Labels = field(default_factory=lambda: Labels(tracks=[], line_tracks=[]))
     told: set[str] = field(default_factory=set)  # The notes that the user has been shown.
 
-    def plan(self, models: dict[str, str]) -> None:
+    def plan(self, models: Models) -> None:
         """Finds out what is left to decode."""
-        self.models = models
-        self.fingerprint = fingerprint(self.video, self.key, models)
+        self.models = models.identities
+        self.fingerprint = fingerprint(self.video, self.key, self.models, models.settings())
         if load_analysis(self.folder, self.fingerprint) is None:
-            self.work = Work(self.video, Checkpoints(self.folder, self.fingerprint))
+            self.checkpoints = Checkpoints(self.folder, self.fingerprint)
+            self.work = Work(self.video, self.checkpoints)
 
     def analysis(self) -> Analysis:
-        if self.work:
+        if self.work and self.checkpoints:
             try:
-                return self.work.analysis(self.models)
+                if (analysis := self.checkpoints.joined) is None:
+                    analysis = self.checkpoints.joined = self.work.analysis(self.models)
+                return replace(analysis, video=self.video)
             except InputError:
                 # Another run may have finished this video meanwhile, and cleared its spans.
                 if load_analysis(self.folder, self.fingerprint) is None:
@@ -67,50 +86,24 @@ class Entry:
         raise OnscreenError(f"{self.folder}: changed while {self.path.name} was being named: run again")
 
 
-log = logging.getLogger(__name__)
-
-EngineChoice: TypeAlias = Literal["auto", "inline", "ray"]
-
-# Ray takes some seconds to start, which this much work pays back.
-_RAY_FROM_PIXEL_SECONDS = 1280 * 720 * 600
-_INLINE_CORES = 3  # As many as one process keeps busy.
-_MOST_CORES = 256  # A span can use a core. Near 300 cores, the coordinator's one is the limit.
-
-
-@dataclass(frozen=True, kw_only=True)
-class Choices:
-    out: Path
-    text: TextOptions
-    gallery: Path | None
-    method: str
-    retime: bool
-    detector: DetectorChoice
-    models: Path | None
-    engine: EngineChoice
-    cluster: str | None
-    publish: str | None
-    keys: Path | None
-    progress: bool
-
-    def __post_init__(self) -> None:
-        for kind, chosen, known in (
-            ("method", self.method, METHODS),
-            ("engine", self.engine, get_args(EngineChoice)),
-        ):
-            if chosen not in known:
-                raise InputError(chosen, f"no such {kind}: choose from {', '.join(known)}")
-        if self.cluster is not None and self.engine == "inline":
-            raise InputError(self.cluster, "a cluster needs the ray engine")
-        if self.text.aliases:
-            read_aliases(self.text.aliases)
+def check_options(options: NameOptions) -> None:
+    """Refuses, before any video is opened, what would fail them all."""
+    if options.method not in METHODS:
+        raise InputError(options.method, f"no such method: choose from {', '.join(METHODS)}")
+    if options.cluster is not None and options.engine == "inline":
+        raise InputError(options.cluster, "a cluster needs the ray engine")
+    if options.language and not (is_channel(options.language) or langcodes.tag_is_valid(options.language)):
+        raise InputError(options.language, "not a language code, such as en, fre or pt-BR")
+    if options.aliases:
+        read_aliases(options.aliases)
 
 
 class BatchJob:
     """With one video, its failure is raised. With several, each is logged and kept in `failures`."""
 
-    def __init__(self, episodes: Sequence[Episode], choices: Choices) -> None:
-        self._episodes, self._choices = episodes, choices
-        self._announcer = Announcer(None)
+    def __init__(self, episodes: Sequence[Episode], options: NameOptions) -> None:
+        self._episodes, self._options = episodes, options
+        self._announcer: ResultAnnouncer | None = None
         self.failures: dict[Path, OnscreenError] = {}
 
     def pair(self) -> Iterator[tuple[Entry, VideoText]]:
@@ -118,67 +111,109 @@ class BatchJob:
         for episode in self._episodes:
             with self._apart(episode.video):
                 video = probe(episode.video)
-                text = read_text(episode, video, self._choices.text)
-                entry = Entry(
-                    episode.video, video, video_key(episode.video), self._choices.out, text.dialogue
+                text = read_text(episode, video, self._options)
+                yield (
+                    Entry(episode.video, video, video_key(episode.video), self._options.out, text.dialogue),
+                    text,
                 )
-                yield entry, text
 
     def name(self, saved: Callable[[Result], object]) -> Season:
-        choices, entries = self._choices, []
+        options, entries = self._options, []
         with ExitStack() as stack:
-            self._announcer = stack.enter_context(announcing(choices.publish, choices.keys))
-            if choices.gallery:
-                GalleryFile.check_writable(choices.gallery)
+            if options.publish is not None:
+                publisher = stack.enter_context(Publisher(options.publish, keys=options.keys))
+                self._announcer = stack.enter_context(ResultAnnouncer(publisher))
+            if options.gallery:
+                GalleryFile.check_writable(options.gallery)
             for entry, text in self.pair():
                 with self._apart(entry.path):
-                    entry.folder = claim_folder(choices.out, entry.path, entry.key)
+                    entry.folder = claim_folder(options.out, entry.path, entry.key)
                     stack.callback(release_folder, entry.folder)
                     log.info("%s", _pairing(entry, text))
                     self._tell_notes(entry, entry.dialogue.notes)
                     entries.append(entry)
             if entries:
-                gallery = choices.gallery and stack.enter_context(GalleryFile(choices.gallery, create=True))
-                self._label(entries, gallery)
-            return self._save(entries, saved)
+                file = options.gallery and stack.enter_context(GalleryFile(options.gallery, create=True))
+                models = find_models(options.models, options.detector)
+                self._analyse(entries, models)
+                self._label(self._left(entries), file, models.identities)
+            return self._save(self._left(entries), saved)
 
-    def _label(self, entries: list[Entry], gallery: GalleryFile | None) -> None:
-        choices = self._choices
-        models = find_models(choices.models, choices.detector)
+    def _analyse(self, entries: list[Entry], models: Models) -> None:
+        options = self._options
         for entry in entries:
             with self._apart(entry.path, entry):
-                entry.plan(models.identities)
-                self._announcer.status(entry.folder, "analysing")
+                entry.plan(models)
+                if self._announcer:
+                    self._announcer.status(entry.folder, "analysing")
         works = [entry.work for entry in entries if entry.work and entry.work.missing]
         if resumed := sum(len(e.work.spans) - len(e.work.missing) for e in entries if e.work):
             log.info("Resuming: %s of video already analysed.", counted(resumed, "span"))
+        if not works:
+            return
+        kind = options.engine if options.engine != "auto" else "ray" if options.cluster else _suited(works)
+        cores = min(sum(len(work.missing) for work in works), _MOST_CORES)
+        title = Path(works[0].video.path).name if len(works) == 1 else counted(len(works), "video")
+        with (
+            open_engine(kind, models.settings(), cluster=options.cluster, cores=cores) as engine,
+            progress_bar(title, sum(work.missing_s for work in works), options.progress) as advance,
+        ):
+            analyse_videos(engine, works, advance)
 
-        kind = choices.engine if choices.engine != "auto" else "ray" if choices.cluster else _suited(works)
-        with ExitStack() as stack:
-            cores = min(max(sum(len(work.missing) for work in works), 1), _MOST_CORES)
-            opened = open_engine(kind, models.settings(), cluster=choices.cluster, cores=cores)
-            engine = stack.enter_context(opened)
-            title = Path(works[0].video.path).name if len(works) == 1 else counted(len(works), "video")
-            with progress_bar(
-                title, sum(w.missing_s for w in works), choices.progress and bool(works)
-            ) as advance:
-                analyse_videos(engine, works, advance)
-            from ...naming.season import Pool  # By now, SciPy has loaded beside the decoding.
+    def _label(self, entries: list[Entry], file: GalleryFile | None, models: dict[str, str]) -> None:
+        # Imported only now, so that SciPy loads beside the decoding and not before it.
+        from ...naming.retiming import retime
+        from ...naming.season import GROUP_TRACKS, SeasonVideo, name_season
 
-            pool = Pool(choices.method, gallery, choices.retime, lambda e: self._apart(e.path, e))
-            for entry in self._left(entries):
-                with self._apart(entry.path, entry):
-                    pool.add(entry)
-            if kind == "ray" and not pool.is_small:
-                # The season's people would travel to the classifier and back with every few videos.
-                stack.close()
-                engine = stack.enter_context(open_engine("inline", models.settings()))
-            with progress_bar("Naming", 1, choices.progress and not pool.is_small, timed=False) as advance:
-                pool.name(engine, models.identities, advance)
+        options, videos, spelt = self._options, {}, speller(file.spellings() if file else {})
+
+        def load(entry: Entry) -> Programme:
+            analysis = entry.analysis()
+            corrections = stored_corrections(entry.folder, analysis)
+            return Programme.of(analysis, entry.dialogue, entry.key, corrections).respelt(spelt)
+
+        for entry in entries:
+            with self._apart(entry.path, entry):
+                analysis = entry.analysis()
+                entry.dialogue = (
+                    retime(entry.dialogue, analysis) if options.retime else entry.dialogue
+                ).respelt(spelt)
+                lines = sum(bool(line.speaker) for line in entry.dialogue.lines)
+                guard = partial(self._apart, entry.path, entry)
+                videos[entry] = SeasonVideo(
+                    entry.key, len(analysis.tracks), lines, partial(load, entry), guard
+                )
+        before = file.load(models) if file and options.method == "joint" else Gallery()
+        if file and options.method != "joint":
+            log.warning("The method %s neither uses the gallery's people nor adds to them.", options.method)
+        is_large = sum(video.track_count for video in videos.values()) > GROUP_TRACKS
+        with progress_bar("Naming", 1, options.progress and is_large, timed=False) as advance:
+            after = name_season(list(videos.values()), before, options.method, advance)
+
+        shown = dict.fromkeys(person for video in videos.values() for person in video.people)
+        if file:
+            with file.writing():
+                numbers = file.save(before, after, models)
+                for person, sight in (each for video in videos.values() for each in video.sights.items()):
+                    if person in numbers:
+                        file.show(numbers[person], sight)
+                numbers |= {person: file.spare_number() for person in shown if person not in numbers}
+        else:
+            spare = count(max([0, *shown]) + 1)
+            numbers = {person: person if person > 0 else next(spare) for person in shown}
+        paths = {video: entry.path for entry, video in videos.items()}
+        for entry, video in videos.items():
+            video.renumber(numbers)
+            entry.labels = video.labels or entry.labels
+            if video.original:
+                log.info(
+                    "%s",
+                    plain(f"{entry.path} is a copy of {paths[video.original]}, so its evidence counts once."),
+                )
 
     def _save(self, entries: list[Entry], saved: Callable[[Result], object]) -> Season:
         report, folders = SeasonReport(), {}
-        for entry in self._left(entries):
+        for entry in entries:
             result = None
             with self._apart(entry.path, entry):
                 result = save_result(
@@ -190,8 +225,9 @@ class BatchJob:
                 report.add(result)
                 self._tell_notes(entry, result.notes)
                 saved(result)
-                self._announcer.result(result)
-        page = report.write(self._choices.out, self.failures) if folders and len(self._episodes) > 1 else None
+                if self._announcer:
+                    self._announcer.result(result)
+        page = report.write(self._options.out, self.failures) if folders and len(self._episodes) > 1 else None
         return Season(folders, self.failures, page)
 
     def _left(self, entries: list[Entry]) -> list[Entry]:
@@ -210,7 +246,10 @@ class BatchJob:
         except Exception as raised:  # Even a fault of ours must not cost a night's other videos.
             error = raised if isinstance(raised, OnscreenError) else OnscreenError(repr(raised))
             log.debug("%s failed", video, exc_info=True)
-            self._announcer.status(entry.folder if entry else Path(video.stem), "failed", str(error))
+            if self._announcer:
+                self._announcer.status(
+                    entry.folder if entry else Path(video.stem), "failed", _about(video, error)
+                )
             if len(self._episodes) == 1:
                 raise
             self.failures[video] = error

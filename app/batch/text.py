@@ -13,6 +13,7 @@ from ...drivers.video import video_timing
 from ...protocol.errors import InputError, PictureSubtitlesError
 from ...protocol.records.analysis import VideoInfo
 from ...protocol.records.dialogue import Dialogue, VideoTiming
+from ..options import NameOptions
 from .file_names import Role, language_in
 from .pairing import Candidate, Episode
 
@@ -21,20 +22,8 @@ _MOST_LISTED = 4
 _SAME_LANGUAGE = 9  # The most that `tag_distance` gives for two regions' forms of one language.
 
 
-@dataclass(frozen=True)
-class TextOptions:
-    language: str | None = None
-    aliases: Path | None = None
-    frame_rate: float | None = None  # For subtitles that count frames. By default, the video's.
-    search: bool = True  # Beside and inside the video.
-
-    def __post_init__(self) -> None:
-        if self.language and not (self.is_channel or langcodes.tag_is_valid(self.language)):
-            raise InputError(self.language, "not a language code, such as en, fre or pt-BR")
-
-    @property
-    def is_channel(self) -> bool:
-        return (self.language or "").upper() in _CHANNELS
+def is_channel(language: str | None) -> bool:
+    return (language or "").upper() in _CHANNELS
 
 
 @dataclass
@@ -45,7 +34,7 @@ class VideoText:
     dialogue: Dialogue = field(default_factory=Dialogue)
 
 
-def read_text(episode: Episode, video: VideoInfo, options: TextOptions) -> VideoText:
+def read_text(episode: Episode, video: VideoInfo, options: NameOptions) -> VideoText:
     notes: list[str] = []
     timing = video_timing(video, options.frame_rate)
     script, unread = _choose(episode, "script", options, timing)
@@ -82,7 +71,7 @@ def read_text(episode: Episode, video: VideoInfo, options: TextOptions) -> Video
 
 
 def _do_without(
-    episode: Episode, script: Path | None, unread: list[InputError], options: TextOptions
+    episode: Episode, script: Path | None, unread: list[InputError], options: NameOptions
 ) -> None:
     """Raises if subtitles are needed."""
     for error in unread:
@@ -103,7 +92,7 @@ def _has_times(script: Path, timing: VideoTiming) -> bool:
 
 
 def _choose(
-    episode: Episode, role: Role, options: TextOptions, timing: VideoTiming
+    episode: Episode, role: Role, options: NameOptions, timing: VideoTiming
 ) -> tuple[Path | None, list[InputError]]:
     """The one file that fits and can be read, and why others that fit cannot."""
     if role in episode.given:
@@ -131,8 +120,8 @@ def _choose(
     return (readable[0].path, []) if readable else (None, unread)
 
 
-def _in_language(candidates: list[Candidate], role: Role, options: TextOptions) -> list[Candidate]:
-    if options.is_channel:
+def _in_language(candidates: list[Candidate], role: Role, options: NameOptions) -> list[Candidate]:
+    if is_channel(options.language):
         return [] if role == "subtitles" else candidates
     if not options.language:
         return candidates

@@ -13,9 +13,7 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_out(parser)
-    options.add_models(parser)
-    options.add_engine(parser)
+    options.add_options(parser, "out", "models", "engine")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     choice = parser.add_mutually_exclusive_group()
-    options.add_models(choice)
+    options.add_options(choice, "models")
     choice.add_argument("--fetch", type=Path, metavar="DIR", help="download them into a folder for --models")
 
 

@@ -34,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for action in (importing, export, show, delete, enrol, learn, evaluate):
         action.add_argument("db", type=Path, metavar="DB", help="a view-sphere database")
     for action in (export, show):
-        options.add_out(action)
+        options.add_options(action, "out")
     for action in (delete, enrol):
         action.add_argument("--subject", required=True, metavar="NAME")
     learn.add_argument("--out", type=Path, required=True, metavar="MODEL")
@@ -78,7 +78,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         papers.add_argument("--pca", type=whole(2), metavar="N", help="compare N principal components")
         papers.add_argument("--align", action="store_true", help="align each head by an affine map")
     for action in (enrol, learn, predict, evaluate):
-        options.add_models(action)
+        options.add_options(action, "models")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -36,11 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help="play a file X times as fast; inf is flat out",
     )
-    options.add_models(parser)
-    options.add_engine(parser)
+    options.add_options(parser, "models", "engine")
 
     outputs = parser.add_argument_group("outputs")
-    options.add_publish(outputs)
+    options.add_options(outputs, "publish", "keys", of=options.LiveOptions)
     outputs.add_argument(
         "--web", metavar="PORT", help="serve a page with the pin diagram and identity traces"
     )
@@ -57,7 +56,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--subject", metavar="NAME", help="with --sensor: whose head model in --people to use"
     )
-    options.add_out(parser)
+    options.add_options(parser, "out")
 
 
 def run(args: argparse.Namespace) -> None:

@@ -13,7 +13,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..options import add_action, add_models, add_out, whole
+from ..options import add_action, add_options, whole
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             metavar="DIR",
             help="pictures with no faces, or with a labels.csv that boxes them all; may be repeated",
         )
-        add_out(kind)
+        add_options(kind, "out")
         kind.add_argument(
             "--leave-out",
             type=whole(0),
@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             help="test on every Nth person, and do not train on them; 0 trains on all (default: 5)",
         )
         kind.add_argument("--seed", type=whole(0), default=0, metavar="N", help="of every random choice")
-    add_models(detector)
+    add_options(detector, "models")
     detector.add_argument(
         "--mine", type=whole(1), default=1500, metavar="N", help="pictures searched a round (default: 1500)"
     )

@@ -31,6 +31,14 @@ _X264 = {"preset": "ultrafast", "crf": "25", "x264-params": "deblock=0,0:cabac=1
 _SOUND_HZ = 48_000
 _SOUND_SLACK_S = 0.04
 
+_FONT_SIGNATURES = (b"\0\1\0\0", b"true", b"OTTO", b"ttcf")
+_FONT_WEIGHT = 600
+_LONGEST_TITLE = 60
+_UNNAMED_BGR = (130, 120, 115)
+# By the numbers of ITU-T H.273, which a frame's `colorspace` uses.
+_MATRICES = {1: Colorspace.ITU709, 5: Colorspace.ITU601, 6: Colorspace.ITU601}
+_UNSTATED = 2
+
 
 def write_mp4(result: Result, file: BinaryIO, video: Path | None, font: Path | None, progress: bool) -> None:
     video = video or result.video_file
@@ -115,15 +123,6 @@ class _Sound:
         frame.rate, frame.time_base, frame.pts = _SOUND_HZ, Fraction(1, _SOUND_HZ), self._written
         self._written += frame.samples
         return self.stream.encode(frame)
-
-
-_FONT_SIGNATURES = (b"\0\1\0\0", b"true", b"OTTO", b"ttcf")
-_FONT_WEIGHT = 600
-_LONGEST_TITLE = 60
-_UNNAMED_BGR = (130, 120, 115)
-# By the numbers of ITU-T H.273, which a frame's `colorspace` uses.
-_MATRICES = {1: Colorspace.ITU709, 5: Colorspace.ITU601, 6: Colorspace.ITU601}
-_UNSTATED = 2
 
 
 class Painter:

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import count, groupby
@@ -11,12 +10,13 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from ...actors.live_window import WIDE_WINDOW, GrowingTrack, part_of
+from ...actors.live_window import WIDE_WINDOW
 from ...protocol.live_messages import LiveInfo, LiveReport, StreamJob
-from ...protocol.records.analysis import Analysis, Sound, Track, VideoInfo
+from ...protocol.records.analysis import Analysis, Stretch, VideoInfo
 from ...protocol.records.dialogue import Dialogue, Line
 from ...protocol.records.identities import Labels, TrackLabel
 from ...store.results import check_writable
+from ...vision.timeline import Timeline, as_analysis, track_from
 from ..results.folder import save_result
 
 SAVE_EVERY_S = 2.0
@@ -26,57 +26,47 @@ _UNSAVED_S = 6 * 3600.0  # How much is held in memory while the disk is full.
 
 
 @dataclass(eq=False)
-class _Stretch:
+class _Part:
     """One folder's worth."""
 
     folder: Path
     video: VideoInfo
     zero_s: float  # The source's time at the folder's time zero.
-    notes: list[str]
+    timeline: Timeline = field(default_factory=Timeline)
     times_s: list[float] = field(default_factory=list)
-    shots_s: list[float] = field(default_factory=list)
-    tracks: defaultdict[int, GrowingTrack] = field(default_factory=lambda: defaultdict(GrowingTrack))
     labels: dict[int, TrackLabel] = field(default_factory=dict)
     lines: list[tuple[Line, int | None]] = field(default_factory=list)
     changes: int = 0
     saved_changes: int = 0
     due_steady_s: float = 0.0
 
-    def add_frames(self, seen: LiveReport) -> None:
-        times_s = [faces.time_s for faces in seen.faces]
+    def add(self, stretch: Stretch, times_s: list[float]) -> None:
+        """`times_s` are those of its frames that are new."""
+        notes = []
         if len(self.times_s) > 1 and times_s[0] - self.times_s[-1] > max(_GAP_S, 3 * self._step_s):
             last_s = self.times_s[-1]
-            self.times_s.append(last_s + self._step_s)  # An empty frame, or the last faces would stay up.
-            self.notes.append(
-                f"No pictures from {last_s - self.zero_s:.1f} s to {times_s[0] - self.zero_s:.1f} s."
-            )
-        if seen.shots or not self.times_s:
-            self.shots_s.append(times_s[0])
+            notes = [f"No pictures from {last_s - self.zero_s:.1f} s to {times_s[0] - self.zero_s:.1f} s."]
+            times_s = [last_s + self._step_s, *times_s]  # An empty frame, or the last faces would stay up.
         self.times_s += times_s
-        for piece in seen.pieces:
-            if (first := int(piece.times_s.searchsorted(self.times_s[0]))) < len(piece.times_s):
-                piece = part_of(piece, slice(first, None)) if first else piece
-                self.tracks[piece.id].add(replace(piece, shot=len(self.shots_s) - 1))
+        tracks = [
+            track_from(each, self.times_s[0])
+            for each in stretch.tracks
+            if each.times_s[-1] >= self.times_s[0]
+        ]
+        self.timeline.add(replace(stretch, frame_times_s=np.array(times_s), tracks=tracks, notes=notes))
         self.changes += 1
 
     @property
     def _step_s(self) -> float:
         return float(np.median(np.diff(self.times_s[-10:])))
 
-    def contents(self) -> tuple[Analysis, Dialogue, Labels]:
-        whole = sorted((track.whole() for track in self.tracks.values()), key=lambda track: track.times_s[0])
-        places = {track.id: place for place, track in enumerate(whole)}
-        times_s = np.array(self.times_s) - self.zero_s
-        rate = round(1000 / float(np.median(np.diff(times_s)))) if len(times_s) > 1 else 25000
-        analysis = Analysis(
-            video=replace(self.video, duration_s=float(times_s[-1]) + 1000 / rate, frame_rate=_ratio(rate)),
-            frame_times_s=times_s,
-            shot_starts_s=np.array(self.shots_s) - self.zero_s,
-            tracks=[self._moved(track, places[track.id]) for track in whole],
-            sound=Sound(first=0, level_db=np.empty(0, np.float32)),
-            models={},
-            notes=self.notes[:100],
-        )
+    def contents(self, models: dict[str, str]) -> tuple[Analysis, Dialogue, Labels]:
+        rate = round(1000 / float(np.median(np.diff(self.times_s)))) if len(self.times_s) > 1 else 25000
+        duration_s = self.times_s[-1] - self.zero_s + 1000 / rate
+        video = replace(self.video, duration_s=duration_s, frame_rate=_ratio(rate))
+        analysis, numbers = as_analysis(self.timeline.stretch(), video, models, self.zero_s)
+        analysis.shot_starts_s[0], analysis.notes = analysis.frame_times_s[0], analysis.notes[:100]
+        places = {number: place for place, number in enumerate(numbers)}
         spoken = sorted(self.lines, key=lambda each: each[0].start_s)
         lines = [
             replace(line, cue=cue, start_s=max(start_s - self.zero_s, 0), end_s=max(end_s - self.zero_s, 0))
@@ -86,14 +76,10 @@ class _Stretch:
             for line, _ in parts
         ]
         labels = Labels(
-            tracks=[self.labels[track.id] for track in whole],
+            tracks=[self.labels[number] for number in numbers],
             line_tracks=[None if track is None else places.get(track) for _, track in spoken],
         )
         return analysis, Dialogue(lines=lines), labels
-
-    def _moved(self, track: Track, number: int) -> Track:
-        faces = [replace(face, time_s=face.time_s - self.zero_s) for face in track.faces]
-        return replace(track, id=number, times_s=track.times_s - self.zero_s, faces=faces)
 
 
 def _ratio(frames_in_1000_s: int) -> tuple[int, int]:
@@ -108,9 +94,9 @@ class AsRunLog:
     """One source's log. One thread may `save` while another adds to it."""
 
     def __init__(self, out: Path, job: StreamJob, models: dict[str, str], roll_s: float) -> None:
-        check_writable(out / f"{job.opening.source}-log")
+        check_writable(out / f"{job.resume_point.source}-log")
         self._out, self._job, self._models, self._roll_s = out, job, models, roll_s
-        self._stretches: list[_Stretch] = []  # The last is open, and the rest may still be corrected.
+        self._parts: list[_Part] = []  # The last is open, and the rest may still be corrected.
         self._showing: dict[int, TrackLabel] = {}
         self._lock = threading.RLock()
 
@@ -124,80 +110,76 @@ class AsRunLog:
             }
             self._showing |= {each.track: labels[each.track] for each in seen.labels if each.state == "new"}
             self._showing |= {track: label for track, label in labels.items() if track in self._showing}
-            if seen.info and seen.faces:
-                stretch = self._stretch_for(seen, seen.info)
-                stretch.labels |= {
-                    p.id: self._showing[p.id] for p in seen.pieces if p.id not in stretch.labels
+            if seen.info and seen.stretch and seen.faces:
+                part = self._part_for(seen, seen.info)
+                part.labels |= {
+                    t.id: self._showing[t.id] for t in seen.stretch.tracks if t.id not in part.labels
                 }
-                stretch.add_frames(seen)
-            for stretch in self._stretches:
-                if corrected := labels.keys() & stretch.labels.keys():
-                    stretch.labels |= {track: labels[track] for track in corrected}
-                    stretch.changes += 1
+                part.add(seen.stretch, [faces.time_s for faces in seen.faces])
+            for part in self._parts:
+                if corrected := labels.keys() & part.labels.keys():
+                    part.labels |= {track: labels[track] for track in corrected}
+                    part.changes += 1
             for label in seen.labels:
                 if label.state == "end":
                     self._showing.pop(label.track, None)
             for line, speech in zip(seen.lines, seen.speech, strict=True):
-                begun = [each for each in self._stretches if each.times_s[0] <= line.start_s]
-                for stretch in begun[-1:] or self._stretches[:1]:
-                    stretch.lines.append((line, speech.track))
-                    stretch.changes += 1
+                begun = [each for each in self._parts if each.times_s[0] <= line.start_s]
+                for part in begun[-1:] or self._parts[:1]:
+                    part.lines.append((line, speech.track))
+                    part.changes += 1
 
     def save(self, everything: bool = False) -> None:
         try:
-            for stretch in list(self._stretches):
+            for part in list(self._parts):
                 # Flat out, a folder may be final before its pause is over.
-                if not (everything or self._is_final(stretch) or time.monotonic() >= stretch.due_steady_s):
+                if not (everything or self._is_final(part) or time.monotonic() >= part.due_steady_s):
                     continue
                 with self._lock:
-                    changes = stretch.changes
-                    contents = stretch.contents() if changes != stretch.saved_changes else None
+                    changes = part.changes
+                    contents = part.contents(self._models) if changes != part.saved_changes else None
                 if contents:
-                    analysis, dialogue, labels = contents
-                    save_result(
-                        stretch.folder, replace(analysis, models=self._models), dialogue, labels, "live"
-                    )
-                    stretch.saved_changes = changes
-                    length_s = min(stretch.times_s[-1] - stretch.times_s[0], 600)
-                    stretch.due_steady_s = time.monotonic() + length_s / _LENGTH_OVER_PAUSE
+                    save_result(part.folder, *contents, "live")
+                    part.saved_changes = changes
+                    length_s = min(part.times_s[-1] - part.times_s[0], 600)
+                    part.due_steady_s = time.monotonic() + length_s / _LENGTH_OVER_PAUSE
         finally:
             self._let_go()
 
-    def _is_final(self, stretch: _Stretch, after_s: float = WIDE_WINDOW.seconds) -> bool:
+    def _is_final(self, part: _Part, after_s: float = WIDE_WINDOW.seconds) -> bool:
         with self._lock:
-            return self._stretches[-1].times_s[-1] - stretch.times_s[-1] >= after_s
+            return self._parts[-1].times_s[-1] - part.times_s[-1] >= after_s
 
     def _let_go(self) -> None:
         """Of what is saved and final; and, while the disk is full, of all but the last six hours."""
         with self._lock:
-            self._stretches = [
+            self._parts = [
                 each
-                for each in self._stretches
+                for each in self._parts
                 if not self._is_final(each, _UNSAVED_S)
                 and not (self._is_final(each) and each.changes == each.saved_changes)
             ]
 
-    def _stretch_for(self, seen: LiveReport, info: LiveInfo) -> _Stretch:
+    def _part_for(self, seen: LiveReport, info: LiveInfo) -> _Part:
         first, job = seen.faces[0], self._job
-        if self._stretches and first.time_s < self._stretches[-1].times_s[0] + self._roll_s:
-            return self._stretches[-1]
+        if self._parts and first.time_s < self._parts[-1].times_s[0] + self._roll_s:
+            return self._parts[-1]
         moment = datetime.fromtimestamp(first.wall_s, UTC)
         stem = f"{first.source}-{moment:%Y%m%dT%H%M%SZ}"
         names = (self._out / (f"{stem}-{n:03}" if n else stem) for n in count())
-        taken = {each.folder for each in self._stretches}  # These may not be saved yet.
+        taken = {each.folder for each in self._parts}  # These may not be saved yet.
         folder = next(each for each in names if each not in taken and not each.exists())
         # A file's log keeps the file's times, so that it can be laid over the video.
-        zero_s = 0.0 if job.opening.is_file else first.time_s
+        zero_s = 0.0 if job.resume_point.is_file else first.time_s
         video = VideoInfo(
-            path=str(Path(job.location).absolute()) if job.opening.is_file else f"live://{first.source}",
+            path=str(Path(job.location).absolute()) if job.resume_point.is_file else f"live://{first.source}",
             width_px=info.size_px[0],
             height_px=info.size_px[1],
             duration_s=0.0,
-            frame_rate=(25, 1),
             start_pts_s=(first.pts_s or 0.0) - (first.time_s - zero_s),
-            has_sound=False,
         )
         arrival = moment.isoformat(" ", "milliseconds")
         note = f"Logged live. The frame at {first.time_s - zero_s:.3f} s arrived at {arrival}."
-        self._stretches.append(_Stretch(folder, video, zero_s, [note]))
-        return self._stretches[-1]
+        self._parts.append(_Part(folder, video, zero_s))
+        self._parts[-1].timeline.notes.append(note)
+        return self._parts[-1]

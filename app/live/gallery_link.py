@@ -12,98 +12,88 @@ from msgspec.structs import replace
 
 from ...naming.live_gallery import with_delta
 from ...protocol.live_messages import GalleryDelta, GalleryEdit, LoadGallery
-from ...protocol.records.identities import Gallery, Prototype
-from ...store.gallery import GalleryFile, Sight
-from ...store.gallery_edits import PHOTO_PREFIX
-from ...store.gallery_records import Makers
+from ...protocol.records.identities import Gallery, Prototype, Sight
+from ...store.gallery import GalleryFile
 
 
 class GalleryLink:
-    """One thread may `save` while another uses the rest. `amendments` are for the classifier."""
+    """One thread may `save` while another uses the rest. `edits` are for the classifier."""
 
     def __init__(self, gallery: GalleryFile | None, models: Mapping[str, str]) -> None:
-        self.amendments: deque[GalleryEdit] = deque()
+        self.edits: deque[GalleryEdit] = deque()
         self._gallery, self._models = gallery, models
-        self._version = gallery and _version_of(gallery)
-        self._memory = self._saved = gallery.load(models) if gallery else Gallery()
+        self._version = gallery and gallery.edition
+        self._learnt = self._saved = gallery.load(models) if gallery else Gallery()
         self.spellings = gallery.spellings() if gallery else {}
-        self._numbers = {person.id: person.id for person in self._memory.people}  # By `own`.
+        self._numbers = {person.id: person.id for person in self._learnt.people}  # By `own`.
         self._photo_numbers: dict[str, int] = {}  # Whom each photo shows that was enrolled meanwhile.
         self._sights: dict[int, Sight] = {}  # Not saved yet.
         self._lock = threading.Lock()
 
     @property
     def people(self) -> int:
-        return len(self._memory.people)
+        return len(self._learnt.people)
 
-    def recall(self) -> LoadGallery:
-        return LoadGallery(memory=self._memory, spellings=self.spellings)
+    def load(self) -> LoadGallery:
+        return LoadGallery(gallery=self._learnt, spellings=self.spellings)
 
-    def learn(self, lesson: GalleryDelta, sights: Mapping[int, Sight]) -> None:
+    def learn(self, delta: GalleryDelta, sights: Mapping[int, Sight]) -> None:
         with self._lock:
-            self._memory = with_delta(self._memory, lesson)
+            self._learnt = with_delta(self._learnt, delta)
             if self._gallery:
                 sights = {**self._sights, **sights}
-                self._sights = {p.id: sights[p.id] for p in self._memory.people if p.id in sights}
+                self._sights = {p.id: sights[p.id] for p in self._learnt.people if p.id in sights}
 
     def save(self) -> None:
         if self._gallery is None:
             return
         self._notice_edits(self._gallery)
         with self._lock:
-            memory, sights = self._memory, self._sights
-        if memory is self._saved:
+            learnt, sights = self._learnt, self._sights
+        if learnt is self._saved:
             return
         enrolled = {
             person.id: self._photo_numbers[source]
-            for person in memory.people
-            for source in person.portraits.keys() & self._photo_numbers.keys()
+            for person in learnt.people
+            for source in person.prototypes.keys() & self._photo_numbers.keys()
         }
         if enrolled.keys() - self._numbers.keys():
             self._version = None  # They may have been renamed or forgotten before they had a number here.
         numbers = enrolled | self._numbers
-        self._numbers = self._gallery.save(self._saved, memory, self._models, sights, numbers)
-        self._saved = memory
+        self._numbers = self._gallery.save(self._saved, learnt, self._models, sights, numbers)
+        self._saved = learnt
         with self._lock:
             self._sights = {own: each for own, each in self._sights.items() if each is not sights.get(own)}
 
     def _notice_edits(self, gallery: GalleryFile) -> None:
-        if (version := _version_of(gallery)) == self._version:
+        if (version := gallery.edition) == self._version:
             return
-        given = dict(gallery.rows("SELECT id, given FROM people WHERE given IS NOT NULL"))
-        heirs = dict(gallery.rows("SELECT id, heir FROM old_numbers"))  # None for someone forgotten.
+        given, heirs = gallery.given_names(), gallery.heirs()
         numbers = {own: heirs.get(number, number) for own, number in self._numbers.items()}
         names = {own: given[number] for own, number in numbers.items() if number in given}
         forgotten = [own for own, number in numbers.items() if number is None]
         photos, self.spellings = self._new_photos(gallery, given), gallery.spellings()
 
-        def amended(memory: Gallery) -> Gallery:
-            people = [replace(p, name=names.get(p.id, p.name)) for p in memory.people]
-            return replace(memory, people=[person for person in people if person.id not in forgotten])
+        def amended(learnt: Gallery) -> Gallery:
+            people = [replace(p, name=names.get(p.id, p.name)) for p in learnt.people]
+            return replace(learnt, people=[person for person in people if person.id not in forgotten])
 
         with self._lock:
             named = [
-                replace(p, name=names[p.id]) for p in self._memory.people if names.get(p.id, p.name) != p.name
+                replace(p, name=names[p.id]) for p in self._learnt.people if names.get(p.id, p.name) != p.name
             ]
-            self._memory, self._saved = amended(self._memory), amended(self._saved)
-        self.amendments.append(
+            self._learnt, self._saved = amended(self._learnt), amended(self._saved)
+        self.edits.append(
             GalleryEdit(named=named, forgotten=forgotten, photos=photos, spellings=self.spellings)
         )
-        # Photos are offered until they come back in a lesson, since the classifier may die in between.
+        # Photos are offered until they come back in a delta, since the classifier may die in between.
         self._version = None if photos else version
 
     def _new_photos(self, gallery: GalleryFile, given: Mapping[int, str]) -> dict[str, dict[str, Prototype]]:
-        held = {source for person in self._saved.people for source in person.portraits}
-        query = "SELECT person, source, record FROM portraits WHERE instr(source, ?) = 1"
+        held = {source for person in self._saved.people for source in person.prototypes}
         photos: dict[str, dict[str, Prototype]] = {}
-        for number, source, record in gallery.rows(query, PHOTO_PREFIX):
-            if source not in held and number in given:
-                portrait = Makers(self._models).usable(gallery.unpacked(record, Prototype))
-                photos.setdefault(given[number], {})[source] = portrait
+        for number, source, prototype in gallery.photos(self._models, but=held):
+            if number in given:
+                photos.setdefault(given[number], {})[source] = prototype
                 self._photo_numbers[source] = number
         return photos
-
-
-def _version_of(gallery: GalleryFile) -> object:
-    """Changes when another program writes to the gallery."""
-    return gallery.rows("PRAGMA data_version")

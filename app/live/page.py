@@ -7,9 +7,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from ...protocol.transport.publisher import Publisher
-from ..events import Health
 from ..web import LatestPicture, create_app, published_events
 from .gallery_link import GalleryLink
+from .health import Health
 from .roster import Roster
 
 _SHOWN_PEOPLE = 60

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from ...protocol.live_messages import LiveReport
-from ...store.gallery import Sight
+from ...protocol.records.identities import Sight
 
 _OPEN_TRACKS = 1000  # More than the classifier can still correct.
 _MOST_PEOPLE = 300
@@ -43,7 +43,7 @@ class Roster:
                     self._tracks[source, label.track] = RosterEntry(label.person)
                 if track := self._tracks.get((source, label.track)):
                     track.person, track.name = label.person, label.name
-            for piece in seen.pieces:
+            for piece in seen.stretch.tracks if seen.stretch else ():
                 if seen.info and (track := self._tracks.pop((source, piece.id), None)):
                     self._tracks[source, piece.id] = track
                     track.seconds += float(piece.times_s[-1] - piece.times_s[0])

@@ -9,15 +9,14 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from ...actors.engines.opening import has_ray, open_pipeline
-from ...actors.live_pipeline import Report, Wiring, live_layout
+from ...actors.engines.opening import Kind, has_ray, open_pipeline
+from ...actors.live_pipeline import LivePipeline, SourceNews, live_layout
 from ...dialogue.live import Transcript
 from ...drivers.streams.sources import Source, parse_sources
 from ...drivers.video import probe, video_timing
@@ -28,9 +27,11 @@ from ...protocol.records.dialogue import VideoTiming
 from ...protocol.transport.publisher import Publisher
 from ...store.gallery import GalleryFile
 from ...store.video_keys import video_key
-from ...vision.models.finding import DetectorChoice, find_models
-from ..events import BEAT_S, OVER, Health, repeating
+from ...vision.models.finding import find_models
+from ..events import repeating
+from ..options import LiveOptions, PathLike
 from .gallery_link import GalleryLink
+from .health import OVER, Health
 from .roster import Roster
 
 if TYPE_CHECKING:
@@ -40,7 +41,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-PathLike: TypeAlias = str | os.PathLike[str]
 
 _TURN_S = 0.1
 _GALLERY_EVERY_S = 1.0
@@ -59,64 +59,49 @@ class Live:
     and saves the gallery and the log. A source that is given up raises its error once all have ended.
     """
 
-    def __init__(
-        self,
-        sources: PathLike | Iterable[PathLike],
-        *,
-        subtitles: PathLike | None = None,
-        script: PathLike | None = None,
-        aliases: PathLike | None = None,
-        gallery: PathLike | None = None,
-        publish: str | None = None,
-        keys: PathLike | None = None,
-        web: int | str | None = None,
-        out: PathLike | None = None,
-        roll_s: float = 600.0,
-        models: PathLike | None = None,
-        detector: DetectorChoice = "auto",
-        engine: Literal["auto", "inline", "ray"] = "auto",
-        caption_channel: int = 1,
-        speed: float = 1.0,
-    ) -> None:
+    def __init__(self, sources: PathLike | Iterable[PathLike], **given: Any) -> None:
+        self._options = options = LiveOptions(**given)
         listed = [sources] if isinstance(sources, str | os.PathLike) else sources
         parsed = parse_sources(str(source) for source in listed)
         if not parsed:
             raise InputError("live", "it needs a source")
-        for name, value in (("the speed", speed), ("the roll time", roll_s)):
+        for name, value in (
+            ("speed", options.speed),
+            ("roll time", options.roll_s),
+            ("gap", options.max_gap_s),
+        ):
             if not value > 0:
-                raise InputError(f"{value:g}", f"{name} must be above zero")
-        shared = {source: location_for_actors(source) for source in parsed}
-        if engine == "auto":
-            engine = "ray" if has_ray() and all(shared.values()) else "inline"
+                raise InputError(f"{value:g}", f"the {name} must be above zero")
+        shared = {source: _location_for_actors(source) for source in parsed}
+        uses_ray = has_ray() and all(shared.values()) if options.engine == "auto" else options.engine == "ray"
         for source, location in shared.items():
-            if engine == "ray" and location is None:
+            if uses_ray and location is None:
                 raise InputError(source.shown, "actors cannot read it here: use the inline engine")
-        text = [Path(path).absolute() if path else None for path in (subtitles, script, aliases)]
-        timings = {source: timing_of(source) for source in parsed}
+        text = [path and path.absolute() for path in (options.subtitles, options.script, options.aliases)]
+        timings = {source: _timing_of(source) for source in parsed}
         for timing in set(timings.values()):
             Transcript(*text, timing=timing)  # Bad text is refused before anything starts.
-        subtitles, script, aliases = (str(path) if path else None for path in text)
+        subtitles, script, aliases = (path and str(path) for path in text)
         self._jobs = [
             StreamJob(
                 span="",
-                opening=opening,
+                resume_point=start,
                 kind=source.kind,
-                location=source.location if engine == "inline" else str(shared[source]),
+                location=str(shared[source]) if uses_ray else source.location,
                 shown=source.shown,
-                speed=speed,
+                speed=options.speed,
                 subtitles=subtitles,
                 script=script,
                 aliases=aliases,
                 timing=timings[source],
-                caption_channel=caption_channel,
-                previews=web is not None,
+                caption_channel=options.caption_channel,
+                previews=options.web is not None,
             )
-            for source, opening in zip(parsed, openings(parsed, math.isfinite(speed)), strict=True)
+            for source, start in zip(
+                parsed, _resume_points(parsed, math.isfinite(options.speed)), strict=True
+            )
         ]
-        self._engine: Literal["inline", "ray"] = engine
-        self._find_models = partial(find_models, Path(models) if models else None, detector)
-        self._gallery, self._publish, self._keys, self._web = gallery, publish, keys, web
-        self._out, self._roll_s = out, roll_s
+        self._engine: Kind = "ray" if uses_ray else "inline"
         self.roster = Roster()
         self.site: Site | None = None
         self._page: LivePage | None = None
@@ -125,26 +110,28 @@ class Live:
         self._stopped_s = math.inf
 
     def __enter__(self) -> Self:
-        if self._gallery:
-            GalleryFile.check_writable(self._gallery)
+        if self._options.gallery:
+            GalleryFile.check_writable(self._options.gallery)
         with ExitStack() as stack:
-            self._publisher = stack.enter_context(Publisher(self._publish, keys=self._keys))
+            self._publisher = stack.enter_context(Publisher(self._options.publish, keys=self._options.keys))
             self.endpoint = self._publisher.endpoint
-            self._models = self._find_models()  # Only now, so that a busy port does not wait for a download.
+            # Only now, so that a busy port does not wait for a download.
+            self._models = find_models(self._options.models, self._options.detector)
             stack.enter_context(self._publisher.listening(self._events.append))
-            self.health = Health(self._publisher, [job.opening.source for job in self._jobs])
+            self.health = Health(self._publisher, [job.resume_point.source for job in self._jobs])
             self._open_stores(stack)
-            if self._web is not None:
-                self._open_page(stack, self._web)
+            if self._options.web is not None:
+                self._open_page(stack, self._options.web)
             if self.endpoint:
                 log.info("Publishing on %s", self.endpoint)
-            if not (self._keeper.spellings or any(job.script or job.subtitles for job in self._jobs)):
+            if not (self._link.spellings or any(job.script or job.subtitles for job in self._jobs)):
                 log.info("With no script or gallery names, only captions with speaker tags can name anyone.")
             stack.callback(self.health.beat)
-            stack.enter_context(repeating(self.health.beat, BEAT_S, log.error))
-            layout = live_layout(len(self._jobs), self._models.detector)
-            pipeline = stack.enter_context(open_pipeline(self._engine, layout, self._models.settings()))
-            self._wiring = Wiring(pipeline, self._jobs, self._keeper.recall)
+            stack.enter_context(self.health)
+            settings = replace(self._models.settings(), max_gap_s=self._options.max_gap_s)
+            layout = live_layout(len(self._jobs), settings)
+            pipeline = stack.enter_context(open_pipeline(self._engine, layout, settings))
+            self._pipeline = LivePipeline(pipeline, self._jobs, self._link.load)
             self._stack = stack.pop_all()
         return self
 
@@ -153,7 +140,7 @@ class Live:
             self._stack.callback(self._end_labels, *self.health.sources)
             interrupted_again = kind is KeyboardInterrupt and self._stopped_s < math.inf
             self.stop()
-            # Wait for the last labels and lessons, unless the user will not or the pipeline has failed.
+            # Wait for the last labels and deltas, unless the user will not or the pipeline has failed.
             if not (interrupted_again or (kind and issubclass(kind, OnscreenError))):
                 while self._goes_on():
                     self._turn()
@@ -164,7 +151,7 @@ class Live:
                 yield self._events.popleft()
             else:
                 self._turn()
-        if errors := self._wiring.errors:
+        if errors := self._pipeline.errors:
             if len(errors) == len(self._jobs):
                 raise errors[0]
             raise OnscreenError(f"{len(errors)} of {len(self._jobs)} sources failed: {errors[0]}")
@@ -177,52 +164,56 @@ class Live:
         def complain(cause: str) -> None:
             self.health.tell("unsaved", cause)
 
-        if self._out is not None:
+        if self._options.out is not None:
             from .as_run import SAVE_EVERY_S, AsRunLog
 
             for job in self._jobs:
-                as_run = AsRunLog(Path(self._out), job, self._models.identities, self._roll_s)
-                self._logs[job.opening.source] = as_run
+                as_run = AsRunLog(Path(self._options.out), job, self._models.identities, self._options.roll_s)
+                self._logs[job.resume_point.source] = as_run
                 stack.callback(as_run.save, everything=True)
                 stack.enter_context(repeating(as_run.save, SAVE_EVERY_S, complain))
-        gallery = stack.enter_context(GalleryFile(self._gallery, create=True)) if self._gallery else None
-        self._keeper = GalleryLink(gallery, self._models.identities)
-        stack.callback(self._keeper.save)
-        stack.enter_context(repeating(self._keeper.save, _GALLERY_EVERY_S, complain))
+        gallery = (
+            stack.enter_context(GalleryFile(self._options.gallery, create=True))
+            if self._options.gallery
+            else None
+        )
+        self._link = GalleryLink(gallery, self._models.identities)
+        stack.callback(self._link.save)
+        stack.enter_context(repeating(self._link.save, _GALLERY_EVERY_S, complain))
 
     def _open_page(self, stack: ExitStack, where: int | str) -> None:
         from ..web import serve
         from .page import LivePage
 
-        self._page = LivePage(self._publisher, self.health, self.roster, self._keeper)
+        self._page = LivePage(self._publisher, self.health, self.roster, self._link)
         self.site = stack.enter_context(serve(self._page.app, where))
         log.info("Showing on %s", self.site.reading_url)
 
     def _goes_on(self) -> bool:
-        return not self._wiring.ended and time.monotonic() < self._stopped_s + _STOPPING_S
+        return not self._pipeline.ended and time.monotonic() < self._stopped_s + _STOPPING_S
 
     def _turn(self) -> None:
         if self._stopped_s < math.inf:
-            self._wiring.stop()
-        while self._keeper.amendments:
-            self._wiring.amend(self._keeper.amendments.popleft())
-        for news in self._wiring.turn(_TURN_S):
+            self._pipeline.stop()
+        while self._link.edits:
+            self._pipeline.amend(self._link.edits.popleft())
+        for news in self._pipeline.turn(_TURN_S):
             match news:
-                case GalleryDelta(memory=memory):
-                    self._keeper.learn(news, self.roster.sights({person.id for person in memory.people}))
-                case Report(source, LiveReport() as seen):
+                case GalleryDelta(gallery=learnt):
+                    self._link.learn(news, self.roster.sights({person.id for person in learnt.people}))
+                case SourceNews(source, LiveReport() as seen):
                     self._show(source, seen)
-                case Report(source, SourceStatus() as bulletin):
-                    if bulletin.state in ("restarting", *OVER):
+                case SourceNews(source, SourceStatus() as status):
+                    if status.state in ("restarting", *OVER):
                         self._end_labels(source)
-                    self.health.heard(source, bulletin)
+                    self.health.heard(source, status)
 
     def _show(self, source: str, seen: LiveReport) -> None:
         if self._page and seen.info and seen.info.preview:
             self._page.show(source, seen.info.preview)
         for event in (*seen.shots, *seen.labels, *seen.faces, *seen.speech):
             self._publisher.publish(event)
-        self.health.saw(source, seen)
+        self.health.heard(source, seen)
         self.roster.add(source, seen)
         if self._logs:
             self._logs[source].add(seen)
@@ -234,11 +225,11 @@ class Live:
             showing = [
                 each for each in self._publisher.state([f"label.{source}."]) if isinstance(each, Label)
             ]
-            ends = [replace(label, state="end", **stamp._asdict()) for label in showing]
+            ends = [stamp.ending(label) for label in showing]
             self._show(source, LiveReport(span="", labels=ends))
 
 
-def openings(sources: Sequence[Source], paced: bool) -> Iterator[ResumePoint]:
+def _resume_points(sources: Sequence[Source], paced: bool) -> Iterator[ResumePoint]:
     keys: set[str] = set()
     for source in sources:
         key = _key(source)
@@ -248,7 +239,7 @@ def openings(sources: Sequence[Source], paced: bool) -> Iterator[ResumePoint]:
         keys.add(key)
 
 
-def timing_of(source: Source) -> VideoTiming:
+def _timing_of(source: Source) -> VideoTiming:
     """It refuses a bad file before anything starts. A stream's rate is not known until it plays."""
     return video_timing(probe(Path(source.location))) if source.kind == "file" else VideoTiming()
 
@@ -261,7 +252,7 @@ def _key(source: Source) -> str:
     return "live-" + hashlib.sha256(os.fsencode(f"{source.name} {source.shown} {path}")).hexdigest()[:16]
 
 
-def location_for_actors(source: Source) -> str | None:
+def _location_for_actors(source: Source) -> str | None:
     """Where another process can read it, or None if only this one can.
 
     Standard input and a shell's `<(…)` are our own descriptors. Linux shares them, unless they are sockets.

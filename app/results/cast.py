@@ -11,6 +11,8 @@ from ...protocol.records.dialogue import Dialogue, Line
 from ...protocol.records.identities import Labels
 from ..terminal import counted, length, plain
 
+_MOST_UNSEEN = 8
+
 
 class Interval(NamedTuple):
     """From `start_s` up to, but not including, `end_s`."""
@@ -139,9 +141,6 @@ def _person(who: str | int, tracks: list[NamedTrack], lines: list[tuple[Line, bo
         lines=[line for line, _ in lines],
         support=[line for line, seen in lines if seen],
     )
-
-
-_MOST_UNSEEN = 8
 
 
 def summarise(

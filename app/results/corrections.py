@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from ...protocol.records.analysis import Analysis, Track
-from ...protocol.records.identities import Corrections
+from ...protocol.records.identities import Corrections, Programme
 from ...store.corrections import Anchor, Correction, read_corrections
 from ...store.results import Corrected, Names
 from ...vision.geometry import box_overlaps
@@ -42,7 +42,7 @@ def corrected_names(
     from ...naming.corrections import Corrector  # Reading a result should not wait for SciPy.
 
     resolver = resolver or Resolver(analysis)
-    corrector = corrector or Corrector(analysis.tracks, names.dialogue, names.labels)
+    corrector = corrector or Corrector(Programme.of(analysis, names.dialogue), names.labels)
     dialogue, labels = corrector.correct(resolver.resolve(corrections))
     made = [each for each in corrections if each.kind != "likeness"]
     applied = len({each.step for each in made if resolver.applies(each)})
@@ -82,10 +82,10 @@ class Resolver:
             tracks, name = self._tracks(correction, correction.faces), correction.name
             if correction.kind == "rename":
                 _rename(state, correction.old_name, name)
-            elif correction.kind == "likeness" and correction.portrait:
-                state.likenesses[name] = correction.portrait
+            elif correction.kind == "likeness" and correction.prototype:
+                state.elsewhere[name] = correction.prototype
             elif correction.kind == "likeness":
-                state.likenesses.pop(name, None)
+                state.elsewhere.pop(name, None)
             elif correction.kind == "refuse":
                 _refuse(state, tracks, name)
             else:
@@ -129,7 +129,7 @@ def _rename(state: Corrections, old: str, new: str) -> None:
     state.renamed = {source: spelt(name) for source, name in state.renamed.items()}
     state.renamed.setdefault(old.casefold(), new)
     state.names = {track: spelt(name) for track, name in state.names.items()}
-    state.likenesses = {spelt(name): portrait for name, portrait in state.likenesses.items()}
+    state.elsewhere = {spelt(name): prototype for name, prototype in state.elsewhere.items()}
     # Once two people are one, a face that is the first can no longer be "not the second".
     state.refused = {
         track: [spelt(name) for name in names if spelt(name) != state.names.get(track)]

@@ -22,6 +22,22 @@ _PAGES = Path(__file__).parents[1] / "pages"
 _STEPS = 2000
 _TICKS_S = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600, 86400)
 
+_SIDE = 80  # Of a rectified face, in its pixels.
+_STRIDE = 86
+# Sketches of the rectified faces, with their features where the descriptors put them.
+_VIEWS = {
+    "hog_frontal": (
+        "frontal",
+        "M13 34C11 -2 69 -2 67 34C66 60 54 75 40 75C26 75 14 60 13 34M23 33q5-4 10 0q-5 3-10 0"
+        "M47 33q5-4 10 0q-5 3-10 0M35 46q5 4 10 0M30 58q10 5 20 0",
+    ),
+    "hog_profile": (
+        "profile",
+        "M78 16C60-4 24 0 20 26L21 33L14 46L21 50L20 56L23 58L21 61L22 70Q27 78 44 70L58 56"
+        "M25 33q4-3 8 0q-4 2-8 0M23 58h7M60 36c8-6 10 10 0 14",
+    ),
+}
+
 
 def write_report(result: Result, file: TextIO) -> None:
     duration_s = result.duration_s or 1.0
@@ -96,23 +112,6 @@ def _ticks_s(duration_s: float) -> range:
     """Round times for the axis, leaving room for the last one's label."""
     step_s = next((step_s for step_s in _TICKS_S if duration_s / step_s <= 8), int(duration_s))
     return range(0, int(duration_s * 0.95) + 1, step_s)
-
-
-_SIDE = 80  # Of a rectified face, in its pixels.
-_STRIDE = 86
-# Sketches of the rectified faces, with their features where the descriptors put them.
-_VIEWS = {
-    "hog_frontal": (
-        "frontal",
-        "M13 34C11 -2 69 -2 67 34C66 60 54 75 40 75C26 75 14 60 13 34M23 33q5-4 10 0q-5 3-10 0"
-        "M47 33q5-4 10 0q-5 3-10 0M35 46q5 4 10 0M30 58q10 5 20 0",
-    ),
-    "hog_profile": (
-        "profile",
-        "M78 16C60-4 24 0 20 26L21 33L14 46L21 50L20 56L23 58L21 61L22 70Q27 78 44 70L58 56"
-        "M25 33q4-3 8 0q-4 2-8 0M23 58h7M60 36c8-6 10 10 0 14",
-    ),
-}
 
 
 def kernel_maps(result: Result) -> dict[str, str]:

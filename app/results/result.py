@@ -15,7 +15,15 @@ from ...protocol.records.dialogue import Dialogue
 from ...protocol.records.identities import NOT_A_FACE, Labels
 from ...store.corrections import read_corrections
 from ...store.results import REPORT, Names, find_results, read_stored
-from .cast import Company, Interval, NamedTrack, Person, find_company, gather_people, summarise
+from .cast import (
+    Company,
+    Interval,
+    NamedTrack,
+    Person,
+    find_company,
+    gather_people,
+    summarise,
+)
 from .corrections import corrected_names
 
 # The tables round times to milliseconds. Such a time must still find its own frame.

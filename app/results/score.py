@@ -25,6 +25,10 @@ from .result import ROUNDING_S
 _TRUTH_NUMBERS = ("time_s", "x", "y", "w", "h")
 _EXTRA = re.compile(r"person ?\d+")
 
+LEAST_OVERLAP = 0.3
+
+_RESULT_NUMBERS = ("confidence", "x", "y", "w", "h")
+
 
 @dataclass(frozen=True)
 class LabelledFace:
@@ -61,11 +65,6 @@ def read_truth(path: Path) -> list[LabelledFace]:
     if not faces:
         raise InputError(path, "has no labelled faces to score")
     return faces
-
-
-LEAST_OVERLAP = 0.3
-
-_RESULT_NUMBERS = ("confidence", "x", "y", "w", "h")
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ...naming.namer import relearn, video_of
-from ...protocol.records.identities import Programme
+from ...naming.identities import video_of
+from ...naming.namer import Namer
+from ...protocol.records.identities import Programme, sights_of, speller
 from ...store import gallery_edits
 from ...store.corrections import Correction
-from ...store.gallery import GalleryFile, sights_of
+from ...store.gallery import GalleryFile
 from ...store.results import read_fingerprint
 from .sheet import Sheet, State
 
@@ -28,17 +29,18 @@ class GalleryUpdate:
         words = read_fingerprint(state.result.folder).split()
         key = words[1] if len(words) > 1 else hashlib.sha256(bytes(state.result.folder.resolve())).hexdigest()
         with GalleryFile(self._path) as gallery, gallery.writing():
-            dialogue = gallery.respelt(state.names.dialogue)
-            programme = Programme(key, analysis.tracks, dialogue, state.corrections)
+            programme = Programme.of(analysis, state.names.dialogue, key, state.corrections)
             before = gallery.load(analysis.models)
-            labels, after = relearn(programme, before)
+            _, after, (labels,) = Namer().name(
+                [programme.respelt(speller(gallery.spellings()))], before, afresh=True
+            )
             sights = sights_of(analysis.tracks, labels)
             numbers = gallery.save(before, after, analysis.models, sights)
             # A gallery lists people by the last name that they had, even when that was taken back.
             for person in after.people:
                 nameless = person.id in sights and not sights[person.id].name
-                if nameless and {*map(video_of, person.portraits)} == {key}:
-                    gallery.rows("UPDATE people SET called = NULL WHERE id = ?", numbers.get(person.id))
+                if nameless and {*map(video_of, person.prototypes)} == {key} and person.id in numbers:
+                    gallery.take_back_name(numbers[person.id])
 
     def carry_names(self, corrections: Iterable[Correction], *, merging: bool) -> None:
         """A gallery cannot part two people again, so `merging` should wait until undoing is over."""
@@ -65,7 +67,7 @@ def _rename(gallery: GalleryFile, old: str, new: str, *, merging: bool) -> bool:
     return True
 
 
-def pass_on_likenesses(key: str, state: State, sheets: Mapping[str, Sheet], step: int) -> None:
+def pass_on_names(key: str, state: State, sheets: Mapping[str, Sheet], step: int) -> None:
     """Tells each video that has no face for a name how that person looks, or that the name was taken back."""
     given = defaultdict(list)
     for track, name in state.corrections.names.items():
@@ -78,17 +80,17 @@ def pass_on_likenesses(key: str, state: State, sheets: Mapping[str, Sheet], step
                 told[each.name] = each
             elif each.kind == "rename" and each.old_name in told:
                 told[each.name] = told.pop(each.old_name)
-        told = {name: each for name, each in told.items() if each.portrait}
-        portraits = {name: None for name, each in told.items() if each.origin == key and name not in given}
+        told = {name: each for name, each in told.items() if each.prototype}
+        prototypes = {name: None for name, each in told.items() if each.origin == key and name not in given}
         news = given.keys() - told.keys()
         news = news and news - sheet.names(seen=True)
-        portraits |= {name: state.source.corrector.portrait(given[name]) for name in news}
-        if portraits:
+        prototypes |= {name: state.source.corrector.prototype(given[name]) for name in news}
+        if prototypes:
             sheet.add(
                 [
                     Correction(
-                        step=step, kind="likeness", name=name, portrait=each, origin=key, models=models
+                        step=step, kind="likeness", name=name, prototype=each, origin=key, models=models
                     )
-                    for name, each in portraits.items()
+                    for name, each in prototypes.items()
                 ]
             )

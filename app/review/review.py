@@ -18,7 +18,7 @@ from ..results.cast import Person
 from ..results.corrections import anchor
 from ..results.result import Result, load
 from ..terminal import counted, plain
-from .gallery_update import GalleryUpdate, pass_on_likenesses
+from .gallery_update import GalleryUpdate, pass_on_names
 from .sheet import Sheet, State
 
 _MOST_LOADED = 4  # Videos. An episode takes about 100 MB.
@@ -206,7 +206,7 @@ class Review:
             self.sheets[key].add(list(corrections))
             self._touched.add(key)
             if len(self.sheets) > 1:
-                pass_on_likenesses(key, self.state(key), self.sheets, step)
+                pass_on_names(key, self.state(key), self.sheets, step)
 
     def _about(self, kind: Kind, tracks: Iterable[int], video: str | None, name: str = "") -> Correction:
         analysis, chosen = self.result(video).analysis, sorted(set(tracks))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ...naming.corrections import Corrector
 from ...naming.review_queue import Question, find_questions
-from ...protocol.records.identities import Corrections
+from ...protocol.records.identities import Corrections, Programme
 from ...store.corrections import Correction, changing_corrections, read_corrections
 from ...store.results import ANALYSIS, Names, names_stamp, read_names, read_stored
 from ..results.corrections import Resolver, corrected_names
@@ -25,7 +25,7 @@ class StoredNames:
         self.analysis, self.names = read_stored(folder)
         self.saved_steps = self.names.steps
         self.resolver = Resolver(self.analysis)
-        self.corrector = Corrector(self.analysis.tracks, self.names.dialogue, self.names.labels)
+        self.corrector = Corrector(Programme.of(self.analysis, self.names.dialogue), self.names.labels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +38,9 @@ class State:
 
     @cached_property
     def questions(self) -> list[Question]:
-        result, look_of = self.result, self.source.corrector.look_of
+        result, subcluster_of = self.result, self.source.corrector.subcluster_of
         return find_questions(
-            result.analysis.tracks, result.dialogue, result.labels, look_of, self.corrections
+            result.analysis.tracks, result.dialogue, result.labels, subcluster_of, self.corrections
         )
 
 

@@ -20,6 +20,9 @@ log = logging.getLogger(__name__)
 
 _WEAK_DOUBT = 0.015
 
+_COLUMNS = ("x", "y", "z", "u", "v")
+_LARGEST = 1e9
+
 
 def summary(fit: Fit) -> str:
     words = (
@@ -54,10 +57,6 @@ def report(fit: Fit, args: Namespace) -> None:
     if path := args.plot or (args.out and args.out.with_name(f"{args.out.stem}-errors.svg")):
         save_whole(path, calibration_plot(fit, summary(fit)).encode())
         log.info("Plot: %s", path)
-
-
-_COLUMNS = ("x", "y", "z", "u", "v")
-_LARGEST = 1e9
 
 
 def read_points(path: Path, size: tuple[int, int]) -> list[tuple[Array, Array]]:

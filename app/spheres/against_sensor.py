@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ...actors.rig_wiring import open_rig
+from ...drivers.streams.items import Notice
 from ...protocol.errors import InputError, OnscreenError
 from ...protocol.events import Pose, Sensor
 from ...protocol.records import Array
@@ -26,7 +27,7 @@ from ...store.spheres import SphereDatabase
 from ...viewsphere.sensor_check import FEWEST_FRAMES, PosePair, SensorCheck
 from ..rig.plots import tracking_plot
 from ..terminal import counted
-from .frames import Arrived, Feed, News
+from .track_outputs import Arrived, Feed
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +35,10 @@ _MOST_FRAMES = 100_000  # About an hour. A longer run reports on its end.
 _REFIT_EVERY_S, _REFIT_FRAMES = 2.0, 1500
 
 
-def from_rig(source: str, setup: RigSetup, engine: str) -> Feed:
+def from_rig(source: str, setup: RigSetup) -> Feed:
+    """Its frames come to this process in any case, so its driver runs here too."""
     origin_s = None
-    with open_rig(setup, engine=engine) as rig:
+    with open_rig(setup) as rig:
         for message in rig:
             if isinstance(message, RigFrame):
                 # The delay's estimate moves a frame's own time a little, and arrivals only ever go forward.
@@ -52,9 +54,7 @@ def from_rig(source: str, setup: RigSetup, engine: str) -> Feed:
                         source=source, time_s=sample.time_s - origin_s, station=sample.station, **place
                     )
             elif isinstance(message, RigStatus):
-                yield News("connected" if message.working else "reconnecting", message.detail)
-            else:
-                yield None
+                yield Notice("connected" if message.working else "reconnecting", message.detail)
 
 
 class Comparison:

@@ -8,12 +8,13 @@ from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 
+from ...drivers.picture_files import write_png
 from ...protocol.csv_text import safe_cell
 from ...protocol.errors import InputError
 from ...store.spheres import SphereDatabase
 from ..terminal import counted, plain
 from .contact_sheet import contact_sheet
-from .exchange import Row, add_views, export_views, file_name, read_labels, write_png
+from .exchange import Row, add_views, export_views, file_name, read_labels
 
 log = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from argparse import Namespace
 
 from msgspec.structs import replace
 
+from ...drivers.picture_files import read_picture
 from ...protocol.csv_text import safe_cell
 from ...protocol.errors import InputError
 from ...protocol.records.spheres import Method, Recipe
@@ -18,7 +19,6 @@ from ...viewsphere.reading import Follower
 from ..terminal import counted
 from .database_actions import add_to
 from .evaluation import evaluate
-from .exchange import read_picture
 from .people import Eyes, learn_model, open_model
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 
 from ...actors.engines.threads import one_thread
 from ...drivers.rendering.backdrops import backdrop
-from ...drivers.rendering.camera import Camera
+from ...drivers.rendering.camera import PinholeCamera
 from ...drivers.rendering.head import RenderedHead
 from ...protocol.records.poses import RigidPose
 from ...protocol.records.spheres import Discriminant
@@ -51,7 +51,7 @@ def _rendered(seed: int, eyes: Eyes) -> PosedFaces:
         pose = RigidPose.from_angles(yaw_deg, tilt_deg, rolls_deg[view], (0, 0, random.uniform(55, 90)))
         light = (random.uniform(-0.6, 0.6), random.uniform(-0.6, 0), -0.8)
         mouth, blink = np.clip(random.normal((0, -0.5), 0.5), 0, 1)
-        head.draw(picture, Camera.centred(size, 400), pose, mouth=mouth, blink=blink, light=light)
+        head.draw(picture, PinholeCamera.centred(size, 400), pose, mouth=mouth, blink=blink, light=light)
         faces.append(eyes.finder.in_picture(picture))
     return PosedFaces(faces, poses_deg, eyes.appearance, 1)
 

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ...actors.head_tracker_wiring import HostedTracker, open_tracker
-from ...drivers.streams.sources import parse_source
+from ...actors.rig_wiring import HostedTracker, open_tracker
+from ...drivers.camera import Camera
+from ...drivers.streams.items import Notice
+from ...drivers.streams.sources import Source, parse_source
 from ...protocol.errors import InputError
 from ...protocol.events import Pose, Sensor
-from ...protocol.rig import SeenHead, TrackerSetup
+from ...protocol.rig import SeenHead, TrackerFrame, TrackerSetup
 from ...store.calibrations import load_calibration
 from ...store.rig_runs import is_run
 from ...store.spheres import SphereDatabase
@@ -21,9 +23,8 @@ from ...vision.models.finding import find_models
 from ..rig.options import rig_setup
 from ..terminal import counted
 from .enrolment import Enrolment
-from .frames import Arrived, Feed, News, from_source
 from .people import find_detector, open_model
-from .track_outputs import Outputs
+from .track_outputs import Arrived, Feed, Outputs
 
 if TYPE_CHECKING:
     from .against_sensor import Comparison
@@ -48,7 +49,7 @@ def track(args: Namespace) -> None:
                 _follow(feed, tracker, outputs, enrolment, comparison, args.seconds or math.inf)
         finally:
             outputs.publish(tracker.finish())
-            outputs.status(News("ended", ""))
+            outputs.status(Notice("ended"))
     shed = f", and passed over {outputs.shed:,} to keep up" if outputs.shed else ""
     log.info("Tracked %s%s.", counted(outputs.frames, "frame"), shed)
     for part in filter(None, (enrolment, comparison)):
@@ -65,7 +66,8 @@ def _follow(
 ) -> None:
     first_s = main_track = None
     for item in feed:
-        outputs.status(item if isinstance(item, News) and item.state != "ended" else None)
+        if isinstance(item, Notice) and item.state != "ended":
+            outputs.status(item)
         if isinstance(item, Sensor):
             outputs.publish([item])
         if not isinstance(item, Arrived):
@@ -111,13 +113,26 @@ def _open_source(args: Namespace) -> tuple[str, str, Feed, "Comparison | None"]:
         for option in ("calibration", "subject", "device", "station", "baud", "hemisphere", "ascii"):
             if getattr(args, option):
                 raise InputError(f"--{option}", "goes with --sensor")
-        return source.name, source.shown, from_source(source, args.speed), None
+        return source.name, source.shown, _from_source(source, args.speed), None
     from .against_sensor import Comparison, from_rig
 
     calibration = load_calibration(args.calibration) if args.calibration else None
     setup = replace(rig_setup(args, calibration), paced=args.speed != math.inf)
     name, shown = (source.name, source.shown) if source else ("rig", args.sensor)
-    return name, shown, from_rig(name, setup, args.engine), Comparison(args, calibration)
+    return name, shown, from_rig(name, setup), Comparison(args, calibration)
+
+
+def _from_source(source: Source, speed: float) -> Feed:
+    """A live head's pose is of use only now, so a frame that has waited is passed over."""
+    is_live = source.kind not in ("file", "pipe")
+    with Camera(source, speed=1.0 if is_live else speed, newest_only=is_live) as camera:
+        while not camera.ended:
+            for item in camera.read(1.0):
+                yield (
+                    item
+                    if isinstance(item, Notice)
+                    else Arrived(TrackerFrame(**item._asdict()), camera.frames_shed)
+                )
 
 
 def _tracker_setup(args: Namespace, source: str) -> TrackerSetup:

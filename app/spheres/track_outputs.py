@@ -3,32 +3,42 @@
 import csv
 import logging
 import sys
-import time
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from contextlib import ExitStack, closing
+from typing import NamedTuple, TypeAlias
 
 from ...drivers.opentrack import Opentrack
+from ...drivers.streams.items import Notice
 from ...protocol.csv_text import safe_cell
-from ...protocol.events import Event, Pose, Status
-from ...protocol.rig import Tracked
+from ...protocol.event_builder import Stamp
+from ...protocol.events import Event, Pose, Sensor
+from ...protocol.rig import SensorPose, Tracked, TrackerFrame
 from ...protocol.transport.publisher import Publisher
+from ..events import StatusBeat
 from ..terminal import plain
-from .frames import Arrived, News
 
 log = logging.getLogger(__name__)
 
 _COLUMNS = ("time_s", "track", "person", "name", "confidence", "yaw_deg", "tilt_deg", "x", "y", "w", "h")
-_STATUS_EVERY_S = 0.5
+
+
+class Arrived(NamedTuple):
+    frame: TrackerFrame
+    shed: int = 0  # Frames passed over so far.
+    sensor: SensorPose | None = None
+    timed: bool = False  # The camera's delay against the sensor is known.
+
+
+Feed: TypeAlias = Generator[Arrived | Notice | Sensor, None, None]
 
 
 class Outputs:
     def __init__(self, args: Namespace, source: str, shown: str, stack: ExitStack) -> None:
         self._source = source
         self._opentrack = stack.enter_context(closing(Opentrack(args.opentrack))) if args.opentrack else None
-        endpoint = None if args.publish == "off" else args.publish
-        self._publisher = stack.enter_context(Publisher(endpoint, keys=args.keys))
-        self._places = [f"Events: {self._publisher.endpoint}"] * bool(endpoint)
+        self._publisher = stack.enter_context(Publisher(args.publish, keys=args.keys))
+        self._places = [f"Events: {self._publisher.endpoint}"] * bool(args.publish)
         self.page = None
         if args.web is not None:
             from ..web import serve
@@ -37,8 +47,7 @@ class Outputs:
             self.page = TrackPage(shown, args.enrol)
             self._places.append(f"Page: {stack.enter_context(serve(self.page.app, args.web)).reading_url}")
         self._table = csv.writer(sys.stdout, lineterminator="\n")
-        self._news = News("starting", "")
-        self._status_s = self._time_s = self._delay_s = 0.0
+        self._beat = stack.enter_context(StatusBeat(self._publisher, [source]))
         self.frames = self.shed = 0
 
     def know(self, people: list[str]) -> None:
@@ -54,8 +63,11 @@ class Outputs:
         self.publish([*tracked.labels, *(seen.pose for seen in tracked.heads)])
         if main and self._opentrack:
             self._opentrack.send(main, frame.picture.shape[1] / frame.picture.shape[0])
-        self._time_s, self._delay_s, self.shed = frame.time_s, time.time() - frame.wall_s, arrived.shed
-        self._news = News("running", "")
+        vitals = self._beat.sources[self._source]
+        if self.page and vitals.state != "running":
+            self.page.say("running", "")
+        self.shed = vitals.frames_shed = arrived.shed
+        self._beat.saw([Stamp(self._source, frame.time_s, frame.pts_s, frame.wall_s)])
         if not self.frames:  # No sooner, so that a bad source prints only its error.
             self._table.writerow(_COLUMNS)
             for place in self._places:
@@ -68,15 +80,9 @@ class Outputs:
             self._table.writerow([f"{frame.time_s:.3f}", *who, *where])
         sys.stdout.flush()
 
-    def status(self, news: News | None = None) -> None:
-        """Call it often. It sends any news at once, and otherwise keeps to its own pace."""
-        if news:
-            self._news = news
-            if news.detail:
-                log.info("%s", plain(news.detail))
-        if news or time.monotonic() - self._status_s >= _STATUS_EVERY_S:
-            self._status_s = time.monotonic()
-            load = {"delay_s": self._delay_s, "frames_shed": self.shed}
-            self.publish([Status(source=self._source, time_s=self._time_s, **self._news._asdict(), **load)])
-            if self.page:
-                self.page.say(*self._news)
+    def status(self, notice: Notice) -> None:
+        self._beat.set(self._source, *notice)
+        if notice.detail:
+            log.info("%s", plain(notice.detail))
+        if self.page:
+            self.page.say(*notice)

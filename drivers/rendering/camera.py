@@ -8,7 +8,7 @@ from ...protocol.records.poses import distorted
 
 
 @dataclass(frozen=True)
-class Camera:
+class PinholeCamera:
     """A pinhole camera. As in OpenCV, whole pixel coordinates are the centres of pixels.
 
     `kappa` is the radial distortion of Tsai (1987), with radii in focal lengths:
@@ -20,7 +20,7 @@ class Camera:
     kappa: float = 0.0
 
     @classmethod
-    def centred(cls, size: tuple[int, int], focal_px: float, kappa: float = 0.0) -> "Camera":
+    def centred(cls, size: tuple[int, int], focal_px: float, kappa: float = 0.0) -> "PinholeCamera":
         """A camera whose axis meets the middle of a picture of (width, height) pixels."""
         return cls(focal_px, ((size[0] - 1) / 2, (size[1] - 1) / 2), kappa)
 

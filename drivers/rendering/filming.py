@@ -7,7 +7,7 @@ import numpy as np
 
 from ...protocol.records.poses import RigidPose, rotation_from_angles
 from .backdrops import backdrop
-from .camera import Camera
+from .camera import PinholeCamera
 from .head import RenderedHead
 from .screenplay import Placement, Scene, Track
 from .voices import Soundtrack
@@ -49,7 +49,7 @@ class _Player:
         return float(np.sin(np.pi * min(since_s / _BLINK_S, 1)))
 
     def pose(
-        self, scene: Scene, camera: Camera, place: Placement, along: float, time_s: float
+        self, scene: Scene, camera: PinholeCamera, place: Placement, along: float, time_s: float
     ) -> tuple[RigidPose, float]:
         """The pose, and its yaw from the line of sight, when the fraction `along` of the shot has passed."""
         sway = np.sin(2 * np.pi * self._sway_hz * time_s + self._sway_phases) * (2.5, 1.8, 1.8, 0.5, 0.2)
@@ -64,7 +64,7 @@ class _Player:
 
 def film(scene: Scene, sound: Soundtrack) -> Iterator[FilmedFrame]:
     width, height = scene.size
-    camera = Camera.centred(scene.size, focal_px=3.0 * height)
+    camera = PinholeCamera.centred(scene.size, focal_px=3.0 * height)
     random = np.random.default_rng(scene.seed)
     players = {character.name: _Player(RenderedHead(character.looks), random) for character in scene.cast}
     for number, (shot, frames) in enumerate(zip(scene.shots, scene.shot_frames, strict=True)):

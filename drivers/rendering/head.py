@@ -7,7 +7,7 @@ import numpy as np
 
 from ...protocol.records.poses import RigidPose, angles_from_rotation, rotation_from_angles
 from . import model, paint, shapes
-from .camera import Camera
+from .camera import PinholeCamera
 from .looks import Looks
 from .raster import texture_coordinates
 
@@ -23,7 +23,7 @@ _EYES, _MOUTH = np.s_[108:152, 88:297], np.s_[204:262, 116:269]
 
 @dataclass(frozen=True, eq=False)
 class HeadTruth:
-    """Positions in camera coordinates; `Camera.project` gives their pixels. Hidden points count too."""
+    """In camera coordinates; `PinholeCamera.project` gives their pixels. Hidden points count too."""
 
     centre_cm: np.ndarray
     eyes_cm: np.ndarray
@@ -58,7 +58,7 @@ class RenderedHead:
         """In the head's own coordinates, as is `upper_lip_cm`."""
         self.upper_lip_cm = self._on_face(0, looks.mouth_y_cm - 0.3 * looks.lip_fullness)
 
-    def truth(self, camera: Camera, pose: RigidPose) -> HeadTruth:
+    def truth(self, camera: PinholeCamera, pose: RigidPose) -> HeadTruth:
         face = camera.project(pose.apply(self._face_cm))
         (left, top), (width, height) = face.min(0).tolist(), np.ptp(face, axis=0).tolist()
         eyes, lip = pose.apply(self.eyes_cm), pose.apply(self.upper_lip_cm)
@@ -67,7 +67,7 @@ class RenderedHead:
     def draw(
         self,
         picture: np.ndarray,
-        camera: Camera,
+        camera: PinholeCamera,
         pose: RigidPose,
         *,
         mouth: float = 0.0,

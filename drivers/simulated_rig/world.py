@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 from ...protocol.records.poses import RigidPose, line_of_sight, rotation_from_angles
 from ...protocol.rig import Calibration, CameraFrame, Reading, Sample, Samples, Vector
 from ..rendering.backdrops import backdrop
-from ..rendering.camera import Camera
+from ..rendering.camera import PinholeCamera
 from ..rendering.head import RenderedHead
 from .acts import ACTS, WAND_HOLD_S, WAND_MOVE_S, WAND_PLACES, Act
 
@@ -40,7 +40,7 @@ class World:
     mounting: RigidPose = field(default_factory=lambda: RigidPose.from_angles(25, -35, 15, (4.5, -11, -2.5)))
     transmitter: RigidPose = field(default_factory=_transmitter)  # In the camera's coordinates.
     size: tuple[int, int] = (640, 480)
-    camera: Camera = field(default_factory=lambda: Camera(800, (324.0, 236.5), 0.08))
+    camera: PinholeCamera = field(default_factory=lambda: PinholeCamera(800, (324.0, 236.5), 0.08))
     fps: float = 25.0
     delay_s: float = 0.08  # From taking a picture to sending it.
     noise_cm: float = 0.01  # Standard deviations of each sample.

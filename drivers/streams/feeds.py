@@ -18,7 +18,14 @@ from ..captions import Captions, RawCue, caption_data
 from ..text_tracks import choose_text_stream, packet_cue
 from ..video_clock import Clock
 from ..video_decoding import Decoded, Decoder, Picture, frame_rate
-from ..video_files import is_broadcast, origin_s, packet_time_s, picture_stream, read_packets, seconds
+from ..video_files import (
+    is_broadcast,
+    origin_s,
+    packet_time_s,
+    picture_stream,
+    read_packets,
+    seconds,
+)
 from .connection import Connection, opened
 from .hls_text import HlsText
 from .items import TRANSPORT_WRAP_S, Arrival, Caption, Item, Notice, cause_of

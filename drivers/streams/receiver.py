@@ -90,8 +90,8 @@ class PacketReceiver(threading.Thread):
         self._last_stamp_s: float | None = None
 
     @property
-    def has_news(self) -> bool:
-        return not self._messages.empty()
+    def backlog(self) -> int:
+        return self._messages.qsize()
 
     def take(self, timeout_s: float) -> Message:
         try:

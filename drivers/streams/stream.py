@@ -72,6 +72,11 @@ class Stream:
     def frames_shed(self) -> int:
         return self._skipped + self._receiver.pictures_dropped
 
+    @property
+    def backlog(self) -> int:
+        """How many packets have arrived that are not read yet."""
+        return self._receiver.backlog
+
     def read(self, timeout_s: float = 0.5) -> list[Item]:
         """What has come next, or nothing when the time is up or the stream has `ended`."""
         if self._receiver.ident is None and not self.ended:
@@ -147,7 +152,7 @@ class Stream:
             del self._since_stall[:-_MOST_HELD]
             return []
         if len(pictures) <= _MOST_LEFT_OVER and (
-            time.monotonic() < pictures[-1].steady_s + _END_FOLLOWS_S or self._receiver.has_news
+            time.monotonic() < pictures[-1].steady_s + _END_FOLLOWS_S or self.backlog
         ):
             return []
         held, self._since_stall, self._stalled = self._since_stall, [], False

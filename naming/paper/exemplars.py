@@ -7,10 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...protocol.evidence import MOTION, MOUTH
+from ...protocol.records.analysis import series_by_frame
 from ...protocol.records.identities import Programme
-from ..terms.lips import Associations
+from ..association import Associations
 
-MOVING_LIPS = 1.3  # The threshold on `Track.lips`.
+MOVING_LIPS = 1.3  # The threshold on a mouth's motion.
 _SPEAKS = 0.4  # The share of its frames in a line in which a speaker's mouth moves.
 _MAY_SPEAK = 0.25  # Enough for a character who would otherwise have no exemplar.
 _LEAST_S = 0.5  # Of speech, for a sure exemplar.
@@ -26,15 +28,16 @@ class Exemplar(NamedTuple):
     speech_s: float
 
 
-def find_exemplars(programme: Programme, sightings: Associations, number: int = 0) -> list[Exemplar]:
+def find_exemplars(programme: Programme, associations: Associations, number: int = 0) -> list[Exemplar]:
     """The surest come first. `number` is the programme's place among several."""
     lines = programme.dialogue.lines
+    motions = series_by_frame(programme.tracks, programme.observations, MOUTH, MOTION, missing=np.nan)
     # By line: each face's share of frames with a moving mouth, its track, and when it is in view.
     seen: defaultdict[int, list[tuple[float, int, float, float]]] = defaultdict(list)
-    for line, index in zip(sightings.line.tolist(), sightings.track.tolist(), strict=True):
+    for line, index in zip(associations.line.tolist(), associations.track.tolist(), strict=True):
         track = programme.tracks[index]
         during = slice(*track.times_s.searchsorted(lines[line].spoken_s))
-        lips, times_s = track.lips[during], track.times_s[during]
+        lips, times_s = motions[index][during], track.times_s[during]
         if lines[line].speaker and not lines[line].off_screen and np.isfinite(lips).any():
             moving = float(np.mean(lips[np.isfinite(lips)] > MOVING_LIPS))
             seen[line].append((moving, index, float(times_s[0]), float(times_s[-1])))

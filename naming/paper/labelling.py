@@ -10,8 +10,8 @@ from ...protocol.records.analysis import Track
 from ...protocol.records.dialogue import Dialogue
 from ...protocol.records.identities import Labels, Programme, TrackLabel
 from ..assignment import ACCEPTED_CONFIDENCE
-from ..namer import name_jointly
-from ..terms.lips import associate, speaking_tracks
+from ..association import speaking_tracks
+from ..namer import Namer
 from .exemplars import Exemplar, find_exemplars, pool_for
 from .recipes import RECIPES, KernelRecipe
 from .scoring import nearest_scores, svm_scores
@@ -20,10 +20,10 @@ _EXEMPLAR_CONFIDENCE = 0.85  # The share of exemplars that are right, here as in
 
 
 def name_by_exemplars(
-    programmes: Sequence[Programme], recipe: KernelRecipe, first_person: int = 1
+    programmes: Sequence[Programme], recipe: KernelRecipe, namer: Namer, first_person: int = 1
 ) -> list[Labels]:
     """Each programme gets classifiers of its own, from a pool of bounded size, so the cost is linear."""
-    labelled = guess_names(programmes, recipe)
+    labelled = guess_names(programmes, recipe, namer)
     people: dict[str | int, int] = {}
     # The paper has no notion of an unnamed person, so what it leaves is grouped as the default method would.
     unnamed = [
@@ -34,18 +34,18 @@ def name_by_exemplars(
         )
         for number, (p, own) in enumerate(zip(programmes, labelled, strict=True))
     ]
-    for labels, grouped in zip(labelled, name_jointly(unnamed)[0], strict=True):
+    for labels, grouped in zip(labelled, namer.name(unnamed).labels, strict=True):
         groups = iter(grouped.tracks)
         for label in labels.tracks:
             label.person = people.setdefault(label.name or next(groups).person, first_person + len(people))
     return labelled
 
 
-def guess_names(programmes: Sequence[Programme], recipe: KernelRecipe) -> list[Labels]:
+def guess_names(programmes: Sequence[Programme], recipe: KernelRecipe, namer: Namer) -> list[Labels]:
     """Labels that have names and confidences, but no people yet."""
-    sightings = [associate(programme.tracks, programme.dialogue.lines) for programme in programmes]
+    associations = [namer.associate(programme) for programme in programmes]
     exemplars = [
-        find_exemplars(programme, sightings[number], number) for number, programme in enumerate(programmes)
+        find_exemplars(programme, associations[number], number) for number, programme in enumerate(programmes)
     ]
     usable = [
         [each for each in found if _is_described(programme.tracks[each.track], recipe)]
@@ -59,7 +59,7 @@ def guess_names(programmes: Sequence[Programme], recipe: KernelRecipe) -> list[L
             labels.tracks[each.track] = TrackLabel(person=0, guess=each.name, confidence=_EXEMPLAR_CONFIDENCE)
         _accept(programme.tracks, labels.tracks)
         names = [label.name for label in labels.tracks]
-        labels.line_tracks = speaking_tracks(sightings[number], programme.dialogue.lines, names)
+        labels.line_tracks = speaking_tracks(associations[number], programme.dialogue.lines, names)
         labelled.append(labels)
     return labelled
 

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from ..appearance import KINDS
+from ..parameters import shipped_parameters
 
 _VIEWS = ("hog_frontal", "hog_profile")
 # Section 7 leaves hair and clothes for later. We add whatever else the default method sees.
-FURTHER_KINDS = tuple(kind for kind in KINDS if kind not in _VIEWS)
+FURTHER_KINDS = tuple(kind for kind in shipped_parameters().descriptors if kind not in _VIEWS)
 _BLOCKS = dict.fromkeys(_VIEWS, 81) | dict.fromkeys(FURTHER_KINDS, 1)
 
 

@@ -1,106 +1,77 @@
-"""Which faces are in view during each line, and how likely each is to be the one that speaks it.
+"""The lips' term: a face that speaks a line probably has the line's name.
 
-At most one of them is. Lips say which, and only softly, since reaction shots and voice-overs are common.
+With `p` the probability that a face speaks the line, and `c` the share of the scene's lines that have the
+same speaker, the ratio is (p / c + mishap) / (1 - p + mishap). So a face that stays still loses evidence,
+and no single line is decisive.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ...protocol.records import Array
-from ...protocol.records.analysis import Track
-from ...protocol.records.dialogue import Line
-
-_OFF_SCREEN_ODDS = 0.35  # Against a face in view whose lips say nothing either way.
-_VOICE_OVER_ODDS = 20.0  # The same, for a line that is marked as heard from elsewhere.
-_OVERRULES_MARK = 0.2  # A face this likely to speak is given its line in spite of such a mark.
-_SURE_AFTER_S = 1.0  # Lips seen for less than this count for less.
-_PROFILE_ODDS = 0.6  # That a face in full profile is the speaker, against one that faces the camera.
+from . import Term
 
 
-@dataclass(frozen=True)
-class Associations:
-    """A row for each track that is in view during each line."""
+class LipsTerm(Term):
+    key = "lips"
 
-    line: Array
-    track: Array
-    weight: Array  # How much of the line it is in view for, 0 to 1.
-    speaks: Array  # The probability, from the picture and sound alone, that it is the one speaking.
-    rivals: csr_array  # (rows, rows) the odds that another face speaks in its place, against its own.
+    def candidates(self) -> Mapping[str, float]:
+        return Counter(line.speaker for line in self.scope.heard.lines if line.speaker)
 
-    def speaks_without(self, excused: Array) -> Array:
-        """`speaks`, when each row is, with the given probability, no rival to the others."""
-        return 1 / (1 / self.speaks - self.rivals @ excused)
+    def for_names(self, names: Sequence[str]) -> Array:
+        return self._evidence(names, self.scope.associations.speaks)
 
-    def of_tracks(self, part: slice) -> "Associations":
-        """The rows of these tracks, which are numbered from 0 again."""
-        rows = np.flatnonzero((self.track >= part.start) & (self.track < part.stop))
-        line, track, weight, speaks = (of[rows] for of in (self.line, self.track, self.weight, self.speaks))
-        return Associations(line, track - part.start, weight, speaks, self.rivals[rows][:, rows])
+    def refined(self, names: Sequence[str], beliefs: Array) -> Array:
+        """Whoever has another name is not this line's speaker.
 
+        That leaves the line to a face whose own lips say little, such as one seen over the shoulder.
+        """
+        rows = self.scope.subcluster_of[self.scope.associations.track]
+        another_name = 1 - beliefs[rows, -1] - beliefs[rows, self._speakers(names)]
+        excused = self.scope.parameters.excused * another_name.clip(0)
+        return self._evidence(names, self.scope.associations.speaks_without(excused))
 
-def associate(tracks: Sequence[Track], lines: Sequence[Line]) -> Associations:
-    starts_s, ends_s = np.array([track.times_s[[0, -1]] for track in tracks]).reshape(-1, 2).T
-    rows: list[Array] = [np.empty((4, 0))]
-    rivalries: list[Array] = [np.empty((3, 0))]
-    count = 0
-    for number, line in enumerate(lines):
-        start_s, end_s = line.spoken_s
-        in_view = np.flatnonzero((starts_s < end_s) & (ends_s > start_s))
-        if not line.spoken or end_s <= start_s or len(in_view) == 0:
-            continue
-        lows_s, highs_s = np.maximum(starts_s[in_view], start_s), np.minimum(ends_s[in_view], end_s)
-        seen_s = highs_s - lows_s
-        shown = [tracks[index] for index in in_view.tolist()]
-        lips = np.array([_mean_speaking(track, start_s, end_s) for track in shown])
-        odds = np.exp(lips * np.sqrt(np.minimum(1, seen_s / _SURE_AFTER_S)))
-        odds *= _prominence(shown, lows_s, highs_s)
-        # Faces compete only for the time that they share.
-        shared_s = (np.minimum.outer(highs_s, highs_s) - np.maximum.outer(lows_s, lows_s)).clip(0)
-        np.fill_diagonal(shared_s, 0)
-        rivals = shared_s * odds / (np.maximum(seen_s, 1e-6) * odds)[:, None]
-        off_screen = (_VOICE_OVER_ODDS if line.off_screen else _OFF_SCREEN_ODDS) / odds
-        speaks = 1 / (1 + rivals.sum(axis=1) + off_screen)
-        rows.append(np.array([np.full(len(in_view), number), in_view, seen_s / (end_s - start_s), speaks]))
-        own, other = rivals.nonzero()
-        rivalries.append(np.array([count + own, count + other, rivals[own, other]]))
-        count += len(in_view)
-    line_numbers, track_numbers, weight, speaks = np.hstack(rows)
-    own, other, odds = np.hstack(rivalries)
-    rivals = csr_array((odds, (own.astype(int), other.astype(int))), (count, count))
-    return Associations(line_numbers.astype(int), track_numbers.astype(int), weight, speaks, rivals)
+    def in_view(self, names: Sequence[str], evidence: Array) -> Array:
+        return self._summed(names, self._shown)
 
+    def _evidence(self, names: Sequence[str], speaks: Array) -> Array:
+        mishap, lines = self.scope.parameters.mishap, self.scope.programme.dialogue.lines
+        trust = np.array([line.confidence for line in lines])[self.scope.associations.line]
+        ratios = np.log((speaks / self._chance + mishap) / (1 - speaks + mishap))
+        return self._summed(names, ratios * self._shown * trust)
 
-def speaking_tracks(
-    sightings: Associations, lines: Sequence[Line], names: Sequence[str | None]
-) -> list[int | None]:
-    """For each line, the track that is seen to speak it, given each track's name."""
-    tracks: list[int | None] = [None] * len(lines)
-    for row in np.argsort(sightings.weight * sightings.speaks, kind="stable").tolist():
-        line, track = int(sightings.line[row]), int(sightings.track[row])
-        heard = lines[line].speaker and not (
-            lines[line].off_screen and sightings.speaks[row] < _OVERRULES_MARK
-        )
-        if heard and names[track] == lines[line].speaker:
-            tracks[line] = track
-    return tracks
+    def _summed(self, names: Sequence[str], values: Array) -> Array:
+        speakers, rows = self._speakers(names), self.scope.subcluster_of[self.scope.associations.track]
+        sums, named = np.zeros((self.scope.count, len(names))), speakers >= 0
+        np.add.at(sums, (rows[named], speakers[named]), values[named])
+        return sums
 
+    def _speakers(self, names: Sequence[str]) -> Array:
+        """For each association, the column of its line's speaker, or -1."""
+        columns: dict[str | None, int] = {name: column for column, name in enumerate(names)}
+        speakers = [columns.get(line.speaker, -1) for line in self.scope.programme.dialogue.lines]
+        return np.array(speakers, int)[self.scope.associations.line]
 
-def _mean_speaking(track: Track, start_s: float, end_s: float) -> float:
-    first, stop = track.times_s.searchsorted((start_s, end_s))
-    return float(track.speaking[first:stop].sum() / max(stop - first, 1))
+    @cached_property
+    def _shown(self) -> Array:
+        on_screen = np.array([not line.off_screen for line in self.scope.programme.dialogue.lines])
+        return self.scope.associations.weight * on_screen[self.scope.associations.line]
 
-
-def _prominence(tracks: Sequence[Track], lows_s: Array, highs_s: Array) -> Array:
-    """The camera favours the speaker: a small face in the background, or one turned away, seldom is."""
-    middles = [
-        min(int(track.times_s.searchsorted(time_s)), len(track.times_s) - 1)
-        for track, time_s in zip(tracks, (lows_s + highs_s) / 2, strict=True)
-    ]
-    heights = np.array([track.boxes[at, 3] for track, at in zip(tracks, middles, strict=True)])
-    turns = np.array([abs(track.yaw_deg[at]) for track, at in zip(tracks, middles, strict=True)])
-    salience = heights * np.interp(turns, (45, 80), (1, _PROFILE_ODDS))
-    together = np.minimum.outer(highs_s, highs_s) >= np.maximum.outer(lows_s, lows_s)
-    return salience / (together * salience).max(axis=1)
+    @cached_property
+    def _chance(self) -> Array:
+        """For each association, the share of the lines round its own that have the same speaker."""
+        lines, scene_s = self.scope.programme.dialogue.lines, self.scope.parameters.scene_s
+        times_s = np.array([line.start_s for line in lines])
+        speakers = np.array([line.speaker or "" for line in lines], str)
+        shares, everyone_s = np.ones(len(lines)), np.sort(times_s[speakers != ""])
+        for speaker in self.candidates():
+            own_s = times_s[speakers == speaker]
+            own, everyone = (
+                pool.searchsorted(own_s + scene_s) - pool.searchsorted(own_s - scene_s)
+                for pool in (np.sort(own_s), everyone_s)
+            )
+            shares[speakers == speaker] = (own + 1) / (everyone + 3)
+        return shares[self.scope.associations.line]

@@ -1,6 +1,9 @@
 """What the text says: who speaks when."""
 
+from collections.abc import Callable
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 
 class Line(Struct, kw_only=True):
@@ -28,6 +31,11 @@ class Dialogue(Struct, kw_only=True):
     lines: list[Line] = []  # In order of time.
     scene_casts: list[list[str]] = []  # Who speaks in each scene of the script.
     notes: list[str] = []  # What was corrected, merged or skipped, one sentence each, for the user.
+
+    def respelt(self, spelt: Callable[[str], str]) -> "Dialogue":
+        lines = [replace(line, speaker=line.speaker and spelt(line.speaker)) for line in self.lines]
+        casts = [list(dict.fromkeys(map(spelt, cast))) for cast in self.scene_casts]
+        return replace(self, lines=lines, scene_casts=casts)
 
 
 class VideoTiming(Struct, frozen=True):

@@ -1,10 +1,17 @@
-"""What naming learns, in a form that adds up over videos. The gallery stores it."""
+"""Who is who: what naming is given of a video, the labels that it gives, and the gallery that it learns."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from . import Array
-from .analysis import Track
+from .analysis import Analysis, Observation, Track
 from .dialogue import Dialogue
+
+NOT_A_FACE = 0  # As a `TrackLabel.person`.
 
 
 class Subcluster(Struct, kw_only=True):
@@ -18,11 +25,20 @@ class Prototype(Struct, kw_only=True):
     """One person as one video showed them."""
 
     descriptors: dict[str, Array]  # The mean of each kind. Any may be missing.
-    weights: dict[str, float]  # How many good looks each mean is worth,
+    weights: dict[str, float]  # How many good sub-clusters each mean is worth,
     counts: dict[str, int]  # and how many it has.
     seconds: float
-    evidence: dict[str, float]  # The log-likelihood of each name, over that of someone with no lines.
-    looks: list[Subcluster] = []  # The few that were seen longest.
+    # By term and then by name: the log-likelihood ratio, against someone who has no name. It is unweighted.
+    evidence: dict[str, dict[str, float]] = {}
+    name: str | None = None  # An editor said so. It overrules any evidence.
+    subclusters: list[Subcluster] = field(default_factory=list, name="looks")  # The few seen longest.
+
+    def total_evidence(self, weights: Mapping[str, float]) -> dict[str, float]:
+        """By name. A term that has no weight counts in full."""
+        return summed(
+            {name: weights.get(term, 1.0) * ratio for name, ratio in ratios.items()}
+            for term, ratios in self.evidence.items()
+        )
 
 
 class Spread(Struct, kw_only=True):
@@ -36,7 +52,7 @@ class DistanceStatistics(Struct, kw_only=True):
     """What one video showed of how far apart each kind of descriptor lies."""
 
     within: dict[str, Spread] = {}  # Within a track.
-    same: dict[str, Spread] = {}  # Between looks that speak as one person, over what `apart` is.
+    same: dict[str, Spread] = {}  # Between sub-clusters that speak as one person, over what `apart` is.
     apart: dict[str, Spread] = {}  # Between people.
 
 
@@ -44,13 +60,15 @@ class Identity(Struct, kw_only=True):
     """A person, over all the videos that showed them."""
 
     id: int
-    portraits: dict[str, Prototype]  # By video, so that seeing one again replaces what it said before.
+    prototypes: dict[str, Prototype]  # By source, so that seeing one again replaces what it said before.
     name: str | None = None  # Set only by a user. Otherwise the evidence decides.
 
 
 class Gallery(Struct, kw_only=True):
+    """All that naming has learnt, in a form that adds up over videos. A source is a part of one video."""
+
     people: list[Identity] = []
-    scales: dict[str, DistanceStatistics] = {}  # By video.
+    scales: dict[str, DistanceStatistics] = {}  # By source.
 
 
 class TrackLabel(Struct, kw_only=True):
@@ -58,6 +76,7 @@ class TrackLabel(Struct, kw_only=True):
     guess: str | None = None  # The likeliest name, however unlikely.
     confidence: float = 0.0  # The probability that `guess` is right.
     accepted: bool = False
+    reasons: dict[str, float] = {}  # What each term adds to the log-odds that its person has that name.
 
     @property
     def name(self) -> str | None:
@@ -73,9 +92,6 @@ class Labels(Struct, kw_only=True):
     kernel_weights: dict[str, dict[str, list[float]]] = {}
 
 
-NOT_A_FACE = 0  # As a `TrackLabel.person`.
-
-
 class Corrections(Struct, kw_only=True):
     """What an editor said, as hard constraints. Tracks are given by their `Track.id`."""
 
@@ -86,7 +102,10 @@ class Corrections(Struct, kw_only=True):
     not_faces: list[int] = []  # or no face at all.
     together: list[list[int]] = []  # Each group is one person.
     apart: list[tuple[list[int], list[int]]] = []  # Nobody in the first group is anybody in the second.
-    likenesses: dict[str, Prototype] = {}  # How people looked where they were named in other videos.
+    elsewhere: dict[str, Prototype] = {}  # How people looked where they were named in other videos.
+
+    def __bool__(self) -> bool:
+        return bool(self.renamed) or self.concern_faces
 
     @property
     def concern_faces(self) -> bool:
@@ -97,7 +116,80 @@ class Corrections(Struct, kw_only=True):
 
 
 class Programme(Struct):
+    """What is named in one go: a video, or the window of a live stream."""
+
     key: str  # The same whenever this video is named, so that its evidence never counts twice.
     tracks: list[Track]  # In order of their start.
     dialogue: Dialogue
+    observations: list[Observation] = []
     corrections: Corrections = field(default_factory=Corrections)
+
+    @classmethod
+    def of(
+        cls, analysis: Analysis, dialogue: Dialogue, key: str = "", corrections: Corrections | None = None
+    ) -> "Programme":
+        return cls(key, analysis.tracks, dialogue, analysis.observations, corrections or Corrections())
+
+    @property
+    def offers_names(self) -> bool:
+        return any(line.speaker for line in self.dialogue.lines) or any(o.name for o in self.observations)
+
+    def respelt(self, spelt: Callable[[str], str]) -> "Programme":
+        observations = [replace(o, name=spelt(o.name)) if o.name else o for o in self.observations]
+        return replace(self, dialogue=self.dialogue.respelt(spelt), observations=observations)
+
+
+class Sight(NamedTuple):
+    """How to show a person to a user."""
+
+    name: str | None  # What naming last called them.
+    thumbnail: bytes  # A square JPEG, or empty.
+    quality: float  # Of the thumbnail. The best one is kept.
+
+
+def sights_of(tracks: Iterable[Track], labels: Iterable[TrackLabel]) -> dict[int, Sight]:
+    """Each person's best face, and the name that they bore longest."""
+    faces, frames = defaultdict(list), defaultdict(list)
+    for track, label in zip(tracks, labels, strict=True):
+        faces[label.person] += [(face.quality, face.thumbnail) for face in track.faces if face.thumbnail]
+        frames[label.person].append({label.name: len(track.times_s)} if label.name else {})
+    sights = {}
+    for person, found in faces.items():
+        quality, thumbnail = max(found, default=(0.0, b""))
+        names = summed(frames[person])
+        sights[person] = Sight(max(names, key=names.__getitem__, default=None), thumbnail, float(quality))
+    return sights
+
+
+def speller(spellings: dict[str, str]) -> Callable[[str], str]:
+    """`spellings` is by case-folded name. It gains those it lacks, so "McKay" and "Mckay" stay one person."""
+    return lambda name: spellings.setdefault(name.casefold(), name)
+
+
+def summed(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
+    totals: dict[str, float] = {}
+    for part in parts:
+        for key, value in part.items():
+            totals[key] = totals.get(key, 0) + value
+    return totals
+
+
+def combined(parts: Iterable[Prototype]) -> Prototype:
+    """One prototype from several of one person. Of names that editors gave, the longest seen holds."""
+    parts = list(parts)
+    weights = summed(part.weights for part in parts)
+    totals: dict[str, Array] = {}
+    for part in parts:
+        for kind, mean in part.descriptors.items():
+            totals[kind] = totals.get(kind, 0) + part.weights[kind] * mean.astype("float32")
+    terms = dict.fromkeys(term for part in parts for term in part.evidence)
+    names = summed({part.name: part.seconds} for part in parts if part.name)
+    return Prototype(
+        descriptors={kind: total / weights[kind] for kind, total in totals.items()},
+        weights=weights,
+        counts={kind: int(count) for kind, count in summed(part.counts for part in parts).items()},
+        seconds=sum(part.seconds for part in parts),
+        evidence={term: summed(part.evidence.get(term, {}) for part in parts) for term in terms},
+        name=max(names, key=names.__getitem__, default=None),
+        subclusters=sorted((each for part in parts for each in part.subclusters), key=lambda s: -s.seconds),
+    )

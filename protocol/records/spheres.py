@@ -18,6 +18,10 @@ YAWS_DEG = tuple(range(-90, 91, STEP_DEG))
 TILTS_DEG = tuple(range(-30, 31, STEP_DEG))
 CELLS: tuple[Cell, ...] = tuple((yaw, tilt) for tilt in TILTS_DEG for yaw in YAWS_DEG)
 
+Method: TypeAlias = Literal["discriminant", "similarity", "mean", "person"]
+Measure: TypeAlias = Literal["pearson", "euclidean", "gaussian"]
+Filters: TypeAlias = Literal["none", "gabor", "oriented", "hog"]
+
 
 def cell_of(yaw_deg: float, tilt_deg: float) -> Cell | None:
     """The nearest cell, or None for a pose that is off the sphere or is not a number."""
@@ -55,11 +59,6 @@ class Subject(Struct, kw_only=True):
     name: str
     views: int
     sequences: int
-
-
-Method: TypeAlias = Literal["discriminant", "similarity", "mean", "person"]
-Measure: TypeAlias = Literal["pearson", "euclidean", "gaussian"]
-Filters: TypeAlias = Literal["none", "gabor", "oriented", "hog"]
 
 
 class Recipe(Struct, kw_only=True, frozen=True):

@@ -29,6 +29,14 @@ HEADER = b"onscreen/%d" % SCHEMA
 _LARGE_BYTES = 2**16
 _SMALL_PARTS = msgspec.msgpack.Decoder(list[bytes | None])
 
+log = logging.getLogger(__name__)
+
+_ANSWER_BYTES = 1024
+# A run of frames then crosses in a few system calls. The kernel may grant less.
+_SOCKET_BUFFER_BYTES = 2**22
+_NAMELESS = "ipc://@"  # Linux's abstract sockets
+_LONGEST_CONNECT_S = 30
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -75,14 +83,7 @@ def from_frames(frames: Sequence[encoding.Frame], limits: Limits, kinds: Any = M
     return encoding.decode([next(large) if part is None else part for part in small], kinds)
 
 
-log = logging.getLogger(__name__)
-
 _LIMITS = Limits()
-_ANSWER_BYTES = 1024
-# A run of frames then crosses in a few system calls. The kernel may grant less.
-_SOCKET_BUFFER_BYTES = 2**22
-_NAMELESS = "ipc://@"  # Linux's abstract sockets
-_LONGEST_CONNECT_S = 30
 
 
 def local_endpoint(folder: Path) -> str:

@@ -32,6 +32,11 @@ SERVER = "server"
 _DOMAIN = "onscreen"
 _Z85_KEY = re.compile(rb"[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}")
 
+# A peer that is silent for this long is given up. Shorter breaks in the network lose nothing.
+_SILENCE_S = 40
+_PROBE_EVERY_S = 5
+_MOST_SOCKETS = 2**15
+
 
 def make_keys(folder: Path, clients: Sequence[str]) -> list[Path]:
     """Makes the server's folder and each client's, and returns them.
@@ -110,12 +115,6 @@ class Keys:
                 if load_certificate(path)[0] == key:
                     return True
         return False
-
-
-# A peer that is silent for this long is given up. Shorter breaks in the network lose nothing.
-_SILENCE_S = 40
-_PROBE_EVERY_S = 5
-_MOST_SOCKETS = 2**15
 
 
 def key_of(endpoint: str) -> str:

@@ -18,6 +18,8 @@ _PAGE_EVENTS = 1000
 _PAGE_BYTES = 2**18
 _CURRENT_PER_TOPIC = 1024  # Bounds the state even if tracks are never ended.
 
+REQUEST_BYTES = 2**17
+
 
 class Kept(NamedTuple):
     order: int  # Over all topics.
@@ -101,9 +103,6 @@ def _update_current(current: dict[int | None, Kept], event: Event, kept: Kept) -
         current[key] = kept
     if len(current) > _CURRENT_PER_TOPIC:
         del current[next(iter(current))]
-
-
-REQUEST_BYTES = 2**17
 
 
 class Request(Struct, kw_only=True):

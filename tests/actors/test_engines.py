@@ -5,12 +5,11 @@ import sys
 import psutil
 import pytest
 from processes import title
-from toy_stages import CHAIN, SETTINGS, naming_job, span_job
+from toy_stages import CHAIN, SETTINGS, span_job
 
 from onscreen.actors.engines.opening import open_engine, open_pipeline
 from onscreen.actors.engines.pipeline import HostedStage, Layout, Link
 from onscreen.actors.file_pipeline import Engine
-from onscreen.protocol.errors import InputError
 from onscreen.protocol.messages import Failure, Progress, SpanAnalysis
 from onscreen.protocol.transport import encoding
 
@@ -60,27 +59,11 @@ def test_jobs_are_drawn_as_sources_come_free(engine):
     assert isinstance(next(engine.analyse(jobs)), Progress)
     assert len(list(jobs)) >= 46
     # What was left under way neither blocks nor leaks into later work.
-    assert engine.name(naming_job()).labels[0].tracks == []
     assert {report.span for report in engine.analyse([span_job("later")])} == {"later"}
 
 
-def test_naming_in_the_midst_of_analysis_loses_no_report(engine):
-    seconds = 0
-    for report in engine.analyse(span_job(f"midst {index}") for index in range(3)):
-        seconds += getattr(report, "seconds", 0)
-        assert engine.name(naming_job()).labels[0].tracks == []
-    assert seconds == 90
-
-
-def test_a_failure_to_name_is_raised(engine):
-    with pytest.raises(InputError, match="mute: nobody speaks"):
-        engine.name(naming_job("mute"))
-    assert engine.name(naming_job()).labels[0].tracks == []
-
-
-def test_a_stage_that_cannot_be_built_fails_spans_but_not_naming():
+def test_a_stage_that_cannot_be_built_fails_spans():
     with open_engine("inline", SETTINGS, (Link("absent:Source"), *CHAIN)) as engine:
-        assert engine.name(naming_job()).labels[0].tracks == []
         assert "No module named 'absent'" in endings(engine.analyse([span_job("a")]))["a"].cause
 
 

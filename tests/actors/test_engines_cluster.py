@@ -30,8 +30,7 @@ STEADY_RUN = """if True:
             if isinstance(report, Progress):
                 seconds[report.span] += report.seconds
             else:
-                ends.append((int(report.span), report.frame_times_s.tolist()))
-        engine.name(toy.naming_job())
+                ends.append((int(report.span), report.stretch.frame_times_s.tolist()))
     print(json.dumps([seconds, sorted(ends)]))
 """
 

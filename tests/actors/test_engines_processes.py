@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 from processes import started, title, traced_addresses, traced_offline, wait_until
 
-from onscreen.actors.engines.pipeline import CHAIN
 from onscreen.drivers.rendering.demo import DEMO_SCENE
 from onscreen.drivers.rendering.scene import render_scene
 
@@ -73,7 +72,7 @@ def test_a_run_stays_on_loopback_and_equals_the_inline_one(scene, tmp_path, temp
     [
         ("engines.reaper", signal.SIGINT),
         ("gcs_server", signal.SIGINT),
-        (f"ray::{CHAIN[1].name}", signal.SIGINT),
+        ("ray::DetectorShard", signal.SIGINT),
         ("raylet", signal.SIGTERM),
     ],
 )

@@ -6,11 +6,10 @@ from collections import Counter
 import psutil
 import pytest
 from processes import actors_called, wait_until
-from toy_stages import CHAIN, ENDLESS, SETTINGS, Ask, EndlessSettings, Tick, Watch, naming_job, span_job
+from toy_stages import CHAIN, ENDLESS, SETTINGS, Ask, EndlessSettings, Tick, Watch, span_job
 
 from onscreen.actors.engines.opening import open_engine, open_pipeline
 from onscreen.actors.engines.pipeline import Restart
-from onscreen.protocol.errors import OnscreenError
 from onscreen.protocol.messages import Failure, Progress, SpanAnalysis
 
 OWN_SETTINGS = EndlessSettings(detector_path="", embedder_path=None, text="tick")
@@ -83,11 +82,11 @@ def test_killed_actors_cost_no_report_and_repeat_none(engine, caplog):
         if isinstance(report, Progress):
             seconds[report.span] += report.seconds
         else:
-            ends.append((report.span, report.frame_times_s.tolist()))
+            ends.append((report.span, report.stretch.frame_times_s.tolist()))
     assert seconds == {job.span: 60 for job in jobs}
     with open_engine("inline", SETTINGS, CHAIN) as inline:
         *_, expected = inline.analyse(jobs[:1])
-    assert sorted(ends) == [(job.span, expected.frame_times_s.tolist()) for job in jobs]
+    assert sorted(ends) == [(job.span, expected.stretch.frame_times_s.tolist()) for job in jobs]
     assert "Shard died and is replaced" in caplog.text
 
 
@@ -96,10 +95,3 @@ def test_a_span_that_always_kills_its_actor_fails_alone(engine):
     ends = {report.span: report for report in engine.analyse(jobs)}
     assert "its Shard died at every attempt" in ends.pop("deadly").cause
     assert [type(end) for end in ends.values()] == [SpanAnalysis] * 2
-
-
-def test_naming_is_tried_again_but_not_for_ever(engine):
-    kill("Gatherer")
-    assert engine.name(naming_job()).labels[0].tracks == []
-    with pytest.raises(OnscreenError, match="Gatherer died at every attempt"):
-        engine.name(naming_job("crash"))

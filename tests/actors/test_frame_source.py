@@ -115,7 +115,9 @@ def test_spans_last_about_a_minute(tmp_path):
 
 def test_runs_cross_the_wire_and_other_messages_pass(tmp_path):
     run = read(write_video(tmp_path / "video.mp4"))[0]
-    assert np.array_equal(encoding.decode(encoding.encode(run), Message).colour[0], run.colour[0])
+    assert np.array_equal(
+        encoding.decode(encoding.encode(run), Message).pictures.colour[0], run.pictures.colour[0]
+    )
     progress = Progress(span="other", seconds=1)
     assert list(FrameSource(Settings(detector_path="", embedder_path=None)).feed(progress)) == [progress]
 

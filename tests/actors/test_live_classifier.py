@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from made_up import name_made_up
 from msgspec.structs import replace
 from replays import SETTINGS, Replay, invented, runs_of
 
@@ -11,7 +12,6 @@ from onscreen.actors import live_window
 from onscreen.actors.classifier import LiveClassifier
 from onscreen.naming import live_gallery
 from onscreen.naming.identities import whole_prototype
-from onscreen.naming.namer import name_jointly
 from onscreen.protocol.live_messages import GalleryEdit, LiveReport, LoadGallery, ResumePoint
 from onscreen.protocol.records.dialogue import Dialogue
 from onscreen.protocol.records.identities import Identity, Programme
@@ -21,18 +21,18 @@ TALKERS = ["Ann", "Bo", "Ann", "Bo", "Ann", "Bo"] * 2
 FILE = ResumePoint(source="pilot", key="pilot", is_file=True, paced=False)
 
 
-def play(*shots, memory=None, text=True, **options):
+def play(*shots, gallery=None, text=True, **options):
     tracks, dialogue, cuts_s = invented(*shots)
-    return Replay(tracks, dialogue if text else None, memory, cuts_s=cuts_s, **options)
+    return Replay(tracks, dialogue if text else None, gallery, cuts_s=cuts_s, **options)
 
 
-def evidence(memory):
-    return sum((Counter(whole_prototype(person).evidence) for person in memory.people), Counter())
+def evidence(gallery):
+    return sum((Counter(whole_prototype(person).total_evidence({})) for person in gallery.people), Counter())
 
 
 @pytest.fixture(scope="module")
 def talk():
-    return play(*TALK, opening=FILE)
+    return play(*TALK, resume_point=FILE)
 
 
 def test_names_come_with_evidence_and_correct_labels_that_have_ended():
@@ -60,7 +60,7 @@ def test_each_line_is_told_once_with_the_face_that_speaks_it():
 
 
 def test_known_people_are_named_at_their_first_frames_and_strangers_never(talk):
-    replay = play("Bo", "visitor", "Ann visitor", memory=talk.memory, text=False)
+    replay = play("Bo", "visitor", "Ann visitor", gallery=talk.gallery, text=False)
     assert replay.names == ["Bo", None, "Ann", None]
     for labels in (replay.labels[0], replay.labels[2]):
         assert next(label for label in labels if label.name).time_s < labels[0].time_s + 0.5
@@ -68,36 +68,36 @@ def test_known_people_are_named_at_their_first_frames_and_strangers_never(talk):
 
 
 def test_a_replayed_file_adds_only_what_was_not_seen_before(talk):
-    assert evidence(play(*TALK, memory=talk.memory, opening=FILE).memory) == evidence(talk.memory)
-    half = play(*TALK[:4], opening=FILE)
-    rest = play(*TALK, memory=half.memory, opening=FILE)
-    assert evidence(half.memory)["Ann"] < evidence(rest.memory)["Ann"] < 1.4 * evidence(talk.memory)["Ann"]
+    assert evidence(play(*TALK, gallery=talk.gallery, resume_point=FILE).gallery) == evidence(talk.gallery)
+    half = play(*TALK[:4], resume_point=FILE)
+    rest = play(*TALK, gallery=half.gallery, resume_point=FILE)
+    assert evidence(half.gallery)["Ann"] < evidence(rest.gallery)["Ann"] < 1.4 * evidence(talk.gallery)["Ann"]
     assert rest.names == TALKERS
 
 
 def test_a_file_that_was_named_whole_is_left_alone_unless_it_had_no_text():
     tracks, dialogue, _ = invented(*TALK)
-    _, named = name_jointly([Programme("pilot", tracks, dialogue)])
-    again = play(*TALK, memory=named, opening=FILE)
-    assert again.memory is named
+    _, named = name_made_up([Programme("pilot", tracks, dialogue)])
+    again = play(*TALK, gallery=named, resume_point=FILE)
+    assert again.gallery is named
     assert again.names == TALKERS
-    _, unnamed = name_jointly([Programme("pilot", tracks, Dialogue())])
-    taught = play(*TALK, memory=unnamed, opening=FILE).memory
+    _, unnamed = name_made_up([Programme("pilot", tracks, Dialogue())])
+    taught = play(*TALK, gallery=unnamed, resume_point=FILE).gallery
     assert set(evidence(taught)) == {"Ann", "Bo"}
     assert sum(whole_prototype(person).seconds for person in taught.people) == pytest.approx(36, abs=1)
 
 
-def test_endless_strangers_leave_the_memory_bounded_and_the_cast_known(talk, monkeypatch):
+def test_endless_strangers_leave_the_gallery_bounded_and_the_cast_known(talk, monkeypatch):
     monkeypatch.setattr(live_gallery, "MOST_STRANGERS", 6)
     monkeypatch.setattr(live_gallery, "_SHORTLIST", 4)
-    monkeypatch.setattr("onscreen.actors.classifier.WINDOW", live_window.Window(20.0, 64))
+    monkeypatch.setattr("onscreen.actors.classifier.WINDOW", live_window.WindowLimits(20.0, 64))
     replay = play(
-        *(f"guest{n}" for n in range(40)), ("Ann", 50), "Bo", memory=talk.memory, text=False, run_s=1
+        *(f"guest{n}" for n in range(40)), ("Ann", 50), "Bo", gallery=talk.gallery, text=False, run_s=1
     )
     assert replay.names == [None] * 40 + ["Ann", "Bo"]
     assert len({labels[-1].person for labels in replay.labels}) > 35
-    assert len(replay.memory.people) == 2 + 6
-    assert len(replay.memory.scales) <= len(talk.memory.scales) + 2 + 6 + 2
+    assert len(replay.gallery.people) == 2 + 6
+    assert len(replay.gallery.scales) <= len(talk.gallery.scales) + 2 + 6 + 2
 
 
 def test_late_captions_are_moved_back_to_the_speech():
@@ -115,13 +115,12 @@ def labels_of(classifier, runs):
     ]
 
 
-@pytest.mark.parametrize(("score", "labelled"), [(0.6, False), (0.75, True)])
-def test_a_doubtful_detection_is_no_label_until_it_is_borne_out(score, labelled):
+@pytest.mark.parametrize("labelled", [False, True])
+def test_a_doubtful_track_is_no_label_until_it_is_borne_out(labelled):
     tracks, dialogue, _ = invented("poster")
     runs = list(runs_of(tracks, dialogue))
     for run in runs:
-        run.tracklets[0].scores[:] = 0
-        run.tracklets[0].scores[-1] = score
+        run.tracklets[0].is_face = labelled and run.info.index > 1
     labels = labels_of(LiveClassifier(SETTINGS), runs)
     assert [(label.state, label.time_s > 0.5) for label in labels] == [
         ("new", True),
@@ -132,10 +131,10 @@ def test_a_doubtful_detection_is_no_label_until_it_is_borne_out(score, labelled)
 def test_an_editors_changes_take_effect_on_air(talk):
     ann, bo = (labels[-1].person for labels in talk.labels[:2])
     classifier = LiveClassifier(SETTINGS)
-    list(classifier.feed(LoadGallery(memory=talk.memory)))
+    list(classifier.feed(LoadGallery(gallery=talk.gallery)))
     runs = list(runs_of(*invented("Ann Bo")[:2]))
     assert {label.name for label in labels_of(classifier, runs[:3])} == {None, "Ann", "Bo"}
-    annika = Identity(id=ann, portraits={}, name="Annika")
+    annika = Identity(id=ann, prototypes={}, name="Annika")
     list(classifier.feed(GalleryEdit(named=[annika], forgotten=[bo], photos={}, spellings={})))
     assert [label.name for label in labels_of(classifier, runs[3:]) if label.state == "end"] == [
         "Annika",

@@ -47,8 +47,12 @@ def test_runs_tile_the_shots(lengths, rate, run_s, sound_wait_s, step_s):
     for run in runs:
         times_s = run.info.times_s
         assert times_s[-1] - times_s[0] < run_s + 1 / rate
-        assert (run.keys[0], run.keys[-1], len(run.colour)) == (0, len(times_s) - 1, len(run.keys))
-        steps_s = np.diff(times_s[run.keys])
+        assert (run.pictures.keys[0], run.pictures.keys[-1], len(run.pictures.colour)) == (
+            0,
+            len(times_s) - 1,
+            len(run.pictures.keys),
+        )
+        steps_s = np.diff(times_s[run.pictures.keys])
         assert (steps_s < KEY_EVERY_S * 4 / 3 + 1 / rate).all()
         assert (steps_s[:-1] >= KEY_EVERY_S - 1 / rate - 0.01).all()
         assert (np.diff(times_s) < max(step_s, 1 / rate) + 1e-9).all()
@@ -57,7 +61,12 @@ def test_runs_tile_the_shots(lengths, rate, run_s, sound_wait_s, step_s):
 def test_a_span_without_frames_still_ends():
     (run,) = gather([])
     assert run.info.ends_span
-    assert (len(run.info.times_s), run.grey, run.keys, run.colour) == (0, [], [], [])
+    assert (len(run.info.times_s), run.pictures.grey, run.pictures.keys, run.pictures.colour) == (
+        0,
+        [],
+        [],
+        [],
+    )
 
 
 def test_runs_wait_for_late_sound():
@@ -71,6 +80,6 @@ def test_runs_wait_for_late_sound():
 def test_live_runs_leave_at_once():
     runs = Runs("live", run_s=0.12, opening_run_s=0, sound_wait_s=0, look_ahead=0)
     left = [list(runs.feed(picture(index / 25, shot=int(index >= 8)))) for index in range(12)]
-    sizes = [[len(run.grey) for run in batch] for batch in left]
+    sizes = [[len(run.pictures.grey) for run in batch] for batch in left]
     assert sizes == [[], [], [], [4], [], [], [4], [], [2, 1], [], [], [4]]
     assert left[8][1].info.starts_shot

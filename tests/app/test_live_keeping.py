@@ -7,9 +7,9 @@ from onscreen.actors.classifier import LiveClassifier
 from onscreen.app.live.gallery_link import GalleryLink
 from onscreen.protocol.errors import OnscreenError
 from onscreen.protocol.live_messages import GalleryDelta, LiveReport
-from onscreen.protocol.records.identities import Prototype
+from onscreen.protocol.records.identities import Prototype, Sight
 from onscreen.store import gallery_edits as edits
-from onscreen.store.gallery import GalleryFile, Sight
+from onscreen.store.gallery import GalleryFile
 
 MODELS = {"embedding": "invented"}
 
@@ -20,7 +20,7 @@ class Studio:
     def __init__(self, gallery, editor):
         self.editor, self.names, self.sights = editor, {}, {}
         self.keeper, self._classifier = GalleryLink(gallery, MODELS), LiveClassifier(SETTINGS)
-        self._feed(self.keeper.recall())
+        self._feed(self.keeper.load())
 
     def cue(self, *shots):
         self.tracks, dialogue, cuts_s = invented(*shots)
@@ -31,15 +31,15 @@ class Studio:
         while self._runs and self._runs[0].info.times_s[-1] < until_s:
             self._feed(self._runs.pop(0))
             self.keeper.save()
-            while self.keeper.amendments:
-                self._feed(self.keeper.amendments.popleft())
+            while self.keeper.edits:
+                self._feed(self.keeper.edits.popleft())
         return list(self.names.values())
 
     def enrol(self, name, track):
         face = self.tracks[track].faces[0]
         one = {"embedding": 1}
-        portrait = Prototype(descriptors=face.descriptors, weights=one, counts=one, seconds=0, evidence={})
-        return edits.enrol(self.editor, name, {str(track): (portrait, Sight(None, b"", 0))}, MODELS)
+        prototype = Prototype(descriptors=face.descriptors, weights=one, counts=one, seconds=0, evidence={})
+        return edits.enrol(self.editor, name, {str(track): (prototype, Sight(None, b"", 0))}, MODELS)
 
     def saved(self):
         return [(member.name, member.photos, member.videos) for member in edits.members(self.editor)]
@@ -85,7 +85,7 @@ def test_someone_enrolled_on_air_is_named_and_stays_one_person(studio):
     studio.enrol("Ann", 6)
     assert studio.play() == [None] * 4 + ["Ann", None, "Ann", "Ann", None]
     assert studio.saved() == [("Ann", 2, 1), (None, 0, 1), (None, 0, 1)]
-    assert [person.name for person in studio.keeper.recall().memory.people if person.name] == ["Ann"]
+    assert [person.name for person in studio.keeper.load().gallery.people if person.name] == ["Ann"]
 
 
 def test_a_stranger_takes_the_name_of_whoever_they_are_merged_into(studio):

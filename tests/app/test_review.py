@@ -3,6 +3,7 @@ import csv
 import made_up
 import numpy as np
 import pytest
+from made_up import name_made_up
 from msgspec.structs import replace
 
 import onscreen
@@ -10,7 +11,6 @@ from onscreen.app.batch.season import SeasonReport
 from onscreen.app.results.corrections import stored_corrections
 from onscreen.app.results.folder import save_result
 from onscreen.app.review.review import Review
-from onscreen.naming.namer import name_programmes
 from onscreen.protocol.errors import InputError
 from onscreen.protocol.records.identities import Programme
 from onscreen.store import gallery_edits
@@ -21,9 +21,9 @@ INES, TOBIAS, EXTRA, PORTER = (
 )
 
 
-def name(folder, analysis, dialogue, method="joint", memory=None):
-    programme = Programme(folder.name, analysis.tracks, dialogue, stored_corrections(folder, analysis))
-    (labels,), _ = name_programmes([programme], method, memory)
+def name(folder, analysis, dialogue, method="joint", gallery=None):
+    programme = Programme.of(analysis, dialogue, folder.name, stored_corrections(folder, analysis))
+    (labels,), _ = name_made_up([programme], gallery, method)
     return save_result(folder, analysis, dialogue, labels, f"1 {folder.name}")
 
 
@@ -155,10 +155,10 @@ def test_naming_a_season_again_learns_from_the_corrections(folder):
     review.rename("Ines", "Agnes")
     (first, text), (second, _) = made_up.crowd(), made_up.crowd(1)
     programmes = [
-        Programme("b", second.tracks, text),
-        Programme("a", first.tracks, text, stored_corrections(folder, first)),
+        Programme.of(second, text, "b"),
+        Programme.of(first, text, "a", stored_corrections(folder, first)),
     ]
-    names = [label.name for label in name_programmes(programmes)[0][0].tracks]
+    names = [label.name for label in name_made_up(programmes)[0][0].tracks]
     assert names[:6] == ["Ines", "Tobias", None, "Ines", "Tobias", "Pavel"]
 
 
@@ -167,8 +167,8 @@ def test_the_gallery_learns_and_unlearns_and_its_names_stay_under_review(folder,
 
     def known():
         with GalleryFile(path) as gallery:
-            memory, members = gallery.load(analysis.models), gallery_edits.members(gallery)
-        result = name(tmp_path / "new", analysis, made_up.dialogue(), memory=memory)
+            gallery, members = gallery.load(analysis.models), gallery_edits.members(gallery)
+        result = name(tmp_path / "new", analysis, made_up.dialogue(), gallery=gallery)
         assert {member.name for member in members if member.name} == {person.name for person in result.cast}
         return {person.name for person in result.cast}
 
@@ -213,16 +213,18 @@ def test_correcting_a_video_seen_again_without_text_keeps_the_gallerys_names(fol
 
     def names():
         with GalleryFile(path) as gallery:
-            memory = gallery.load(analysis.models)
+            gallery = gallery.load(analysis.models)
         return {
             person.name
-            for person in name(tmp_path / "new", made_up.crowd(1)[0], made_up.dialogue(), memory=memory).cast
+            for person in name(
+                tmp_path / "new", made_up.crowd(1)[0], made_up.dialogue(), gallery=gallery
+            ).cast
         }
 
     with Review(folder, path) as review:
         review.not_in_cast(EXTRA)
     with GalleryFile(path) as gallery:
-        name(folder, analysis, made_up.dialogue(), memory=gallery.load(analysis.models))
+        name(folder, analysis, made_up.dialogue(), gallery=gallery.load(analysis.models))
     with Review(folder, path) as review:
         review.name(PORTER, "Pavel")
         review.name(INES[:1], "Ines")

@@ -9,13 +9,13 @@ import made_up
 import made_videos
 import pytest
 from browser import chromium, page  # noqa: F401
+from made_up import name_made_up
 
 import onscreen
 from onscreen.app.results.folder import save_result
 from onscreen.app.review.page import ReviewPage
 from onscreen.app.review.review import Review
 from onscreen.app.web import serve
-from onscreen.naming.namer import name_jointly
 from onscreen.protocol.records.identities import Programme
 
 MARKUP = '<img src=x onerror="x">'
@@ -24,7 +24,7 @@ MARKUP = '<img src=x onerror="x">'
 def named(folder, video="gone.mkv", seed=0):
     analysis, dialogue = made_up.crowd(seed)
     analysis.video.path = str(video)
-    (labels,), _ = name_jointly([Programme("", analysis.tracks, dialogue)])
+    (labels,), _ = name_made_up([Programme.of(analysis, dialogue, "")])
     return save_result(folder, analysis, dialogue, labels, "").folder
 
 

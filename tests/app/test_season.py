@@ -10,10 +10,14 @@ from collections import Counter
 
 import pytest
 from browser import chromium, page  # noqa: F401
-from seasons import EPISODES, names_of
+from seasons import (
+    EPISODES,
+    names_of,
+    season,  # noqa: F401
+)
 
 import onscreen
-from onscreen.actors import classifier, file_pipeline, frame_source
+from onscreen.actors import file_pipeline, frame_source
 from onscreen.app import gallery
 from onscreen.app.api import name_all
 from onscreen.app.cli import main
@@ -171,12 +175,14 @@ def test_a_video_that_fails_while_it_is_decoded_stops_no_other(season, tmp_path,
 
 
 def test_a_video_that_cannot_be_named_stops_no_other(season, tmp_path, monkeypatch):
-    def choking(programmes, *rest):
+    name = namer.Namer.name
+
+    def choking(self, programmes, *rest):
         if any(not programme.dialogue.lines for programme in programmes):
             raise MemoryError
-        return namer.name_programmes(programmes, *rest)
+        return name(self, programmes, *rest)
 
-    monkeypatch.setattr(classifier, "name_programmes", choking)
+    monkeypatch.setattr(namer.Namer, "name", choking)
     done = name_all([season / name for name in EPISODES[:2]], out=tmp_path / "out")
     assert list(done.failures) == [season / EPISODES[1]]
     assert [len(result.cast) for result in done.results()] == [3]

@@ -10,7 +10,7 @@ from onscreen.drivers.video import probe
 
 
 def assert_mark(run, x=0.25, y=0.25):
-    for picture in (run.grey[0], run.colour[0]):
+    for picture in (run.pictures.grey[0], run.pictures.colour[0]):
         assert picture.dtype == np.uint8
         assert mark_in(picture)[:2] == pytest.approx((x, y), abs=0.01)
         assert mark_in(picture)[2] == pytest.approx(1, abs=0.05)
@@ -33,7 +33,7 @@ def short(path, **how):
 def test_rotation(tmp_path, degrees, mirrored, size, place):
     path = short(tmp_path / "v.mp4", prepare=lambda _, s: s.set_display_rotation(degrees, hflip=mirrored))
     video, (run,) = probe(path), read(path)
-    assert (video.width_px, video.height_px) == size == run.grey[0].shape[::-1]
+    assert (video.width_px, video.height_px) == size == run.pictures.grey[0].shape[::-1]
     assert_mark(run, *place)
 
 
@@ -66,7 +66,7 @@ def test_anamorphic_pixels(tmp_path, suffix):
 )
 def test_sizes(tmp_path, size, grey, colour):
     (run,) = read(short(tmp_path / "video.mp4", size=size, count=2, options={"preset": "ultrafast"}))
-    assert (run.grey[0].shape, run.colour[0].shape) == (grey, (*colour, 3))
+    assert (run.pictures.grey[0].shape, run.pictures.colour[0].shape) == (grey, (*colour, 3))
     assert_mark(run)
 
 
@@ -94,8 +94,8 @@ def test_pixel_formats(tmp_path, name, codec, pix_fmt, size):
         short(tmp_path / name, codec=codec, pix_fmt=pix_fmt, size=size, paint=orange, options=options)
     )
     assert_mark(run)
-    assert run.colour[0][-9, 9].tolist() == pytest.approx([20, 120, 220], abs=14)
-    assert int(run.grey[0][-9, 9]) == pytest.approx(137, abs=5)
+    assert run.pictures.colour[0][-9, 9].tolist() == pytest.approx([20, 120, 220], abs=14)
+    assert int(run.pictures.grey[0][-9, 9]) == pytest.approx(137, abs=5)
 
 
 def test_hdr_is_read(tmp_path):
@@ -113,7 +113,7 @@ def test_interlacing_leaves_no_combs(tmp_path, size):
     options = {"flags": "+ildct+ilme", "qmax": "2"}
     (run,) = read(short(tmp_path / "video.ts", codec="mpeg2video", size=size, paint=combed, options=options))
     assert_mark(run)
-    for picture in (run.grey[0], run.colour[0]):
+    for picture in (run.pictures.grey[0], run.pictures.colour[0]):
         assert picture[:, picture.shape[1] // 2 :].max() < 70
 
 
@@ -145,8 +145,8 @@ def test_a_change_in_mid_stream(tmp_path, second, shape):
     (path := tmp_path / "joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
     before, after = runs = read(path)
     assert times_of(runs) == pytest.approx(np.arange(50) / 25)
-    assert {grey.shape for grey in before.grey} == {(96, 160)}
-    assert {grey.shape for grey in after.grey} == {shape}
+    assert {grey.shape for grey in before.pictures.grey} == {(96, 160)}
+    assert {grey.shape for grey in after.pictures.grey} == {shape}
     assert after.info.starts_shot
     assert_mark(after)
     assert "changes size at 1.0 s" in notes_of(runs)

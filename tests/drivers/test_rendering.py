@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onscreen.drivers.rendering.camera import Camera
+from onscreen.drivers.rendering.camera import PinholeCamera
 from onscreen.drivers.rendering.head import RenderedHead
 from onscreen.drivers.rendering.raster import texture_coordinates
 from onscreen.protocol.records.poses import RigidPose, angles_from_rotation, rotation_from_angles
 
-CAMERA = Camera.centred((320, 320), 700)
+CAMERA = PinholeCamera.centred((320, 320), 700)
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +40,7 @@ def test_positive_angles_look_right_and_up_and_roll_clockwise():
 
 @given(st.floats(-0.5, 0.5), st.floats(-0.4, 0.4), st.floats(-0.25, 0.5))
 def test_distortion_is_tsais(x, y, kappa):
-    distorted = (Camera(600, (310, 250), kappa).project(np.array([x, y, 1]) * 80) - (310, 250)) / 600
+    distorted = (PinholeCamera(600, (310, 250), kappa).project(np.array([x, y, 1]) * 80) - (310, 250)) / 600
     assert distorted * (1 + kappa * distorted @ distorted) == pytest.approx([x, y], abs=1e-7)
 
 
@@ -64,7 +64,10 @@ def test_people_are_reproducible_and_distinct(heads):
 @pytest.mark.parametrize("angles", [(0, 0, 0), (25, 15, 10), (-25, -15, -20)])
 @pytest.mark.parametrize("kappa", [0, 0.4])
 def test_pupils_are_drawn_where_the_truth_says(heads, angles, kappa):
-    camera, pose = Camera(1600, (60, 100), kappa), RigidPose.from_angles(*angles, position_cm=(14, 12, 90))
+    camera, pose = (
+        PinholeCamera(1600, (60, 100), kappa),
+        RigidPose.from_angles(*angles, position_cm=(14, 12, 90)),
+    )
     for head in (heads[0], heads[4]):
         brightness = portrait(head, pose, camera, 640).max(axis=2)
         for eye in camera.project(head.truth(camera, pose).eyes_cm):

@@ -19,7 +19,7 @@ from playing import Seen, play
 from processes import PATIENCE_S, wait_until
 from stream_servers import clip
 
-from onscreen.drivers.camera import LatestFrame
+from onscreen.drivers.camera import Camera, CameraPicture
 from onscreen.drivers.streams.items import TRANSPORT_WRAP_S
 from onscreen.drivers.streams.stream import Stream
 from onscreen.drivers.text_tracks import read_text_track
@@ -267,13 +267,26 @@ def test_a_source_that_is_not_up_yet_is_awaited_unless_told_otherwise():
     assert "hunter2" not in str(seen.notices)
 
 
-def test_the_latest_frame_of_an_ip_camera_passes_over_old_ones():
-    with servers.mjpeg_server(rate=60) as url, LatestFrame(url) as camera:
-        first = camera.read()
-        later = wait_until(lambda: (f := camera.read()).number > first.number + 40 and f, "more frames")
-        assert camera.take_notices()[0].state == "connected"
+def test_an_ip_camera_passes_over_old_pictures():
+    def newest():
+        return [item for item in camera.read(0.1) if isinstance(item, CameraPicture)]
+
+    drawn = []
+    with (
+        servers.mjpeg_server(
+            lambda number: drawn.append(number) or servers.numbered_picture(number), rate=60
+        ) as url,
+        Camera(url, newest_only=True, most_delay_s=PATIENCE_S) as camera,
+    ):
+        (first,) = wait_until(newest, "a picture")
+        until = len(drawn) + 40
+        wait_until(lambda: len(drawn) > until, "more pictures")
+        (later,) = wait_until(newest, "another")
+    assert camera.frames_shed > 20
     assert later.picture.shape == (96, 160, 3)
-    assert later.picture.mean() == pytest.approx(servers.numbered_picture(later.number - 1).mean(), abs=2)
+    assert later.picture.mean() == pytest.approx(
+        servers.numbered_picture(camera.frames_shed + 1).mean(), abs=2
+    )
     assert later.time_s - first.time_s == pytest.approx(later.wall_s - first.wall_s, abs=0.01)
 
 
@@ -288,8 +301,8 @@ def test_a_camera_by_number_is_opened_again_when_it_drops(recording, monkeypatch
 def test_a_missing_camera_says_what_to_check(monkeypatch):
     real = cv2.VideoCapture
     monkeypatch.setattr(cv2, "VideoCapture", lambda _: real())
-    with LatestFrame("7") as camera, pytest.raises(InputError, match=r"camera 7.*plugged in"):
-        camera.read()
+    with Camera("7") as camera, pytest.raises(InputError, match=r"camera 7.*plugged in"):
+        camera.read(PATIENCE_S)
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def test_variable_frame_rate(tmp_path, suffix):
 def test_high_rates_keep_every_frame_and_add_no_keys(tmp_path, rate):
     runs = read(write_video(tmp_path / "video.mp4", rate=rate, count=4 * rate + 1))
     assert times_of(runs) == pytest.approx(np.arange(4 * rate + 1) / rate, abs=1e-5)
-    assert [len(run.keys) for run in runs] == [5, 5]
+    assert [len(run.pictures.keys) for run in runs] == [5, 5]
 
 
 @pytest.mark.parametrize(("suffix", "codec"), [("ts", "libx264"), ("mpg", "mpeg2video")])

@@ -1,16 +1,16 @@
 import made_up
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from made_up import name_made_up
 
 from onscreen.app.results.corrections import Resolver, anchor
 from onscreen.naming.corrections import Corrector
-from onscreen.naming.namer import name_jointly
 from onscreen.protocol.records.identities import NOT_A_FACE, Corrections, Programme
 from onscreen.store.corrections import Correction
 
 ANALYSIS, DIALOGUE = made_up.crowd()
-(LABELS,), _ = name_jointly([Programme("", ANALYSIS.tracks, DIALOGUE)])
-CORRECTOR, RESOLVER = Corrector(ANALYSIS.tracks, DIALOGUE, LABELS), Resolver(ANALYSIS)
+(LABELS,), _ = name_made_up([Programme.of(ANALYSIS, DIALOGUE, "")])
+CORRECTOR, RESOLVER = Corrector(Programme.of(ANALYSIS, DIALOGUE), LABELS), Resolver(ANALYSIS)
 
 tracks = st.sets(st.integers(0, 11), min_size=1, max_size=4)
 kinds = st.sampled_from(["name", "refuse", "stranger", "not_a_face", "together", "split", "rename"])

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from made_up import TalkingTrack, name_made_up
 
 from onscreen.naming import chunk
-from onscreen.naming.namer import name_jointly
-from onscreen.protocol.records.analysis import DescribedFace, Track
+from onscreen.protocol.records.analysis import DescribedFace
 from onscreen.protocol.records.dialogue import Dialogue, Line
 from onscreen.protocol.records.identities import Programme
 
@@ -22,9 +22,9 @@ def programme(*shots, key="pilot", unit=1.0):
                 Line(cue=shot, start_s=3 * shot, end_s=3 * shot + 3, text="", speaker=heard, confidence=1)
             )
         for person in seen.split():
-            look = np.random.default_rng(list(person.encode())).normal(size=64) + random.normal(0, 0.5, 64)
-            embeddings = (unit * (look + random.normal(0, 0.4, (2, 64)))).astype(np.float32)
-            track = Track(
+            face = np.random.default_rng(list(person.encode())).normal(size=64) + random.normal(0, 0.5, 64)
+            embeddings = (unit * (face + random.normal(0, 0.4, (2, 64)))).astype(np.float32)
+            track = TalkingTrack(
                 id=len(tracks),
                 shot=shot,
                 times_s=times_s,
@@ -57,7 +57,7 @@ TALKERS = ["Ann", "Bo", "Ann", "Bo", "Ann", "Bo"] * 3
 
 @pytest.mark.parametrize("unit", [0.001, 1, 300])
 def test_speakers_listeners_and_extras_whatever_the_models_units(unit):
-    (labels,), _ = name_jointly([programme(*TALK, "Bo:Ann", "extra Ann:Ann", "extra", unit=unit)])
+    (labels,), _ = name_made_up([programme(*TALK, "Bo:Ann", "extra Ann:Ann", "extra", unit=unit)])
     assert names(labels) == [*TALKERS, "Bo", None, "Ann", None]
     assert labels.tracks[-1].person == labels.tracks[-3].person
     assert labels.line_tracks[-2:] == [None, len(TALKERS) + 2]
@@ -66,14 +66,14 @@ def test_speakers_listeners_and_extras_whatever_the_models_units(unit):
 def test_one_wrong_line_decides_nothing():
     pilot = programme(*TALK, "Ann:Ann")
     pilot.dialogue.lines[-1].speaker = "Bo"
-    assert names(name_jointly([pilot])[0][0]) == [*TALKERS, "Ann"]
+    assert names(name_made_up([pilot])[0][0]) == [*TALKERS, "Ann"]
 
 
 def test_extras_in_other_scenes_do_not_compete_with_a_speaker_who_has_one_line():
     def confidence(extras):
         pilot = programme(*TALK, "Cy Ann:Cy", *[f"extra{n} other{n}" for n in range(extras)])
         pilot.tracks[len(TALKERS)].speaking -= 1.5
-        return name_jointly([pilot])[0][0].tracks[len(TALKERS)].confidence
+        return name_made_up([pilot])[0][0].tracks[len(TALKERS)].confidence
 
     assert confidence(15) > 0.8 * confidence(0) > 0.7
 
@@ -84,29 +84,29 @@ def test_a_listener_who_has_another_name_leaves_the_line_to_a_face_whose_lips_ar
         track.speaking[:] = -1
     for track in pilot.tracks[len(TALKERS) + 1 :: 2]:
         track.speaking[:] = 1  # She laughs.
-    assert names(name_jointly([pilot])[0][0]) == [*TALKERS, "Cy", "Ann", "Cy", "Ann"]
+    assert names(name_made_up([pilot])[0][0]) == [*TALKERS, "Cy", "Ann", "Cy", "Ann"]
 
 
 def test_a_character_whom_the_script_calls_by_two_names_gets_the_commoner():
     pilot = programme(*TALK, *["Cy:Cy", "Ann:Ann", "Bo:Bo"] * 25)
     for line in [line for line in pilot.dialogue.lines if line.speaker == "Cy"][:12]:
         line.speaker = "Visitor"
-    assert set(names(name_jointly([pilot])[0][0])[len(TALKERS) :: 3]) == {"Cy"}
+    assert set(names(name_made_up([pilot])[0][0])[len(TALKERS) :: 3]) == {"Cy"}
 
 
 def test_long_silence_does_not_cancel_the_lines_that_someone_was_seen_to_speak():
     pilot = programme(*["Cy:Cy", *["Ann:Ann"] * 9] * 8, *["Cy", *[":Bo"] * 9] * 50)
-    assert {label.name for label in name_jointly([pilot])[0][0].tracks[80:]} == {"Cy"}
+    assert {label.name for label in name_made_up([pilot])[0][0].tracks[80:]} == {"Cy"}
 
 
 def test_an_extra_who_is_long_in_view_does_not_take_the_name_of_a_bit_part_heard_off_screen():
     pilot = programme(*TALK * 3, *["diner Ann:Ann", "diner Bo:Bo"] * 20, "diner:Waiter")
     pilot.tracks[-1].speaking[:] = 0  # Their lips are hidden.
-    assert "Waiter" not in names(name_jointly([pilot])[0][0])
+    assert "Waiter" not in names(name_made_up([pilot])[0][0])
 
 
 def test_a_narrator_lends_no_name_to_those_who_are_shown():
-    assert names(name_jointly([programme(*["one:Narrator", "two:Narrator"] * 5)])[0][0]) == [None] * 10
+    assert names(name_made_up([programme(*["one:Narrator", "two:Narrator"] * 5)])[0][0]) == [None] * 10
 
 
 @pytest.mark.parametrize(
@@ -120,18 +120,18 @@ def test_a_narrator_lends_no_name_to_those_who_are_shown():
     ],
 )
 def test_very_little_gives_a_sensible_result(shots, expected):
-    assert names(name_jointly([programme(*shots)])[0][0]) == expected
+    assert names(name_made_up([programme(*shots)])[0][0]) == expected
 
 
 def test_a_track_without_faces_is_kept():
     pilot = programme(*TALK, "extra")
     pilot.tracks[-1].faces = []
-    assert names(name_jointly([pilot])[0][0]) == [*TALKERS, None]
+    assert names(name_made_up([pilot])[0][0]) == [*TALKERS, None]
 
 
 def test_a_silent_character_is_named_from_a_later_episode():
     first, second = programme("Cy Di:Di", "Cy", "Di:Di", key="1"), programme(*TALK, *["Cy:Cy"] * 3, key="2")
-    assert names(name_jointly([first, second])[0][0]) == ["Cy", "Di", "Cy", "Di"]
+    assert names(name_made_up([first, second])[0][0]) == ["Cy", "Di", "Cy", "Di"]
 
 
 def test_each_episode_may_have_its_own_waiter():
@@ -139,14 +139,14 @@ def test_each_episode_may_have_its_own_waiter():
     for episode in episodes:
         for track in episode.tracks[-2:]:
             track.speaking += 4
-    first, second = (labels.tracks[-1] for labels in name_jointly(episodes)[0])
+    first, second = (labels.tracks[-1] for labels in name_made_up(episodes)[0])
     assert first.name == second.name == "Waiter"
     assert first.person != second.person
 
 
-def test_memory_names_a_face_with_no_text_and_leaves_a_stranger():
-    (before,), memory = name_jointly([programme(*TALK)])
-    (labels,), _ = name_jointly([programme("Bo", "stranger", key="next")], memory)
+def test_gallery_names_a_face_with_no_text_and_leaves_a_stranger():
+    (before,), gallery = name_made_up([programme(*TALK)])
+    (labels,), _ = name_made_up([programme("Bo", "stranger", key="next")], gallery)
     assert names(labels) == ["Bo", None]
     assert labels.tracks[0].person == before.tracks[1].person
 
@@ -167,32 +167,32 @@ def test_without_an_embedding_a_look_is_known_again_only_in_its_own_clothes(cost
                 }
         return each
 
-    _, memory = name_jointly([plain(programme(*TALK), zip(TALKERS, TALKERS, strict=True))])
-    (labels,), _ = name_jointly([plain(programme("someone", key="next"), [("Ann", costume)])], memory)
+    _, gallery = name_made_up([plain(programme(*TALK), zip(TALKERS, TALKERS, strict=True))])
+    (labels,), _ = name_made_up([plain(programme("someone", key="next"), [("Ann", costume)])], gallery)
     assert names(labels) == [expected]
 
 
 def test_a_users_name_outweighs_however_many_lines():
-    _, memory = name_jointly([programme(*TALK)])
-    memory.people[0].name = "Annika Holt"
-    (labels,), _ = name_jointly([programme(*["Ann:Ann", "Bo:Bo"] * 150, key="next")], memory)
+    _, gallery = name_made_up([programme(*TALK)])
+    gallery.people[0].name = "Annika Holt"
+    (labels,), _ = name_made_up([programme(*["Ann:Ann", "Bo:Bo"] * 150, key="next")], gallery)
     assert set(names(labels)[::2]) == {"Annika Holt"}
 
 
 def test_seeing_a_video_again_neither_doubles_nor_loses_its_evidence():
-    def evidence(memory):
-        return [[part.evidence for part in person.portraits.values()] for person in memory.people]
+    def evidence(gallery):
+        return [[part.evidence for part in person.prototypes.values()] for person in gallery.people]
 
     pilot = programme(*TALK)
-    _, once = name_jointly([pilot])
-    assert evidence(name_jointly([pilot], once)[1]) == evidence(once)
-    (labels,), mute = name_jointly([Programme(pilot.key, pilot.tracks, Dialogue())], once)
+    _, once = name_made_up([pilot])
+    assert evidence(name_made_up([pilot], once)[1]) == evidence(once)
+    (labels,), mute = name_made_up([Programme(pilot.key, pilot.tracks, Dialogue())], once)
     assert names(labels) == TALKERS
     assert evidence(mute) == evidence(once)
 
 
-def test_a_long_video_keeps_its_people_from_section_to_section(monkeypatch):
-    monkeypatch.setattr(chunk, "_SECTION_TRACKS", 18)
-    (labels,), _ = name_jointly([programme(*TALK * 3)])
+def test_a_long_video_keeps_its_people_from_chunk_to_chunk(monkeypatch):
+    monkeypatch.setattr(chunk, "_CHUNK_TRACKS", 18)
+    (labels,), _ = name_made_up([programme(*TALK * 3)])
     assert names(labels) == TALKERS * 3
     assert {label.person for label in labels.tracks} == {1, 2}

@@ -3,15 +3,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from made_up import name_made_up
 from msgspec.structs import replace
 from scipy.spatial.distance import cdist
 
-from onscreen.naming.namer import name_programmes
+from onscreen.naming.namer import Namer
 from onscreen.naming.paper.exemplars import MAX_EXEMPLARS, Exemplar, find_exemplars, pool_for
 from onscreen.naming.paper.kernels import FaceSets
 from onscreen.naming.paper.learning import Grams, fit_machines
 from onscreen.naming.paper.recipes import AS_PUBLISHED, RECIPES
-from onscreen.naming.terms.lips import associate
 from onscreen.protocol.errors import InputError
 from onscreen.protocol.records.dialogue import Dialogue
 from onscreen.protocol.records.identities import Gallery, Identity, Programme
@@ -42,11 +42,11 @@ def programme(people, speaking, key="one", **how):
         replace(shot(n, who, 2.5 if n < speaking else 0.5, **how), id=n) for n, who in enumerate(people)
     ]
     lines = [(3 * n, 3 * n + 2, who, "Hello.") for n, who in enumerate(people[:speaking])]
-    return Programme(key, tracks, made_up.dialogue(*lines))
+    return Programme(key, made_up.analysis(tracks).tracks, made_up.dialogue(*lines))
 
 
 def named(one, method):
-    return name_programmes([one], method)[0][0]
+    return name_made_up([one], None, method)[0][0]
 
 
 @pytest.mark.parametrize("method", RECIPES)
@@ -91,16 +91,16 @@ def test_an_exemplar_names_every_view_that_it_shows():
 
 def test_exemplars_are_pooled_over_programmes():
     silent = replace(programme(CAST[::-1], 0, "two"), dialogue=Dialogue())
-    (first, second), memory = name_programmes([programme(CAST * 2, 6), silent], "mkl", Gallery())
+    (first, second), gallery = name_made_up([programme(CAST * 2, 6), silent], Gallery(), "mkl")
     assert [(label.name, label.person) for label in second.tracks] == [
         (label.name, label.person) for label in first.tracks[2::-1]
     ]
-    assert memory == Gallery()
+    assert gallery == Gallery()
 
 
 def test_people_are_numbered_after_those_of_a_gallery():
-    memory = Gallery(people=[Identity(id=7, portraits={})])
-    assert name_programmes([programme(CAST, 3)], "nn", memory)[0][0].tracks[0].person == 8
+    gallery = Gallery(people=[Identity(id=7, prototypes={})])
+    assert name_made_up([programme(CAST, 3)], gallery, "nn")[0][0].tracks[0].person == 8
 
 
 def test_the_pool_is_bounded_and_keeps_rare_speakers_but_not_other_episodes_guests():
@@ -123,7 +123,10 @@ def test_only_a_mouth_that_moves_alone_and_on_screen_makes_an_exemplar():
     ]
     dialogue = made_up.dialogue((0, 2, "Oda", "One."), (3, 5, "Piet", "Two."), (6, 8, "Runa", "Three."))
     dialogue.lines[2].off_screen = True
-    found = find_exemplars(Programme("", tracks, dialogue), associate(tracks, dialogue.lines))
+    for number, track in enumerate(tracks):
+        track.id = number
+    seen = made_up.observed(Programme("", tracks, dialogue))
+    found = find_exemplars(seen, Namer().associate(seen))
     assert [(each.track, each.name) for each in found] == [(0, "Oda")]
 
 
@@ -176,11 +179,11 @@ def test_min_min_distances_match_a_plain_search(counts, part):
 
 def test_an_unknown_method_is_refused():
     with pytest.raises(InputError, match="joint, mkl"):
-        name_programmes([], "guess")
+        name_made_up([], None, "guess")
 
 
 def test_a_rendered_scene_is_named(demo_result):
-    labels = named(Programme("", demo_result.analysis.tracks, demo_result.dialogue), "mkl")
+    labels = named(Programme.of(demo_result.analysis, demo_result.dialogue, ""), "mkl")
     pairs = [
         (ours.name, default.name)
         for ours, default in zip(labels.tracks, demo_result.labels.tracks, strict=True)

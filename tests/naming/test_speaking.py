@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onscreen.actors.speaker_detector import SpeakerDetector
+from onscreen.protocol.evidence import MOUTH, SPEAKING
 from onscreen.protocol.messages import Findings, RunInfo, Tracklet
-from onscreen.protocol.records.analysis import Sound
+from onscreen.protocol.records.analysis import Sound, series_by_frame
 from onscreen.vision.speaking import SpeakingJudge, frames_to_measure, measure_lips
 
 TIMES_S = np.arange(50) / 25
@@ -85,7 +86,8 @@ def through_the_stage(seeds, lag_s=0.04, rate=25, run_frames=50, seconds=12):
             Tracklet(first=0, mouths=own[run], crops=[], track=n, **unused) for n, own in enumerate(crops)
         ]
         (findings,) = detector.feed(Findings(info=info, tracklets=tracklets))
-        outputs.append([tracklet.speaking[1:] for tracklet in findings.tracklets])
+        pieces, mouths_seen = findings.stretch().tracks, findings.observations
+        outputs.append([each[1:] for each in series_by_frame(pieces, mouths_seen, MOUTH, SPEAKING)])
     return np.hstack(outputs)
 
 

@@ -6,12 +6,12 @@ import pytest
 import zmq
 from hypothesis import given
 from hypothesis import strategies as st
-from toy_stages import naming_job, run
+from toy_stages import run
 
 from onscreen.actors.engines.ray_local import private_folder
 from onscreen.protocol.errors import ProtocolError
-from onscreen.protocol.messages import Message, Progress
-from onscreen.protocol.records.analysis import Track
+from onscreen.protocol.messages import Message, Progress, SpanAnalysis
+from onscreen.protocol.records.analysis import Stretch, Track
 from onscreen.protocol.transport import encoding
 from onscreen.protocol.transport.channel import (
     HEADER,
@@ -100,18 +100,22 @@ def test_work_goes_round_a_stuck_receiver(listen, own):
     assert stuck.receive(PATIENCE_S) == note(0)
 
 
-def test_a_naming_job_may_hold_more_arrays_than_a_message_has_frames(listen, own):
+def test_a_span_may_hold_more_arrays_than_a_message_has_frames(listen, own):
     ones = np.ones(50, np.float32)
-    track = Track(id=0, shot=0, times_s=ones, boxes=ones, yaw_deg=ones, lips=ones, speaking=ones, faces=[])
+    track = Track(id=0, shot=0, times_s=ones, boxes=ones, yaw_deg=ones, tilt_deg=ones, faces=[])
     receiver = listen()
-    own(Sender([receiver.endpoint], window=1)).send(naming_job(tracks=[track] * 14_000))
-    tracks = receiver.receive(PATIENCE_S).programmes[0].tracks
-    assert sum(track.speaking.sum() for track in tracks) == 14_000 * 50
+    own(Sender([receiver.endpoint], window=1)).send(
+        SpanAnalysis(span="a", stretch=Stretch(frame_times_s=ones, tracks=[track] * 14_000))
+    )
+    tracks = receiver.receive(PATIENCE_S).stretch.tracks
+    assert sum(track.tilt_deg.sum() for track in tracks) == 14_000 * 50
 
 
 def test_pictures_are_not_copied_into_frames():
     sent = run("a", 0)
-    assert np.shares_memory(from_frames(to_frames(sent, Limits()), Limits()).grey[0], sent.grey[0])
+    assert np.shares_memory(
+        from_frames(to_frames(sent, Limits()), Limits()).pictures.grey[0], sent.pictures.grey[0]
+    )
 
 
 def test_malformed_messages_are_dropped_and_counted(listen, raw_peer):

@@ -138,7 +138,8 @@ def test_a_subscriber_follows_a_clean_restart_with_no_gap(publisher):
 
 def test_a_publisher_that_was_killed_leaves_an_open_gap():
     program = (
-        "from onscreen.protocol import events, publisher; p = publisher.Publisher('0');"
+        "from onscreen.protocol import events; from onscreen.protocol.transport import publisher;"
+        "p = publisher.Publisher('0');"
         "p.publish(events.Shot(source='a', time_s=0, shot=1)); print(p.endpoint, flush=True); input()"
     )
     with started([sys.executable, "-c", program]) as family:

@@ -55,10 +55,10 @@ def test_numpy_numbers_become_plain_ones(kind):
 
 def test_pictures_are_shared_and_read_only():
     sent = run("a", 0)
-    picture = encoding.decode(encoding.encode(sent), Message).grey[0]
-    assert np.shares_memory(picture, sent.grey[0])
+    picture = encoding.decode(encoding.encode(sent), Message).pictures.grey[0]
+    assert np.shares_memory(picture, sent.pictures.grey[0])
     assert not picture.flags.writeable
-    assert sent.grey[0].flags.writeable
+    assert sent.pictures.grey[0].flags.writeable
 
 
 def test_arrays_of_objects_are_not_sent():

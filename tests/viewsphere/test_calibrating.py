@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from onscreen.drivers.rendering.camera import Camera
+from onscreen.drivers.rendering.camera import PinholeCamera
 from onscreen.protocol.records.poses import RigidPose
 from onscreen.viewsphere.rig.calibration import CannotCalibrate, calibrate, calibrate_views
 
 SIZE = (640, 480)
-CAMERA = Camera(800, (330, 232), 0.1)
+CAMERA = PinholeCamera(800, (330, 232), 0.1)
 
 
 def marked(seed, depth_cm=25, slope=0.0, count=40, noise_px=0.3):

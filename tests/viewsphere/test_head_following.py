@@ -5,7 +5,7 @@ import pytest
 from onscreen.actors.head_tracker import HeadTracker
 from onscreen.app.spheres.people import find_detector
 from onscreen.protocol.records.spheres import View
-from onscreen.protocol.rig import Begin, TrackerFrame, TrackerSetup
+from onscreen.protocol.rig import TrackerFrame, TrackerSetup
 
 WIDE = (480, 270)
 
@@ -20,7 +20,7 @@ def tracker():
 
 
 def follow(tracker, pictures):
-    list(tracker.feed(Begin()))
+    tracker.begin()
     return [
         tracker.track(TrackerFrame(picture=p, time_s=number / heads.FPS)) for number, p in enumerate(pictures)
     ]

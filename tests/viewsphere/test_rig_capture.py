@@ -1,4 +1,4 @@
-from contextlib import closing
+from contextlib import contextmanager
 
 import cv2
 import numpy as np
@@ -10,7 +10,19 @@ from onscreen.app.spheres.people import find_detector
 from onscreen.drivers.simulated_rig.world import World, number_of
 from onscreen.protocol.records.poses import RigidPose, seen_angles
 from onscreen.protocol.records.spheres import CELLS, View
-from onscreen.protocol.rig import CaptureSetup, CaptureState, Facing, Order, RigEnd, RigFrame, Samples, Saved
+from onscreen.protocol.rig import (
+    CaptureSetup,
+    CaptureState,
+    Facing,
+    Order,
+    RigEnd,
+    RigFrame,
+    RigSettings,
+    RigSetup,
+    Samples,
+    Saved,
+    SensorSetup,
+)
 from onscreen.store.spheres import SphereDatabase
 from onscreen.viewsphere.rig.synchroniser import Synchroniser
 
@@ -30,9 +42,13 @@ def frames(readings):
     return [message for message in Synchroniser().run(readings) if isinstance(message, RigFrame)]
 
 
+@contextmanager
 def opened(database, **options):
     given = {"calibration": WORLD.calibration(), "detector_path": find_detector(None).detector_path}
-    return closing(SphereRecorder(CaptureSetup(database=str(database), subject="A", **given, **options)))
+    capture = CaptureSetup(database=str(database), subject="A", **given, **options)
+    recorder = SphereRecorder(RigSettings(setup=RigSetup(sensor=SensorSetup(port="")), capture=capture))
+    yield recorder
+    list(recorder.feed(RigEnd()))
 
 
 @pytest.fixture

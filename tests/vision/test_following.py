@@ -4,19 +4,21 @@ import cv2
 import numpy as np
 import pytest
 
+from onscreen.actors.classifier import Classifier
 from onscreen.actors.detector_shard import DetectorShard
 from onscreen.actors.speaker_detector import SpeakerDetector
 from onscreen.actors.track_linker import TrackLinker
-from onscreen.protocol.messages import Run, RunInfo
-from onscreen.protocol.records.analysis import Sound
+from onscreen.protocol.evidence import MOTION, MOUTH
+from onscreen.protocol.messages import Pictures, Run, RunInfo, Settings
+from onscreen.protocol.records.analysis import Sound, VideoInfo, series_by_frame
 from onscreen.vision.detection import Detections
-from onscreen.vision.timeline import SpanAssembly
+from onscreen.vision.timeline import as_analysis
 
 SIZE, SIDE, FRAMES = np.array([320, 200]), 48, 41
 FEATURES = np.array([[0.3, 0.35], [0.7, 0.35], [0.5, 0.55], [0.35, 0.75], [0.65, 0.75]])
 
 
-def follow(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1), confidence=None, step=1):
+def analyse(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1), confidence=None, step=1):
     """The tracks of squares at `corners[square][frame]`, in two runs with a key every five that they hold."""
     random = np.random.default_rng(0)
     textures = [cv2.resize(random.integers(0, 255, (8, 8), np.uint8), (SIDE, SIDE)) for _ in corners]
@@ -46,8 +48,9 @@ def follow(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1),
 
     shard = DetectorShard.__new__(DetectorShard)
     shard._detector = KnownPlaces()
-    shard._scanned, shard._pose = {}, None
-    linker, speaker, assembly = TrackLinker(None), SpeakerDetector(None), SpanAssembly()
+    shard._scanned, shard._pose, shard._guests = {}, None, []
+    settings = Settings(detector_path="", embedder_path=None)
+    linker, speaker, classifier = TrackLinker(settings), SpeakerDetector(settings), Classifier(settings)
     for index in order:
         every = np.arange(20 * index, 20 * index + 21)
         frames = every[::step]
@@ -58,11 +61,20 @@ def follow(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1),
         info.between_s = (np.setdiff1d(every, frames) / 25).tolist()
         colour = [np.full((*SIZE[::-1], 3), frame, np.uint8) for frame in frames[::5]]
         (found,) = shard.feed(
-            Run(info=info, grey=list(pictures[frames]), keys=list(range(0, len(frames), 5)), colour=colour)
+            Run(
+                info=info,
+                pictures=Pictures(
+                    grey=list(pictures[frames]), keys=list(range(0, len(frames), 5)), colour=colour
+                ),
+            )
         )
         for linked in linker.feed(found):
-            assembly.feed(*speaker.feed(linked))
-    return assembly.finish("").tracks
+            *_, last = classifier.feed(*speaker.feed(linked))
+    return as_analysis(last.stretch, VideoInfo(path="", duration_s=2), {})[0]
+
+
+def follow(*arguments, **options):
+    return analyse(*arguments, **options).tracks
 
 
 def swaying(x, y):
@@ -71,10 +83,11 @@ def swaying(x, y):
 
 def test_frames_that_no_stage_sees_get_boxes_and_lips_from_their_neighbours():
     path = [None] * 7 + swaying(20, 30)[7:]
-    (track,) = follow([path], step=2)
+    analysis = analyse([path], step=2)
+    (track,) = analysis.tracks
     assert track.times_s == pytest.approx(np.arange(7, FRAMES) / 25)
     np.testing.assert_allclose(track.boxes[1:, :2] * SIZE, path[8:], atol=1.5)
-    assert np.isfinite(track.lips[2:]).all()
+    assert np.isfinite(series_by_frame([track], analysis.observations, MOUTH, MOTION)[0][2:]).all()
 
 
 @pytest.mark.parametrize("order", [(0, 1), (1, 0)])

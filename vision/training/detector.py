@@ -15,7 +15,16 @@ from ..geometry import box_overlaps
 from ..hog_detector import LEAST_MARGIN, Filters
 from ..locator import FACINGS, Locator
 from ..resampling import resized
-from ..windows import CELL_PX, CHANNELS, WINDOW_CELLS, WINDOW_FACE_PX, dense_hog, mirrored, peaks, pyramid
+from ..windows import (
+    CELL_PX,
+    CHANNELS,
+    WINDOW_CELLS,
+    WINDOW_FACE_PX,
+    dense_hog,
+    mirrored,
+    peaks,
+    pyramid,
+)
 from .augmentation import degraded, jittered, turned
 from .backgrounds import Background, VariedBackground, draw, sample
 from .examples import Example, read_grey

@@ -1,0 +1,32 @@
+"""The kinds of evidence. To add one, write a stage and a term, and register them in `EVIDENCE`.
+
+The stage, a subclass of `actors.stage.RunStage`, looks at each run and yields observations. The term, a
+subclass of `naming.terms.Term`, turns those into evidence for names. Files, clusters and live streams all
+build their chains and their namers from this list. It holds import paths, so that each process loads
+only the part that it runs.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+# A series for each track. Its columns are the mouth's motion since the time before (about 1 for a mouth
+# that moves only with its head, and NaN where it was not seen), and the log-odds that the face speaks.
+MOUTH = "mouth"
+MOTION, SPEAKING = range(2)
+
+
+class EvidenceKind(Struct, frozen=True, kw_only=True):
+    term: str  # "module:Class"
+    stage: str | None = None  # Likewise. A term that reads only the lines and the tracks has none.
+    # What the stage needs beyond the tracklets: `Findings.pictures`, `Sound.samples` or `Tracklet.crops`.
+    # Whole frames travel one hop only, so a stage that needs them runs in the detector shard's actor.
+    needs: Literal["frames", "sound", "crops"] | None = None
+
+
+EVIDENCE = [
+    EvidenceKind(term="onscreen.naming.terms.presence:PresenceTerm"),
+    EvidenceKind(
+        term="onscreen.naming.terms.lips:LipsTerm", stage="onscreen.actors.speaker_detector:SpeakerDetector"
+    ),
+]

@@ -9,10 +9,13 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from ..protocol.errors import InputError
 from ..protocol.transport.addresses import DEFAULT_ENDPOINT
+
+if TYPE_CHECKING:
+    from ..vision.models.finding import Models
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Parser: TypeAlias = argparse._ActionsContainer  # A parser, or one of its groups.
@@ -46,6 +49,8 @@ class _Options:
     engine: Literal["auto", "inline", "ray"] = _option(
         "auto", "one process, or a Ray actor for each stage", group="work", choices=["auto", "inline", "ray"]
     )
+    voices: bool = _option(True, "do not tell people apart by their voices", group="work")
+    lower_thirds: bool = _option(True, "do not read names that are written in the picture", group="work")
     keys: Path | None = _path("the server's folder from `onscreen keys`", "DIR", group="outputs")
 
     def __post_init__(self) -> None:
@@ -57,6 +62,14 @@ class _Options:
             elif value not in parsing.get("choices", [value]):
                 known = ", ".join(map(str, parsing["choices"]))
                 raise InputError(str(value), f"no such {option.name.replace('_', ' ')}: choose from {known}")
+
+    def find_models(self) -> "Models":
+        """The models and the kinds of evidence that these options ask for."""
+        from ..protocol.evidence import EVIDENCE
+        from ..vision.models.finding import find_models
+
+        wanted = [kind for kind in EVIDENCE if not kind.option or getattr(self, kind.option, False)]
+        return find_models(self.models, self.detector, evidence=wanted)
 
 
 @dataclass(kw_only=True)

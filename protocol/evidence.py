@@ -22,6 +22,7 @@ class EvidenceKind(Struct, frozen=True, kw_only=True):
     # What the stage needs beyond the tracklets: `Findings.pictures`, `Sound.samples` or `Tracklet.crops`.
     # Whole frames travel one hop only, so a stage that needs them runs in the detector shard's actor.
     needs: Literal["frames", "sound", "crops"] | None = None
+    option: str | None = None  # The field of the options that must be true, if it can be switched off.
 
 
 EVIDENCE = [

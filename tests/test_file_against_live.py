@@ -12,6 +12,7 @@ from onscreen.app.events import events_of
 from onscreen.naming.namer import Namer
 from onscreen.protocol.messages import Findings, RunInfo, Tracklet
 from onscreen.protocol.records.analysis import Sound
+from onscreen.vision.geometry import box_overlaps
 from onscreen.vision.linking import Linker
 
 
@@ -53,15 +54,15 @@ def test_tracks_lines_and_events_agree(demo_scene, demo_result, tmp_path):
             len({sum(each.state == state for each in of_kind("label", events)) for events in (live, filed)})
             == 1
         )
-    gaps = [
-        np.abs(
-            np.subtract(sorted(face.box for face in one.faces), sorted(face.box for face in other.faces))
-        ).max()
+    overlaps = [
+        box_overlaps(*(np.array([face.box for face in each.faces]) for each in (one, other)))
+        .max(axis=1)
+        .min()
         for one, other in zip(of_kind("faces", live), of_kind("faces", filed), strict=True)
         if len(one.faces) == len(other.faces) > 0
     ]
-    assert len(gaps) > 0.95 * len(of_kind("faces", filed))
-    assert np.median(gaps) < 0.01
+    assert len(overlaps) > 0.95 * len(of_kind("faces", filed))
+    assert np.median(overlaps) > 0.85  # The two detect on different frames.
 
 
 def test_both_read_the_full_track_where_a_forced_one_comes_first(tmp_path):

@@ -77,7 +77,7 @@ def test_a_season_is_named_from_one_episodes_text_despite_a_bad_video(season, tm
 
 
 def test_a_long_season_is_named_in_small_jobs_and_a_gallery_counts_it_once(season, tmp_path, monkeypatch):
-    monkeypatch.setattr(season, "GROUP_TRACKS", 1)
+    monkeypatch.setattr("onscreen.naming.season.GROUP_TRACKS", 1)
     options = {"out": tmp_path / "out", "gallery": tmp_path / "cast.db"}
     # The text comes last, so the others are named only the second time round.
     results = list(name_all([season / name for name in EPISODES[::-1]], **options).results())

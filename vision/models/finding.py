@@ -2,12 +2,14 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeAlias, get_args
 
 from ...protocol.errors import InputError, OnscreenError
+from ...protocol.evidence import EVIDENCE, EvidenceKind
 from ...protocol.messages import Settings
 from ...protocol.whole_file import save_whole
 from ..weight_files import FILE_NAMES, Kind, shipped_path, weights_digest
@@ -36,6 +38,7 @@ class Models:
     identities: dict[str, str]  # By role: "detector", "locator", and "embedding" when there is one.
     detector: Literal["yunet", "hog"] = "yunet"
     locator_path: str | None = None  # None is the shipped one.
+    evidence: Sequence[EvidenceKind] = ()
 
     def settings(self) -> Settings:
         return Settings(
@@ -43,16 +46,22 @@ class Models:
             detector_path=self.detector_path,
             locator_path=self.locator_path,
             embedder_path=self.embedder_path,
+            evidence=list(self.evidence),
         )
 
 
 def find_models(
-    folder: Path | None = None, detector: DetectorChoice = "auto", embedding: bool = True
+    folder: Path | None = None,
+    detector: DetectorChoice = "auto",
+    embedding: bool = True,
+    evidence: Sequence[EvidenceKind] | None = None,
 ) -> Models:
     """Files ready to load. A model that `folder` (or else `ONSCREEN_MODELS`) lacks is sought elsewhere.
 
-    The detector "auto" is YuNet, or HOG where YuNet cannot be had.
+    The detector "auto" is YuNet, or HOG where YuNet cannot be had. By default, `evidence` has the kinds
+    that cannot be switched off.
     """
+    evidence = [kind for kind in EVIDENCE if not kind.option] if evidence is None else evidence
     if detector not in get_args(DetectorChoice):
         raise InputError(detector, f"no such detector: choose from {', '.join(get_args(DetectorChoice))}")
     files = _files_in(folder)
@@ -71,6 +80,7 @@ def find_models(
         locator_path=str(locator_path.absolute()) if locator_path else None,
         embedder_path=str(embedder.path) if embedder else None,
         identities=identities,
+        evidence=evidence,
     )
 
 

@@ -43,6 +43,7 @@ class StreamJob(Tagged, kw_only=True):
     aliases: str | None = None
     timing: VideoTiming | None = None
     caption_channel: int = 1
+    language: str | None = None  # Of the stream's own subtitles. By default, that of its sound.
     previews: bool = False
 
 

@@ -27,7 +27,6 @@ from ...protocol.records.dialogue import VideoTiming
 from ...protocol.transport.publisher import Publisher
 from ...store.gallery import GalleryFile
 from ...store.video_keys import video_key
-from ...vision.models.finding import find_models
 from ..events import repeating
 from ..options import LiveOptions, PathLike
 from .gallery_link import GalleryLink
@@ -116,7 +115,7 @@ class Live:
             self._publisher = stack.enter_context(Publisher(self._options.publish, keys=self._options.keys))
             self.endpoint = self._publisher.endpoint
             # Only now, so that a busy port does not wait for a download.
-            self._models = find_models(self._options.models, self._options.detector)
+            self._models = self._options.find_models()
             stack.enter_context(self._publisher.listening(self._events.append))
             self.health = Health(self._publisher, [job.resume_point.source for job in self._jobs])
             self._open_stores(stack)

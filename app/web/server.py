@@ -2,20 +2,22 @@
 
 import logging
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from socket import gethostname
+from urllib.parse import quote
 
 from cheroot import wsgi
 from flask import Flask, Response, send_from_directory
 from werkzeug.exceptions import HTTPException, NotFound
 
-from ...protocol.errors import InputError
+from ...protocol.errors import InputError, OnscreenError
 from ...protocol.transport.addresses import Address, is_loopback
-from .feeds import MOST_STREAMS, Streams
-from .guard import Access, check_request, finish_response
+from .feeds import MOST_STREAMS, Streams, only_the_run
+from .guard import Access, check_request, finish_response, new_token
+from .run_state import RunState
 
 log = logging.getLogger(__name__)
 
@@ -32,10 +34,12 @@ def create_app() -> Flask:
     """
     app = Flask(__name__, template_folder=PAGES, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = _REQUEST_BYTES
+    app.config["RUN"] = RunState()
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.before_request(check_request)
     app.after_request(finish_response)
     app.add_url_rule("/static/<filename>", "static", _asset)
+    app.add_url_rule("/run", "run_state", only_the_run)
     app.register_error_handler(HTTPException, _refusal)
     app.register_error_handler(InputError, lambda error: Response(f"{error}\n", 400, mimetype="text/plain"))
     return app
@@ -62,7 +66,7 @@ class Site:
     @property
     def url(self) -> str:
         """The address that allows everything."""
-        return f"{self.origin}/?token={self.token}"
+        return f"{self.origin}/?token={quote(self.token)}"
 
     @property
     def reading_url(self) -> str:
@@ -76,10 +80,13 @@ class _Server(wsgi.Server):
 
 
 @contextmanager
-def serve(app: Flask, where: str | int = 0, *, private: bool = False) -> Iterator[Site]:
+def serve(
+    app: Flask, where: str | int = 0, *, private: bool = False, token: str = "", origins: Iterable[str] = ()
+) -> Iterator[Site]:
     """Serves on `PORT` or `HOST:PORT` until the block ends. Port 0 is any free one.
 
-    With `private`, and always beyond loopback, every request needs the token.
+    With `private`, and always beyond loopback, every request needs the token. Without `token`, a new one
+    is made. Pages from `origins` may read.
     """
     address = Address.parse(where)
     server = _Server(
@@ -100,14 +107,19 @@ def serve(app: Flask, where: str | int = 0, *, private: bool = False) -> Iterato
         raise InputError(str(address), f"cannot serve the page here: {cause}") from error
     port = int(server.bind_addr[1])
     loopback = is_loopback(address.host)
-    access = app.config["ACCESS"] = Access(port, loopback, private or not loopback)
+    access = Access(port, loopback, private or not loopback, token or new_token(), frozenset(origins))
+    app.config["ACCESS"] = access
     streams = app.config["STREAMS"] = Streams()
     thread = threading.Thread(target=server.serve, name="web", daemon=True)
     thread.start()
     try:
         host = gethostname() if address.host in ("0.0.0.0", "::") else address.host
         yield Site(port, f"http://{Address(host, port)}", access.token, access.private)
+    except Exception as error:
+        RunState.of(app).fail(str(error) if isinstance(error, OnscreenError) else "")
+        raise
     finally:
+        RunState.of(app).finish()
         streams.stopping.set()
         server.stop()
         thread.join()

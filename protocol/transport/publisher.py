@@ -16,7 +16,7 @@ from ..errors import InputError, OnscreenError
 from ..events import Event
 from .addresses import DEFAULT_ENDPOINT, Address, is_loopback
 from .curve import Keys
-from .replay import HISTORY_EVENTS, REQUEST_BYTES, History, Kept, Reply, Request
+from .replay import HISTORY_EVENTS, REQUEST_BYTES, CatchUp, History, Kept, Reply, Request
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ class Publisher:
         self.rejected = 0
         self.last_rejection = ""
         self._history = History(history_events)
-        self._listeners: tuple[Listener, ...] = ()
+        self._listeners: tuple[Callable[[Event, Kept], object], ...] = ()
         self._followers: dict[bytes, Request] = {}
         self._lock = threading.RLock()  # Also the memory fence that lets threads share `_pub`.
         self._closed = False
@@ -82,7 +82,7 @@ class Publisher:
                 self._pub.send(kept.payload)
             for listener in self._listeners:
                 try:
-                    listener(event)
+                    listener(event, kept)
                 except Exception:
                     log.exception("a listener failed on %s", topic)
         return event
@@ -103,15 +103,34 @@ class Publisher:
 
         With `with_state`, it first gets the current state, and no event falls between the two.
         """
-        with self._lock:
-            for event in self.state() if with_state else ():
-                listener(event)
-            self._listeners += (listener,)
-        try:
+        with ExitStack() as stack:
+            with self._lock:
+                for event in self.state() if with_state else ():
+                    listener(event)
+                self._listen(lambda event, _: listener(event), stack)
             yield
-        finally:
+
+    @contextmanager
+    def following(
+        self, listener: Callable[[Kept], object], prefixes: tuple[str, ...], after: int | None
+    ) -> Iterator[CatchUp]:
+        """As `listening`, for a client that has had everything up to the event whose `order` is `after`."""
+        with ExitStack() as stack:
+            with self._lock:
+                missed = None if after is None else self._history.later(prefixes, after)
+                first = self._history.state(prefixes) if missed is None else missed
+                start = CatchUp(first, missed is not None, self.published)
+                self._listen(lambda event, kept: event.topic.startswith(prefixes) and listener(kept), stack)
+            start.events.sort()
+            yield start
+
+    def _listen(self, listener: Callable[[Event, Kept], object], stack: ExitStack) -> None:
+        def leave() -> None:
             with self._lock:
                 self._listeners = tuple(other for other in self._listeners if other is not listener)
+
+        self._listeners += (listener,)
+        stack.callback(leave)
 
     def close(self) -> None:
         with self._lock:

@@ -4,7 +4,7 @@ import heapq
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
@@ -26,6 +26,14 @@ class Kept(NamedTuple):
     seq: int
     topic: bytes
     payload: bytes
+
+
+class CatchUp(NamedTuple):
+    """What a follower is given first."""
+
+    events: list[Kept]
+    resumed: bool  # They are all that it missed. Otherwise they are the state.
+    order: int  # Of the last event published by then.
 
 
 @dataclass
@@ -77,6 +85,13 @@ class History:
 
     def state(self, prefixes: Iterable[str]) -> list[Kept]:
         return sorted(kept for name in self.latest(prefixes) for kept in self._topics[name].current.values())
+
+    def later(self, prefixes: Iterable[str], order: int) -> list[Kept] | None:
+        """All that came after this place, topic by topic, or None if some of it may be forgotten."""
+        if not self.published - len(self._arrivals) <= order <= self.published:
+            return None
+        recent = (reversed(self._topics[name].recent) for name in self.latest(prefixes))
+        return [kept for each in recent for kept in takewhile(lambda kept: kept.order > order, each)]
 
     def since(self, prefixes: Iterable[str], after: dict[str, int]) -> tuple[list[Kept], bool]:
         """One page of events, in the order of their publishing, and whether more follow."""

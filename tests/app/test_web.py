@@ -1,4 +1,6 @@
 import json
+import socket
+from itertools import takewhile
 
 import cv2
 import flask
@@ -8,8 +10,9 @@ import urllib3
 from browser import chromium, page  # noqa: F401
 from processes import PATIENCE_S, wait_until
 
-from onscreen.app.web import Broadcast, LatestPicture, create_app, published_events, serve
+from onscreen.app.web import Broadcast, LatestPicture, RunState, create_app, published_events, serve
 from onscreen.app.web.feeds import MOST_STREAMS
+from onscreen.app.web.guard import kept_token, parse_origin
 from onscreen.protocol.errors import InputError
 from onscreen.protocol.events import Status
 from onscreen.protocol.transport.publisher import Publisher
@@ -135,3 +138,73 @@ def test_a_picture_is_encoded_only_when_asked_for_and_once(app, monkeypatch):
     assert app.picture.snapshot().data == app.picture.snapshot().data
     app.picture.show(b"a JPEG already")
     assert (app.picture.snapshot().data, len(encoded)) == (b"a JPEG already", 1)
+
+
+def test_a_page_says_whether_its_run_is_going_stalled_finished_or_replaced(app, page):  # noqa: F811
+    from playwright.sync_api import expect
+
+    run, badge, banner = RunState.of(app), page.locator("#connection"), page.locator("#run")
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]  # Only a port that was asked for can be used again at once.
+    with serve(app, port) as site:
+        page.goto(site.url)
+        expect(badge).to_have_text("connected")
+        run.alive("The camera is silent.", within_s=0.01)
+        expect(banner).to_have_text("The camera is silent.")
+        run.alive(within_s=1000)
+        expect(banner).to_be_hidden()
+        run.finish("80 of 133 saved.")
+    expect(badge).to_have_text("finished")
+    page.click("button")
+    expect(page.locator("#notice")).to_have_text("80 of 133 saved.")
+    later = create_app()
+    later.post("/change")(lambda: pytest.fail("an old page changed a new run"))
+    with serve(later, site.port, token=site.token, private=True):
+        expect(badge).to_have_text("replaced")
+        page.get_by_text("Save", exact=True).click()
+        expect(page.locator("#notice")).to_contain_text("earlier run")
+    assert "409" in page.errors.pop()
+
+
+def test_server_sent_events_resume_from_an_id_or_tell_of_a_gap(app):
+    def read(last_id, until):
+        stream = ask(f"{site.origin}/events", headers={"Last-Event-ID": last_id}, preload_content=False)
+        lines = (line.decode().strip() for line in stream)
+        fields = [line.split(": ", 1) for line in takewhile(lambda line: until not in line, lines) if line]
+        stream.close()
+        details = [json.loads(value)["detail"] for name, value in fields if name == "data"]
+        return details, [value for name, value in fields if name == "id"]
+
+    app.publisher = Publisher(None, history_events=4)
+    with serve(app) as site:
+        for word in ("one", "two", "three", "last"):
+            app.publisher.publish(status(word))
+        details, ids = read(f"{app.publisher.epoch}-0", "last")
+        assert details == ["one", "two", "three"]
+        assert read(ids[0], "last")[0] == ["two", "three"]
+        for word in ("five", "last"):
+            app.publisher.publish(status(word))
+        for too_old in (ids[0], "1-1", "x"):
+            assert read(too_old, "last")[0] == ["events were missed, and the present state follows"]
+
+
+def test_an_allowed_origin_may_read_but_never_write(app):
+    guest = {"Origin": "http://graphics.example"}
+    with serve(app, origins=[parse_origin("HTTP://Graphics.example:80/")]) as site:
+        answer = ask(site.url, headers=guest | {"Sec-Fetch-Site": "cross-site"})
+        assert (answer.status, answer.headers["Access-Control-Allow-Origin"]) == (200, guest["Origin"])
+        assert site.token.encode() not in answer.data
+        assert ask(f"{site.origin}/change?token={site.token}", "POST", json=1, headers=guest).status == 403
+        assert ask(site.url, headers={"Origin": "http://other.example"}).status == 403
+    with pytest.raises(InputError, match="an origin is"):
+        parse_origin("*")
+
+
+def test_a_token_file_is_made_once_and_read_as_editors_save_it(tmp_path):
+    token = kept_token(path := tmp_path / "token")
+    assert (kept_token(path), path.stat().st_mode & 0o077) == (token, 0)
+    path.write_text(f"{token}\r\n", encoding="utf-16")
+    assert kept_token(path) == token
+    path.write_text("")
+    with pytest.raises(InputError, match="16 to 512"):
+        kept_token(path)

@@ -28,7 +28,7 @@ from ...store.claims import claim_folder, release_folder
 from ...store.gallery import GalleryFile
 from ...store.results import load_analysis
 from ...store.video_keys import video_key
-from ...vision.models.finding import Models, find_models
+from ...vision.models.finding import Models
 from ..events import ResultAnnouncer
 from ..options import NameOptions
 from ..results.corrections import stored_corrections
@@ -134,7 +134,7 @@ class BatchJob:
                     entries.append(entry)
             if entries:
                 file = options.gallery and stack.enter_context(GalleryFile(options.gallery, create=True))
-                models = find_models(options.models, options.detector)
+                models = options.find_models()
                 self._analyse(entries, models)
                 self._label(self._left(entries), file, models.identities)
             return self._save(self._left(entries), saved)

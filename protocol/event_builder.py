@@ -43,8 +43,8 @@ class Stamp(NamedTuple):
         return Speech(**self._asdict(), **said, start_s=start_s, end_s=end_s)
 
     def pose(self, track: int, angles_deg: Sequence[float], box: Box) -> Pose:
-        yaw_deg, tilt_deg = angles_deg
-        return Pose(**self._asdict(), track=track, yaw_deg=yaw_deg, tilt_deg=tilt_deg, box=box)
+        angles = dict(zip(("yaw_deg", "tilt_deg", "roll_deg"), angles_deg, strict=False))
+        return Pose(**self._asdict(), track=track, box=box, **angles)
 
     def status(self, **fields: Any) -> Status:
         """Its `wall_s` is the present."""

@@ -87,6 +87,7 @@ class Pose(Event, kw_only=True, frozen=True):
     track: int
     yaw_deg: float
     tilt_deg: float
+    roll_deg: float = 0.0  # Positive clockwise in the picture.
     box: Box
 
 
@@ -100,6 +101,9 @@ class Sensor(Event, kw_only=True, frozen=True):
 
 class Status(Event, kw_only=True, frozen=True):
     kind = "status"
+    OVER: ClassVar = ("ended", "failed", "removed")
+    # These are repeated for as long as they hold. Any other state is told once.
+    LASTING: ClassVar = ("starting", "running", "stalled", "reconnecting", "restarting", *OVER)
 
     state: str
     detail: str = ""

@@ -56,6 +56,10 @@ class _Subscription:
     def malformed(self) -> int:
         return self._following.malformed
 
+    def is_state(self, event: Event) -> bool:
+        """Whether it is of the state that `replay=False` starts from. Such a label is on screen."""
+        return event.seq <= self._following.state_seqs.get((event.epoch, event.topic), 0)
+
     def close(self) -> None:
         self._following.close()
 

@@ -70,6 +70,7 @@ class Following:
         self.answered = False  # The publisher has been reached.
         self.ended = False  # It has closed, and `ready` holds its last events.
         self.malformed = 0
+        self.state_seqs: dict[tuple[int, str], int] = {}  # By epoch and topic: where the state was taken.
         self._topics = list(topics) or [""]
         self._wants_state = not replay
         self._epoch: int | None = None
@@ -184,6 +185,7 @@ class Following:
         if reply.request == "state":
             self.ready += found
             self._seen = reply.latest
+            self.state_seqs = {(reply.epoch, topic): seq for topic, seq in reply.latest.items()}
         else:
             for event in found:
                 self._deliver(event)

@@ -12,6 +12,7 @@ from flask import Response, abort, current_app, g, request
 
 from ...protocol.errors import InputError
 from ...protocol.transport.addresses import is_loopback
+from ..secret_files import read_secret
 from .run_state import RunState
 
 RUN_HEADER = "Onscreen-Run"
@@ -56,12 +57,9 @@ def kept_token(path: Path) -> str:
             descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
             with os.fdopen(descriptor, "w") as file:
                 file.write(f"{new_token()}\n")
-        with path.open("rb") as file:
-            data = file.read(4096)
     except OSError as error:
         raise InputError(str(path), f"cannot keep the token here: {error.strerror}") from error
-    encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    token = data.decode(encoding, errors="replace").strip()
+    token = read_secret(path).strip()
     if not re.fullmatch(r"[A-Za-z0-9._~+/=-]{16,512}", token):
         cause = "a token is one line of 16 to 512 letters, digits and ._~+/=-; delete the file for a new one"
         raise InputError(str(path), cause)

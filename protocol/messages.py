@@ -28,8 +28,11 @@ class Settings(Struct, kw_only=True):
     embedder_path: str | None
     detector: Literal["yunet", "hog"] = "yunet"
     locator_path: str | None = None  # None is the shipped feature locator.
+    voice_path: str | None = None
+    recogniser_path: str | None = None  # Of speech.
+    spoken_language: str | None = None  # What the recogniser is told. None leaves it to find out.
     max_gap_s: float = 1.0  # A face that is lost, and found in the same place this soon, keeps its track.
-    evidence: list[EvidenceKind] = field(default_factory=EVIDENCE.copy)
+    evidence: list[EvidenceKind] = field(default_factory=lambda: [k for k in EVIDENCE if not k.option])
 
     def needs(self, what: str) -> bool:
         return any(kind.needs == what for kind in self.evidence)

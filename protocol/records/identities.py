@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -83,6 +83,19 @@ class TrackLabel(Struct, kw_only=True):
         return self.guess if self.accepted else None
 
 
+class SpeakerLabel(TrackLabel, kw_only=True):
+    """Who speaks a line, or a stretch of speech that has no text. Someone only heard has a number too."""
+
+    start_s: float
+    end_s: float
+    line: int | None = None  # Index into `Dialogue.lines`.
+    sureness: float = 1.0  # The probability that it is this person, whatever their name.
+    off_screen: bool = False  # They are not seen at the time.
+
+
+AnyLabel = TypeVar("AnyLabel", bound=TrackLabel)
+
+
 class Labels(Struct, kw_only=True):
     tracks: list[TrackLabel]  # One for each of `Analysis.tracks`.
     # For each of `Dialogue.lines`, the track seen to speak it. These are the lines that support a name.
@@ -90,6 +103,21 @@ class Labels(Struct, kw_only=True):
     # What `mkl` learnt: for each character and kind of descriptor, the weight of each base kernel. A HOG has
     # one for each block, row by row. A character's weights add up to 1.
     kernel_weights: dict[str, dict[str, list[float]]] = {}
+    speakers: list[SpeakerLabel] = []  # In order of time. A line that nothing tells of has none.
+
+    @property
+    def people(self) -> list[int]:
+        """The number of each face, and then of each speaker."""
+        return [label.person for label in (*self.tracks, *self.speakers) if label.person != NOT_A_FACE]
+
+    def renumbered(self, numbers: Mapping[int, int]) -> "Labels":
+        def moved(label: AnyLabel) -> AnyLabel:
+            return label if label.person == NOT_A_FACE else replace(label, person=numbers[label.person])
+
+        return replace(self, tracks=list(map(moved, self.tracks)), speakers=list(map(moved, self.speakers)))
+
+    def line_speakers(self) -> dict[int, SpeakerLabel]:
+        return {label.line: label for label in self.speakers if label.line is not None}
 
 
 class Corrections(Struct, kw_only=True):

@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 from msgspec import Struct, field
 
 from ..protocol.errors import InputError
-from ..protocol.records import Array
+from ..protocol.records.decisions import Anchor
 from ..protocol.records.identities import Prototype
 from .record_file import DamagedFileError, read_record, write_record
 from .whole_folder import locked
@@ -22,13 +22,6 @@ _FORMAT = 1
 Kind: TypeAlias = Literal[
     "name", "refuse", "stranger", "not_a_face", "together", "split", "rename", "likeness"
 ]
-
-
-class Anchor(Struct):
-    """Where one track was, at a few of its times."""
-
-    times_s: Array  # (n,) float64
-    boxes: Array  # (n, 4) float32
 
 
 class Correction(Struct, kw_only=True):

@@ -3,19 +3,26 @@
     with GalleryFile(path, create=True) as file:
         before = file.load(models)
         named = Namer().name([programme.respelt(speller(file.spellings()))], before)
-        numbers = file.save(before, named.gallery, models, sights_of(programme.tracks, named.taught[0]))
+        numbers = file.save(before, named.gallery, models)
 
-`save` writes only the sources that differ, so it keeps what others saved meanwhile.
+`save` writes only the sources that differ, so it keeps what others saved meanwhile. The tables hold what
+was learnt, and `log` what people decided. Whatever is read has the decisions applied.
 """
 
+import json
 import logging
-from collections.abc import Container, Iterator, Mapping
+import os
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import ClassVar, TypeVar
+from functools import cached_property
+from pathlib import Path
+from typing import ClassVar, NamedTuple, TypeVar
 
-from msgspec.structs import asdict
+import numpy as np
 
 from ..protocol.errors import InputError, ProtocolError
+from ..protocol.records.decisions import folded
 from ..protocol.records.identities import (
     DistanceStatistics,
     Gallery,
@@ -23,105 +30,148 @@ from ..protocol.records.identities import (
     Prototype,
     Sight,
 )
+from . import gallery_formats
 from .database import Database
+from .decision_log import DecisionLog
 from .gallery_changes import by_source, carried_over, differ, successors, undoubted_name
-from .gallery_records import Makers, joined, pack, unpack
+from .gallery_records import Makers, joined, pack, respelt, unpack
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
 PHOTO_PREFIX = "photo:"  # Starts the source of an enrolled photo.
+_AVERAGED = 4  # Prototypes, in the embedding by which a person is shortlisted.
+_NOTED = "FROM people INDEXED BY people_of_note WHERE coalesce(given, called) IS NOT NULL OR doubts"
 
 
-def _keep_evidence_by_term(gallery: "GalleryFile") -> None:
-    """From format 1, which had the sum of all evidence, and an editor's name as exactly 200 of it."""
-    gallery.rows("ALTER TABLE portraits RENAME TO prototypes")
-    gallery.rows("DROP INDEX portraits_by_source")
-    gallery.rows("CREATE INDEX prototypes_by_source ON prototypes (source)")
-    for (row,) in gallery.rows("SELECT rowid FROM prototypes"):
-        [(blob,)] = gallery.rows("SELECT record FROM prototypes WHERE rowid = ?", row)
-        fields = asdict(gallery.unpacked(blob, _Prototype1))
-        total = fields.pop("evidence")
-        name = next(iter(total)) if [*total.values()] == [200.0] else None
-        prototype = Prototype(
-            **fields | {"name": name, "evidence": {"text": total} if total and not name else {}}
-        )
-        gallery.rows("UPDATE prototypes SET record = ? WHERE rowid = ?", pack(prototype), row)
-
-
-class _Prototype1(Prototype, kw_only=True):
-    evidence: dict[str, float]  # pyright: ignore
+class PersonName(NamedTuple):
+    name: str
+    given: bool  # A user chose it.
 
 
 class GalleryFile(Database):
     KIND = "gallery"
     APPLICATION_ID = b"OSGL"
-    VERSION = 2
-    MIGRATIONS: ClassVar = {1: _keep_evidence_by_term}
-    TABLES = (
-        # `given` is a user's word, and `called` is what naming concluded.
-        """CREATE TABLE people (id INTEGER PRIMARY KEY AUTOINCREMENT, given TEXT, called TEXT,
-            thumbnail BLOB NOT NULL DEFAULT x'', quality REAL NOT NULL DEFAULT -1)""",
-        "CREATE TABLE sources (source TEXT PRIMARY KEY, scales BLOB NOT NULL)",
-        """CREATE TABLE prototypes (person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,
-            source TEXT NOT NULL, seconds REAL NOT NULL, record BLOB NOT NULL, UNIQUE (person, source))""",
-        "CREATE INDEX prototypes_by_source ON prototypes (source)",
-        "CREATE TABLE old_names (folded TEXT PRIMARY KEY, name TEXT NOT NULL)",
-        # Numbers that a running program may still hold. `heir` is null for someone forgotten.
-        "CREATE TABLE old_numbers (id INTEGER PRIMARY KEY, heir INTEGER)",
-    )
+    VERSION = 3
+    MIGRATIONS: ClassVar = {
+        1: gallery_formats.keep_evidence_by_term,
+        2: gallery_formats.keep_decisions_in_a_log,
+    }
+    TABLES = gallery_formats.TABLES
 
-    def load(self, models: Mapping[str, str]) -> Gallery:
-        """Everyone, with the descriptors that these models (`Models.identities`) can be compared with."""
-        makers = Makers(models)
+    @cached_property
+    def log(self) -> DecisionLog:
+        return DecisionLog(self)
+
+    def load(self, models: Mapping[str, str], only: Collection[int] | None = None) -> Gallery:
+        """Everyone, with the descriptors that these models (`Models.identities`) can be compared with.
+
+        `only` has rows of prototypes, from `gallery_shortlist.shortlist`.
+        """
+        makers, people, unused = Makers(models), {}, set()
+        chosen = () if only is None else (json.dumps(list(only)),)
+        where = "WHERE rowid IN (SELECT value FROM json_each(?))" if chosen else ""
         with self._reading():
-            given = self.rows("SELECT id, given FROM people ORDER BY id")
-            prototypes = self.rows("SELECT person, source, record FROM prototypes ORDER BY person, source")
-            sources = self.rows("SELECT source, scales FROM sources ORDER BY source")
-        people = {number: Identity(id=number, prototypes={}, name=name) for number, name in given}
-        unused = set()
-        for number, source, blob in prototypes:
-            stored = self.unpacked(blob, Prototype)
-            usable = people[number].prototypes[source] = makers.usable(stored)
+            ledger, given = self.log.ledger, self.given_names(in_review=False)
+            prototypes = self.rows(
+                f"SELECT person, source, record FROM prototypes {where} ORDER BY 1, 2", *chosen
+            )
+            where = where and f"WHERE source IN (SELECT source FROM prototypes {where})"
+            sources = self.rows(f"SELECT source, scales FROM sources {where} ORDER BY source", *chosen)
+        for own, source, blob in prototypes:
+            number, stored = ledger.heir(own) or own, self.unpacked(blob, Prototype)
+            usable = respelt(makers.usable(stored), ledger.shown)
+            person = people.setdefault(number, Identity(id=number, prototypes={}, name=given.get(number)))
+            person.prototypes[source] = joined(person.prototypes.get(source), usable)
             unused.update(mark for mark in stored.weights if mark.partition("@")[0] not in usable.weights)
-        for kind, _, maker in sorted(mark.partition("@") for mark in unused):
+        for kind, _, maker in sorted(mark.partition("@") for mark in unused - self._warned):
             log.warning(
                 "%s: its %s descriptors by %s are kept but not used, as this run has %s. "
                 "People are recognised by their other descriptors, less surely.",
                 *(self.path, kind, maker, models.get(kind, "no such model")),
             )
+        self._warned.update(unused)
         scales = {source: makers.usable(self.unpacked(blob, DistanceStatistics)) for source, blob in sources}
-        return Gallery(people=list(people.values()), scales=scales)
+        return Gallery(people=[people[number] for number in sorted(people)], scales=scales)
+
+    def names(self, *, in_review: bool = True) -> dict[int, PersonName]:
+        """Everyone who has a name. Without `in_review`, one that was given to faces counts as the text's."""
+        ledger, names = self.log.ledger, {}
+        for number, given, called, said in self.rows(f"SELECT id, given, called, said {_NOTED}"):
+            if (stored := given or called) and number not in ledger.heirs:
+                name = ledger.shown(stored)
+                names[number] = PersonName(name, bool(given or (in_review if said else name != stored)))
+        return names | {number: PersonName(name, True) for number, name in ledger.calls.items()}
+
+    def numbers_named(self, name: str) -> list[int]:
+        wanted = folded(name)
+        found = [number for number, each in self.names().items() if folded(each.name) == wanted]
+        return sorted(number for number in found if self.holds(number))
+
+    def holds(self, number: int) -> bool:
+        return any(self.rows("SELECT 1 FROM people WHERE id = ?", each) for each in self.merged_in(number))
+
+    def merged_in(self, number: int) -> list[int]:
+        """The person's own number, and those that were merged into it."""
+        return [number, *(old for old, heir in self.log.ledger.heirs.items() if heir == number)]
+
+    def standings(self) -> dict[int, str]:
+        """What was learnt of each person, where that bears on naming their other videos. Most have none."""
+        rows = self.rows(f"SELECT id, coalesce(given, called), doubts {_NOTED}")
+        return {number: name or f"?{doubts}" for number, name, doubts in rows}
 
     def spellings(self) -> dict[str, str]:
         """The gallery's names, by each case-folded name that a script may use for them."""
-        names = self.rows("SELECT coalesce(given, called) FROM people ORDER BY given IS NOT NULL, id DESC")
-        spellings = {name.casefold(): name for (name,) in names if name}
-        return spellings | dict(self.rows("SELECT * FROM old_names"))
+        ledger = self.log.ledger
+        names = sorted(self.names().items(), key=lambda each: (each[1].given, -each[0]))
+        spellings = {each.name.casefold(): each.name for _, each in names}
+        return spellings | {each.old_name.casefold(): ledger.shown(each.old_name) for each in ledger.renames}
 
     @property
     def edition(self) -> object:
-        """Changes when another program writes to the file."""
-        return self.rows("PRAGMA data_version")
+        """Changes when another program writes to the file, and at any decision."""
+        return self.rows("PRAGMA data_version"), self.log.clock
 
-    def given_names(self) -> dict[int, str]:
-        return dict(self.rows("SELECT id, given FROM people WHERE given IS NOT NULL"))
+    def given_names(self, *, in_review: bool = True) -> dict[int, str]:
+        return {number: each.name for number, each in self.names(in_review=in_review).items() if each.given}
 
     def heirs(self) -> dict[int, int | None]:
         """Whom each retired number now means. None for someone forgotten."""
-        return dict(self.rows("SELECT id, heir FROM old_numbers"))
+        return self.log.ledger.heirs
 
     def photos(self, models: Mapping[str, str], but: Container[str]) -> Iterator[tuple[int, str, Prototype]]:
         """The person, source and prototype of each enrolled photo, apart from these sources."""
-        query = "SELECT person, source, record FROM prototypes WHERE instr(source, ?) = 1"
-        for number, source, record in self.rows(query, PHOTO_PREFIX):
+        query = "SELECT person, source, record FROM prototypes WHERE source GLOB ?"
+        for number, source, record in self.rows(query, f"{PHOTO_PREFIX}*"):
             if source not in but:
-                yield number, source, Makers(models).usable(self.unpacked(record, Prototype))
+                usable = Makers(models).usable(self.unpacked(record, Prototype))
+                yield self.heirs().get(number) or number, source, usable
 
-    def take_back_name(self, number: int) -> None:
-        """The one that naming gave. A user's name stays."""
-        self.rows("UPDATE people SET called = NULL WHERE id = ?", number)
+    def folders(self) -> list[Path]:
+        return [Path(os.fsdecode(path)) for (path,) in self.rows("SELECT path FROM folders ORDER BY path")]
+
+    def add_folder(self, folder: Path) -> None:
+        if folder.resolve() not in self.folders():
+            self.rows("INSERT OR IGNORE INTO folders VALUES (?)", os.fsencode(folder.resolve()))
+
+    def sources_of(self, key: str) -> list[str]:
+        """Those of one video."""
+        query = "SELECT source FROM sources WHERE source > ?1 || '#' AND source < ?1 || '$'"
+        return [source for (source,) in self.rows(query, key)]
+
+    def people_in(self, key: str) -> set[int]:
+        query = "SELECT person FROM prototypes WHERE source > ?1 || '#' AND source < ?1 || '$'"
+        return {number for (number,) in self.rows(query, key)}
+
+    def withdraw(self, key: str) -> None:
+        """Takes back all that one video showed."""
+        with self.writing():
+            people = self.people_in(key)
+            for source in self.sources_of(key):
+                self._replace_source(source, {}, None, {}, Makers({}))
+            for number in people:
+                self.sum_up(number)
 
     def save(
         self,
@@ -130,13 +180,17 @@ class GalleryFile(Database):
         models: Mapping[str, str],
         sights: Mapping[int, Sight] | None = None,
         numbers: Mapping[int, int] | None = None,
+        claims: Mapping[tuple[int, str], str] | None = None,
+        newer_than: int = 0,
     ) -> dict[int, int]:
         """Saves what changed since `before`, which `load` gave. Returns the gallery's number for each person.
 
         A memory numbers its new people without regard to other programs, hence the mapping. A program that
         saves as it goes, and keeps its own numbers, passes its last `after` and `numbers` back in.
+        With `claims`, by person and source, names follow from those and not from `sights`. A program that
+        loaded only a shortlist passes the `last_number` of that time as `newer_than`.
         """
-        makers, old, new = Makers(models), by_source(before), by_source(after)
+        makers, old, new, sights = Makers(models), by_source(before), by_source(after), sights or {}
         changed = [
             source
             for source in dict.fromkeys([*old, *new])
@@ -144,45 +198,109 @@ class GalleryFile(Database):
             or before.scales.get(source) != after.scales.get(source)
         ]
         with self.writing():
+            ledger = self.log.ledger
             held = {source: self._prototypes_of(source) for source in changed}
             found = carried_over(before, after) | dict(numbers or {})
             found = {person.id: found[person.id] for person in after.people if person.id in found}
-            heirs = self.heirs()
-            forgotten = {own for own, number in found.items() if heirs.get(number, number) is None}
-            found = {own: heirs.get(number) or number for own, number in found.items()}
-            self._number_the_rest(found, before, after, held, makers)
+            forgotten = {own for own, number in found.items() if ledger.heir(number) is None}
+            forgotten |= {own for own, sight in sights.items() if sight.name and not self._stored(sight.name)}
+            self._number_the_rest(found, before, after, held, makers, newer_than)
             for source in changed:
+                if source.startswith(PHOTO_PREFIX) and held[source]:
+                    continue  # Only a user says whom a photo shows.
                 prototypes: dict[int, Prototype] = {}
                 for own, prototype in new.get(source, {}).items():
                     if own not in forgotten:
-                        prototypes[found[own]] = joined(prototypes.get(found[own]), makers.marked(prototype))
+                        stored = respelt(makers.marked(prototype), self._stored, ledger.stored)
+                        prototypes[found[own]] = joined(prototypes.get(found[own]), stored)
                 scales = after.scales.get(source, DistanceStatistics()) if source in new else None
                 self._replace_source(source, prototypes, scales, held[source], makers)
-            for own, sight in (sights or {}).items():
-                if own in found:
-                    self.show(found[own], sight)
+                for own in new.get(source, {}) if claims is not None else ():
+                    self.claim(
+                        found[own], source, prototypes.get(found[own]), (claims or {}).get((own, source))
+                    )
+            for own, sight in sights.items():
+                if own in found and own not in forgotten:
+                    self.show(found[own], sight if claims is None else sight._replace(name=None))
             self._keep_given_names(held, before, after, found)
-            self.rows("DELETE FROM people WHERE id NOT IN (SELECT person FROM prototypes)")
+            touched = {found[own] for source in changed for own in new.get(source, {})}
+            for number in touched.union(*held.values()):
+                self.sum_up(number)
         return found
 
     def show(self, number: int, sight: Sight) -> None:
-        self.rows("UPDATE people SET called = coalesce(?, called) WHERE id = ?", sight.name, number)
+        name = sight.name and self._stored(sight.name)
+        self.rows("UPDATE people SET called = coalesce(?, called) WHERE id = ? AND NOT said", name, number)
         query = "UPDATE people SET thumbnail = ?, quality = ?2 WHERE id = ? AND quality < ?2"
         if sight.thumbnail:
             self.rows(query, sight.thumbnail, sight.quality, number)
+
+    def doubt(self, numbers: Iterable[int]) -> None:
+        """Has the other videos of these strangers named again."""
+        for number in numbers:
+            self.rows("UPDATE people SET doubts = doubts + 1 WHERE id = ?", number)
+
+    def sum_up(self, number: int) -> None:
+        """Brings the person's name and face in line with their prototypes. Someone with none is removed."""
+        query = "SELECT rowid, seconds, claim, said FROM prototypes WHERE person = ? ORDER BY seconds DESC"
+        if not (rows := self.rows(query, number)):
+            self.rows("DELETE FROM people WHERE id = ?", number)
+            return
+        claimed_s: dict[tuple[int, str], float] = defaultdict(float)
+        for _, seconds, claim, said in rows:
+            if claim:
+                claimed_s[said, claim] += seconds
+        if claimed_s or all(claim is not None for _, _, claim, _ in rows):
+            said, name = max(claimed_s, key=lambda each: (each[0], claimed_s[each]), default=(0, None))
+            self.rows("UPDATE people SET called = ?, said = ? WHERE id = ?", name, said, number)
+        else:
+            self.rows("UPDATE people SET called = NULL, said = 0 WHERE id = ? AND said", number)
+        embeddings = defaultdict(list)
+        for row, *_ in rows[:_AVERAGED]:
+            [(blob,)] = self.rows("SELECT record FROM prototypes WHERE rowid = ?", row)
+            for mark, mean in self.unpacked(blob, Prototype).descriptors.items():
+                if mark.startswith("embedding@"):
+                    embeddings[mark.partition("@")[2]].append(mean)
+        maker, means = next(iter(embeddings.items()), ("", [[]]))
+        face = np.mean(means, axis=0, dtype=np.float32).astype("<f2").tobytes()
+        seconds = sum(row[1] for row in rows)
+        self.rows("INSERT OR REPLACE INTO faces VALUES (?, ?, ?, ?)", number, seconds, maker, face)
 
     def add_person(self) -> int:
         return self.rows("INSERT INTO people DEFAULT VALUES RETURNING id")[0][0]
 
     def spare_number(self) -> int:
-        """A number that nobody in the gallery has had or will have."""
-        return self.rows("DELETE FROM people WHERE id = ? RETURNING id", self.add_person())[0][0]
+        return self.reserve_numbers(1)[0]
+
+    def reserve_numbers(self, count: int) -> range:
+        """Numbers that the gallery has given to nobody, and will not. `save` can make people under them."""
+        with self.writing():
+            first = self.last_number + 1
+            self.reserve_up_to(first + count - 1)
+        return range(first, first + count)
+
+    def release_numbers(self, unused: range) -> None:
+        """Hands back the end of what was reserved, unless later numbers have been given out since."""
+        query = "UPDATE sqlite_sequence SET seq = ? WHERE name = 'people' AND seq = ?"
+        self.rows(query, unused.start - 1, unused.stop - 1)
+
+    @property
+    def last_number(self) -> int:
+        return self.rows("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'people'")[0][0]
+
+    def reserve_up_to(self, number: int) -> None:
+        if number > self.last_number:
+            self.rows("INSERT INTO people (id) VALUES (?)", number)
+            self.rows("DELETE FROM people WHERE id = ?", number)
 
     def put_prototype(self, number: int, source: str, prototype: Prototype) -> None:
-        """`prototype` is marked with its makers."""
+        """`prototype` is marked with its makers, and has stored names."""
         self.rows("INSERT OR IGNORE INTO people (id) VALUES (?)", number)
-        values = number, source, float(prototype.seconds), pack(prototype)
-        self.rows("INSERT OR REPLACE INTO prototypes VALUES (?, ?, ?, ?)", *values)
+        self.rows(
+            """INSERT INTO prototypes (person, source, seconds, record) VALUES (?, ?, ?, ?)
+            ON CONFLICT DO UPDATE SET seconds = excluded.seconds, record = excluded.record""",
+            *(number, source, float(prototype.seconds), pack(prototype)),
+        )
 
     def prototypes(self, number: int) -> dict[str, Prototype]:
         """By source, and marked with their makers."""
@@ -194,6 +312,21 @@ class GalleryFile(Database):
             return unpack(blob, kind)
         except ProtocolError as error:
             raise InputError(self.path, f"is damaged ({error})") from error
+
+    @cached_property
+    def _warned(self) -> set[str]:
+        return set()
+
+    def _stored(self, heard: str) -> str | None:
+        """None for a name that is forgotten."""
+        ledger = self.log.ledger
+        return None if ledger.is_forgotten(stored := ledger.stored(heard, heard=True)) else stored
+
+    def claim(self, number: int, source: str, prototype: Prototype | None, heard: str | None) -> None:
+        if prototype:
+            claim = prototype.name or (heard and self._stored(heard)) or ""
+            query = "UPDATE prototypes SET claim = ?, said = ? WHERE person = ? AND source = ?"
+            self.rows(query, claim, bool(prototype.name), number, source)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -216,6 +349,7 @@ class GalleryFile(Database):
         after: Gallery,
         held: dict[str, dict[int, Prototype]],
         makers: Makers,
+        newer_than: int,
     ) -> None:
         # Naming a video again takes its people out and finds them anew. They keep their numbers.
         for source, prototypes in held.items():
@@ -228,10 +362,11 @@ class GalleryFile(Database):
             found |= successors({n: old for n, old in prototypes.items() if n not in taken}, again)
         # Another program may have met the same main character meanwhile.
         loaded = {person.id for person in before.people}.union(found.values())
+        ledger = self.log.ledger
         newcomers = {
-            given or undoubted_name(self.prototypes(number)): number
-            for number, given in self.rows("SELECT id, given FROM people")
-            if number not in loaded
+            ledger.shown(given or undoubted_name(self.prototypes(number)) or ""): number
+            for number, given in self.rows("SELECT id, given FROM people WHERE id > ?", newer_than)
+            if number not in loaded and number not in ledger.heirs
         }
         for person in after.people:
             if person.id not in found:
@@ -261,10 +396,13 @@ class GalleryFile(Database):
         named = {person.id: person.name for person in before.people}
         for person in after.people:
             if person.name and person.name != named.get(person.id):
-                self.rows("UPDATE people SET given = ? WHERE id = ?", person.name, found[person.id])
+                name = self.log.ledger.stored(person.name)
+                if found[person.id] not in self.given_names() and not self.log.ledger.is_forgotten(name):
+                    self.rows("UPDATE people SET given = ? WHERE id = ?", name, found[person.id])
         # A user's name is never left without a face.
-        query = "SELECT id FROM people WHERE given IS NOT NULL AND id NOT IN (SELECT person FROM prototypes)"
-        for (number,) in self.rows(query):
-            for source, prototypes in held.items():
-                if number in prototypes:
-                    self.put_prototype(number, source, prototypes[number])
+        query = """SELECT 1 FROM people WHERE id = ?1 AND given IS NOT NULL
+            AND NOT EXISTS (SELECT 1 FROM prototypes WHERE person = ?1)"""
+        for source, prototypes in held.items():
+            for number, prototype in prototypes.items():
+                if self.rows(query, number):
+                    self.put_prototype(number, source, prototype)

@@ -1,18 +1,28 @@
-"""What a user does to a gallery: lists, enrols, renames, merges and forgets people.
+"""What a user does to a gallery: lists, enrols, renames, merges, describes and forgets people.
 
-A person is given by name, in any case, or by number.
+A person is given by name, in any case, or by number. All but enrolling are decisions in the log.
 """
 
+import secrets
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
 
 from msgspec.structs import replace
+from rapidfuzz import fuzz, process
 
 from ..protocol.errors import InputError
-from ..protocol.records.identities import DistanceStatistics, Prototype, Sight, summed
+from ..protocol.records.decisions import Decision, folded, name_digest
+from ..protocol.records.identities import DistanceStatistics, Prototype, Sight
+from .decision_log import FIRST_STEP
 from .gallery import PHOTO_PREFIX, GalleryFile
-from .gallery_records import Makers, joined, pack
+from .gallery_records import Makers, pack, respelt
+
+LONGEST_NAME = 200
+_LONGEST_VALUE = 2000
+_ON_AIR_PREFIX = "on-air:"
 
 
 @dataclass(frozen=True)
@@ -24,19 +34,26 @@ class Member:
     photos: int
     screen_time_s: float
     thumbnail: bytes = field(repr=False)  # A square JPEG, or empty.
+    record: dict[str, str] = field(default_factory=dict)
 
 
 def members(gallery: GalleryFile) -> list[Member]:
     """The named first, by falling screen time."""
-    rows = gallery.rows(
-        """SELECT id, coalesce(given, called), given IS NOT NULL,
-            count(DISTINCT rtrim(source, '0123456789')) FILTER (WHERE NOT photo), sum(photo),
-            total(seconds) FILTER (WHERE NOT photo) AS seen, thumbnail
-        FROM people JOIN (SELECT person, source, seconds, instr(source, ?) = 1 AS photo FROM prototypes)
-        ON person = id GROUP BY id ORDER BY coalesce(given, called) IS NULL, seen DESC, id""",
-        PHOTO_PREFIX,
-    )
-    return [Member(number, name, bool(given), *rest) for number, name, given, *rest in rows]
+    ledger, names = gallery.log.ledger, gallery.names()
+    shown: dict[int, list[tuple[str, float]]] = defaultdict(list)
+    for number, source, seconds in gallery.rows("SELECT person, source, seconds FROM prototypes"):
+        shown[ledger.heir(number) or number].append((source, seconds))
+    pictures = gallery.rows("SELECT id, thumbnail FROM people WHERE length(thumbnail) ORDER BY quality")
+    thumbnails = {ledger.heir(number): thumbnail for number, thumbnail in pictures}
+    found = []
+    for number, sources in shown.items():
+        seen = [(source, seconds) for source, seconds in sources if not source.startswith(PHOTO_PREFIX)]
+        name, given = names.get(number, (None, False))
+        videos = {source.rpartition("#")[0] for source, _ in seen if not source.startswith(_ON_AIR_PREFIX)}
+        counts = len(videos), len(sources) - len(seen)
+        seconds, record = float(sum(seconds for _, seconds in seen)), ledger.records.get(number, {})
+        found.append(Member(number, name, given, *counts, seconds, thumbnails.get(number, b""), record))
+    return sorted(found, key=lambda each: (each.name is None, -each.screen_time_s, each.person))
 
 
 def enrol(
@@ -46,139 +63,219 @@ def enrol(
     models: Mapping[str, str],
 ) -> int:
     """Adds photos, by their keys, to whoever has this name or to someone new. Returns the person's number."""
-    makers, name = Makers(models), _tidied(name)
+    makers, name = Makers(models), tidy_name(name)
     with gallery.writing():
-        name = gallery.spellings().get(name.casefold(), name)
-        number = _find_one(gallery, name) if _named(gallery, name) else gallery.add_person()
-        held = gallery.prototypes(number)
+        gallery.log.allow(name)
+        name = name if gallery.numbers_named(name) else gallery.log.ledger.shown(name)
+        number = find_one(gallery, name) if gallery.numbers_named(name) else gallery.add_person()
+        held, touched = gallery.prototypes(number), {number}
         for key, (prototype, sight) in photos.items():
             source = f"{PHOTO_PREFIX}{key}#0"
-            gallery.rows("DELETE FROM prototypes WHERE source = ?", source)  # A photo shows one person.
+            # A photo shows one person.
+            touched.update(*gallery.rows("DELETE FROM prototypes WHERE source = ? RETURNING person", source))
             prototype = makers.keeping_others(makers.marked(prototype), held.get(source))
             gallery.put_prototype(number, source, prototype)
             gallery.rows("INSERT OR IGNORE INTO sources VALUES (?, ?)", source, pack(DistanceStatistics()))
             gallery.show(number, sight)
-        gallery.rows("UPDATE people SET given = ? WHERE id = ?", name, number)
-        gallery.rows("DELETE FROM people WHERE id NOT IN (SELECT person FROM prototypes)")
+        stored = gallery.log.ledger.stored(_name_of(gallery, number) or name)
+        gallery.rows("UPDATE people SET given = ? WHERE id = ?", stored, number)
+        for each in touched:
+            gallery.sum_up(each)
     return number
 
 
 def rename(gallery: GalleryFile, who: str | int, name: str) -> int:
     """Scripts that use the old name will mean the new one. Returns the person's number."""
-    name = _tidied(name)
+    name = tidy_name(name)
     with gallery.writing():
-        number = _find_one(gallery, who)
-        if others := [other for other in _named(gallery, name) if other != number]:
+        number = find_one(gallery, who)
+        if others := [other for other in gallery.numbers_named(name) if other != number]:
             cause = f"person {others[0]} is already called {name}: merge them if they are one person"
             raise InputError(gallery.path, cause)
-        _give_name(gallery, number, name)
+        if (old := _name_of(gallery, number)) != name or number not in gallery.given_names():
+            # A name that someone else still bears goes on meaning them.
+            if old and old != name and gallery.numbers_named(old) == [number]:
+                gallery.log.add([Decision(kind="rename", old_name=old, name=name)])
+            else:
+                gallery.log.add([Decision(kind="call", person=number, name=name)])
     return number
 
 
 def merge(gallery: GalleryFile, who: str | int, into: str | int) -> int:
     """Makes two people one, with the second's number, and name if there is one. Returns that number."""
     with gallery.writing():
-        number, heir = _find_one(gallery, who), _find_one(gallery, into)
+        number, heir = find_one(gallery, who), find_one(gallery, into)
         if number == heir:
             raise InputError(gallery.path, f"{who} and {into} are already one person")
-        name = _name_of(gallery, heir) or _name_of(gallery, number)
-        kept = gallery.prototypes(heir)
-        for source, prototype in gallery.prototypes(number).items():
-            gallery.put_prototype(heir, source, joined(kept.get(source), prototype))
-        [(thumbnail, quality)] = gallery.rows("SELECT thumbnail, quality FROM people WHERE id = ?", number)
-        gallery.show(heir, Sight(None, thumbnail, quality))
-        if name:
-            _give_name(gallery, number, name)
-        _retire(gallery, number, heir)
-        if name:
-            _give_name(gallery, heir, name)
+        old = _name_of(gallery, number)
+        name = _name_of(gallery, heir) or old
+        decisions = [Decision(kind="merge", person=number, into=heir)]
+        if old and name and old != name and gallery.numbers_named(old) == [number]:
+            decisions.append(Decision(kind="rename", old_name=old, name=name, merges=True))
+        elif name:
+            decisions.append(Decision(kind="call", person=heir, name=name))
+        gallery.log.add(decisions)
     return heir
+
+
+def set_record(gallery: GalleryFile, who: str | int, fields: Mapping[str, str]) -> int:
+    """An empty value removes its key. Returns the person's number."""
+    tidy = {_tidied(key): _tidied(value) for key, value in fields.items()}
+    for key, value in tidy.items():
+        if not 0 < len(key) <= LONGEST_NAME or len(value) > _LONGEST_VALUE:
+            cause = f"a key has from 1 to {LONGEST_NAME} characters, and a value up to {_LONGEST_VALUE}"
+            raise InputError(repr(key[:40]), cause)
+    with gallery.writing():
+        number = find_one(gallery, who)
+        gallery.log.add([Decision(kind="record", person=number, fields=tidy)])
+    return number
+
+
+def correct_on_air(gallery: GalleryFile, decision: Decision, sight: Sight) -> int:
+    """Logs what was said of a live face. The gallery learns it as `decision.person`. Returns the step."""
+    with gallery.writing():
+        step, number = gallery.log.add([decision]), decision.person
+        if decision.prototype and number:
+            source = f"{_ON_AIR_PREFIX}{step}#0"
+            name = gallery.log.ledger.stored(decision.name) if decision.kind == "name" else None
+            prototype = replace(Makers(decision.models).marked(decision.prototype), evidence={}, name=name)
+            gallery.put_prototype(number, source, prototype)
+            gallery.rows("INSERT INTO sources VALUES (?, ?)", source, pack(DistanceStatistics()))
+            gallery.claim(number, source, prototype, None)
+            gallery.show(number, sight._replace(name=None))
+            gallery.sum_up(number)
+    return step
+
+
+def undo(gallery: GalleryFile, step: int) -> list[Decision]:
+    """Removes a step from the log, and the face that it taught on air, if any. Returns what it held."""
+    with gallery.writing():
+        gallery.withdraw(f"{_ON_AIR_PREFIX}{step}")
+        return gallery.log.undo(step)
 
 
 def forget(gallery: GalleryFile, who: str | int) -> list[int]:
     """Leaves no descriptor, thumbnail or name in the file's bytes. Returns the numbers of those forgotten."""
     with gallery.writing():
-        numbers = _find(gallery, who)
-        names = {name for number in numbers if (name := _name_of(gallery, number))}
-        for number in numbers:
-            _retire(gallery, number, None)
-        for name in names:
-            if not _named(gallery, name):
-                old = gallery.rows("DELETE FROM old_names WHERE name = ? RETURNING folded", name)
-                _respell_evidence(gallery, {name.casefold(), *(folded for (folded,) in old)}, None)
-        gallery.rows(
-            "DELETE FROM sources WHERE instr(source, ?) = 1 "
-            "AND source NOT IN (SELECT source FROM prototypes)",
-            PHOTO_PREFIX,
-        )
+        numbers = find(gallery, who)
+        name = _name_of(gallery, numbers[0])
+        erase(gallery, numbers, name if name and gallery.numbers_named(name) == numbers else None)
     gallery.scrub()
     return numbers
 
 
-def _tidied(name: str) -> str:
-    # macOS gives a folder's name with its accents as letters of their own. Scripts are read without.
-    tidy = " ".join(unicodedata.normalize("NFC", name.encode(errors="replace").decode()).split())
-    if not tidy:
-        raise InputError(repr(name), "a name cannot be empty")
+def erase(gallery: GalleryFile, people: Iterable[int], name: str | None) -> None:
+    """Removes these people, and this name with its former ones. The file must be scrubbed afterwards."""
+    with gallery.writing():
+        ledger, salt = gallery.log.ledger, secrets.token_bytes(16)
+        numbers = {each for person in people for each in gallery.merged_in(person)}
+
+        def is_theirs(then: str, step: int = -1) -> bool:
+            return bool(name and then) and folded(ledger.since(then, step)) == folded(name or "")
+
+        def kept(stored: str) -> str | None:
+            return None if is_theirs(ledger.shown(stored), gallery.log.clock) else stored
+
+        for number in numbers:
+            gallery.rows("DELETE FROM people WHERE id = ?", number)
+        query = "DELETE FROM sources WHERE source GLOB ? AND source NOT IN (SELECT source FROM prototypes)"
+        gallery.rows(query, f"{PHOTO_PREFIX}*")
+        if name:
+            _drop_name(gallery, cache(kept))
+        spellings = {name or "", *(old for each in ledger.renames for old in (each.old_name, each.name))}
+        digests = sorted({name_digest(each, salt) for each in spellings if is_theirs(each)})
+        added = [Decision(kind="forget", salt=salt, digests=digests)] if digests else []
+        added += [Decision(kind="forget", person=number) for number in sorted(numbers)]
+        for each in gallery.log.read():
+            if each.kind != "forget" and (
+                numbers & {each.person, each.into} or is_theirs(each.name, each.step)
+            ):
+                gallery.log.rewrite(each, _without_them(each, salt))
+            elif each.video and is_theirs(each.old_name, each.step):  # They go by another name there.
+                gallery.log.rewrite(each, None)
+        gallery.log.add(added)
+
+
+def take_back_renames(gallery: GalleryFile, renames: Iterable[Decision]) -> None:
+    """0.1 wrote a review's renames into the gallery's tables too. In the log, they must not count twice."""
+    for each in sorted(renames, key=lambda each: -each.step):
+        for column in ("given", "called"):
+            gallery.rows(f"UPDATE people SET {column} = ? WHERE {column} = ?", each.old_name, each.name)
+        for old in gallery.log.ledger.renames:
+            if old.step < FIRST_STEP and folded(old.old_name) == folded(each.old_name):
+                gallery.log.rewrite(old, None)
+
+
+def tidy_name(name: str) -> str:
+    tidy = _tidied(name)
+    if not 0 < len(tidy) <= LONGEST_NAME:
+        raise InputError("the name", f"must have from 1 to {LONGEST_NAME} characters")
+    if (words := folded(tidy).split())[0] == "person" and len(words) == 2 and words[1].isdecimal():
+        raise InputError(tidy, "is how an unnamed person is shown, so it cannot be a name")
     return tidy
 
 
-def _named(gallery: GalleryFile, name: str) -> list[int]:
-    rows = gallery.rows("SELECT id, coalesce(given, called, '') FROM people ORDER BY id")
-    return [number for number, found in rows if found and found.casefold() == name.casefold()]
+def suggestion(name: str, names: Iterable[str]) -> str:
+    """The end of a message about a name that nobody has."""
+    nearest = process.extractOne(name, sorted(names), scorer=fuzz.WRatio, processor=folded)
+    return f" (the nearest is {nearest[0]})" if nearest else ""
 
 
-def _name_of(gallery: GalleryFile, number: int) -> str | None:
-    return gallery.rows("SELECT coalesce(given, called) FROM people WHERE id = ?", number)[0][0]
-
-
-def _find(gallery: GalleryFile, who: str | int) -> list[int]:
-    text = _tidied(str(who))
+def find(gallery: GalleryFile, who: str | int) -> list[int]:
+    text, ledger = _tidied(str(who)), gallery.log.ledger
     found = []
     if isinstance(who, str):
-        found = _named(gallery, text) or _named(gallery, gallery.spellings().get(text.casefold(), text))
-    found = found or [n for (n,) in gallery.rows("SELECT id FROM people") if text in (str(n), f"#{n}")]
+        found = gallery.numbers_named(text) or gallery.numbers_named(ledger.shown(text))
+    digits = text.removeprefix("#")
+    if not found and digits.isdecimal() and len(digits) < 18 and int(digits) not in ledger.heirs:
+        found = [int(digits)] * gallery.holds(int(digits))
     if not found:
-        raise InputError(gallery.path, f"has nobody called or numbered {text}: see `onscreen gallery list`")
+        nearest = "" if digits.isdecimal() else suggestion(text, (n.name for n in gallery.names().values()))
+        cause = f"has nobody called or numbered {text}{nearest}: see `onscreen gallery list`"
+        raise InputError(gallery.path, cause)
     return found
 
 
-def _find_one(gallery: GalleryFile, who: str | int) -> int:
-    found = _find(gallery, who)
+def find_one(gallery: GalleryFile, who: str | int) -> int:
+    found = find(gallery, who)
     if len(found) > 1:
         numbers = ", ".join(map(str, found))
         raise InputError(gallery.path, f"has several people called {who}: choose a number from {numbers}")
     return found[0]
 
 
-def _give_name(gallery: GalleryFile, number: int, name: str) -> None:
-    old = _name_of(gallery, number)
-    gallery.rows("UPDATE people SET given = ?, called = NULL WHERE id = ?", name, number)
-    # A name that someone else still bears goes on meaning them.
-    if old and old != name and not set(_named(gallery, old)) - {number}:
-        gallery.rows("UPDATE old_names SET name = ? WHERE name = ?", name, old)
-        gallery.rows("INSERT OR IGNORE INTO old_names VALUES (?, ?)", old.casefold(), name)
-        _respell_evidence(gallery, {old.casefold()}, name)
+def _tidied(text: str) -> str:
+    # macOS gives a folder's name with its accents as letters of their own. Scripts are read without.
+    text = unicodedata.normalize("NFC", text.encode(errors="replace").decode())
+    return " ".join("".join(" " if unicodedata.category(c) == "Cc" else c for c in text).split())
 
 
-def _retire(gallery: GalleryFile, number: int, heir: int | None) -> None:
-    gallery.rows("DELETE FROM people WHERE id = ?", number)
-    gallery.rows("UPDATE old_numbers SET heir = ? WHERE heir = ?", heir, number)
-    gallery.rows("INSERT INTO old_numbers VALUES (?, ?)", number, heir)
+def _name_of(gallery: GalleryFile, number: int) -> str | None:
+    return named.name if (named := gallery.names().get(number)) else None
 
 
-def _respell_evidence(gallery: GalleryFile, folded: Collection[str], name: str | None) -> None:
-    """Everyone has evidence for or against each name that was heard with them. None drops it."""
+def _without_them(decision: Decision, salt: bytes) -> Decision | None:
+    """What may stay of a decision about someone forgotten."""
+    if decision.kind == "name" and decision.faces:
+        return replace(decision, kind="erased", name="", person=0, prototype=None)
+    if decision.kind == "split":
+        return replace(decision, name="")
+    if decision.kind == "rename" and decision.video:  # In that video, its text's name means them.
+        digests = [name_digest(decision.old_name, salt)]
+        return Decision(step=decision.step, kind="forget", video=decision.video, salt=salt, digests=digests)
+    return None
 
-    def spelt(old: str) -> str | None:
-        return name if old.casefold() in folded else old
 
-    for (number,) in gallery.rows("SELECT id FROM people"):
-        for source, prototype in gallery.prototypes(number).items():
-            evidence = {
-                term: summed({new: ratio} for old, ratio in ratios.items() if (new := spelt(old)))
-                for term, ratios in prototype.evidence.items()
-            }
-            given = prototype.name and spelt(prototype.name)
-            if (evidence, given) != (prototype.evidence, prototype.name):
-                gallery.put_prototype(number, source, replace(prototype, evidence=evidence, name=given))
+def _drop_name(gallery: GalleryFile, kept: Callable[[str], str | None]) -> None:
+    """Everyone has evidence for or against each name that was heard with them."""
+    for row, claim in gallery.rows("SELECT rowid, claim FROM prototypes"):
+        [(blob,)] = gallery.rows("SELECT record FROM prototypes WHERE rowid = ?", row)
+        old = gallery.unpacked(blob, Prototype)
+        new = respelt(old, kept)
+        if (new.evidence, new.name) != (old.evidence, old.name):
+            query = "UPDATE prototypes SET record = ?, claim = ? WHERE rowid = ?"
+            gallery.rows(query, pack(new), claim and (kept(claim) or ""), row)
+    for column in ("given", "called"):
+        for number, name in gallery.rows(f"SELECT id, {column} FROM people WHERE {column} IS NOT NULL"):
+            if not kept(name):
+                gallery.rows(f"UPDATE people SET {column} = NULL WHERE id = ?", number)

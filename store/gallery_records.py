@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..protocol.errors import ProtocolError
-from ..protocol.records.identities import DistanceStatistics, Prototype, combined
+from ..protocol.records.identities import DistanceStatistics, Prototype, combined, summed
 from ..protocol.transport import encoding
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ class Makers:
         return replace(record, **fields_now)
 
     def _mark(self, kind: str) -> str:
-        return f"{kind}@{self._models.get(kind, 'unknown' if kind == 'embedding' else _BUILT_IN)}"
+        return f"{kind}@{self._models.get(kind, 'unknown' if kind in ('embedding', 'voice') else _BUILT_IN)}"
 
 
 def _rekeyed(record: Record, new_key: Callable[[str], str | None]) -> Record:
@@ -76,6 +76,17 @@ def _rekeyed(record: Record, new_key: Callable[[str], str | None]) -> Record:
         )
         fields["subclusters"] = [subcluster for subcluster in subclusters if subcluster.descriptors]
     return replace(record, **fields)
+
+
+def respelt(
+    prototype: Prototype, heard: Callable[[str], str | None], given: Callable[[str], str | None] | None = None
+) -> Prototype:
+    """With other names in its evidence, and for the name that an editor gave. None drops a name."""
+    evidence = {
+        term: summed({new: ratio} for old, ratio in ratios.items() if (new := heard(old)))
+        for term, ratios in prototype.evidence.items()
+    }
+    return replace(prototype, evidence=evidence, name=prototype.name and (given or heard)(prototype.name))
 
 
 def joined(first: Prototype | None, second: Prototype) -> Prototype:

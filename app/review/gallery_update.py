@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ...naming.identities import video_of
 from ...naming.namer import Namer
 from ...protocol.records.identities import Programme, sights_of, speller
 from ...store import gallery_edits
@@ -35,12 +34,13 @@ class GalleryUpdate:
                 [programme.respelt(speller(gallery.spellings()))], before, afresh=True
             )
             sights = sights_of(analysis.tracks, labels)
-            numbers = gallery.save(before, after, analysis.models, sights)
-            # A gallery lists people by the last name that they had, even when that was taken back.
-            for person in after.people:
-                nameless = person.id in sights and not sights[person.id].name
-                if nameless and {*map(video_of, person.prototypes)} == {key} and person.id in numbers:
-                    gallery.take_back_name(numbers[person.id])
+            claims = {
+                (p.id, s): sights[p.id].name or ""
+                for p in after.people
+                if p.id in sights
+                for s in p.prototypes
+            }
+            gallery.save(before, after, analysis.models, sights, claims=claims)
 
     def carry_names(self, corrections: Iterable[Correction], *, merging: bool) -> None:
         """A gallery cannot part two people again, so `merging` should wait until undoing is over."""

@@ -172,10 +172,10 @@ def test_a_name_is_the_same_however_its_accents_are_encoded(gallery):
 
 def test_forgetting_leaves_nothing_in_the_bytes(gallery):
     edits.rename(gallery, "Orla", "Finch")
-    traces = [b"JPEG1.", b"Finch", b"orla", prototype(1).descriptors["embedding"].astype("<f2").tobytes()]
+    traces = [b"JPEG1.", b"Finch", b"Orla", prototype(1).descriptors["embedding"].astype("<f2").tobytes()]
     assert all(trace in gallery.path.read_bytes() for trace in traces)
     edits.forget(gallery, "Finch")
-    assert not any(trace in gallery.path.read_bytes() for trace in [*traces, b"Orla"])
+    assert not any(trace in gallery.path.read_bytes() for trace in [*traces, b"orla"])
     assert list(gallery.path.parent.iterdir()) == [gallery.path]
     assert learn(gallery, "b#0", {3: prototype(3)}) == {2: 2, 3: 3}
 

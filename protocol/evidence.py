@@ -14,6 +14,10 @@ from msgspec import Struct
 # that moves only with its head, and NaN where it was not seen), and the log-odds that the face speaks.
 MOUTH = "mouth"
 MOTION, SPEAKING = range(2)
+# Up to two seconds of unbroken speech. Its values are the voice's embedding, of length 1.
+VOICE = "voice"
+# A sentence that was recognised, as its text.
+RECOGNISED = "recognised"
 
 
 class EvidenceKind(Struct, frozen=True, kw_only=True):
@@ -29,5 +33,11 @@ EVIDENCE = [
     EvidenceKind(term="onscreen.naming.terms.presence:PresenceTerm"),
     EvidenceKind(
         term="onscreen.naming.terms.lips:LipsTerm", stage="onscreen.actors.speaker_detector:SpeakerDetector"
+    ),
+    EvidenceKind(
+        term="onscreen.naming.terms.voice:VoiceTerm",
+        stage="onscreen.actors.voice_embedder:VoiceEmbedder",
+        needs="sound",
+        option="voices",
     ),
 ]

@@ -34,3 +34,11 @@ def stand_in_sface(side_px=112):
     for tensor in model.graph.initializer:
         model.graph.input.append(helper.make_tensor_value_info(tensor.name, TensorProto.FLOAT, tensor.dims))
     return model.SerializeToString()
+
+
+def stand_in_campplus():
+    """A graph with CAM++'s input and output. It gives how much each filter bank varies, against the rest."""
+    graph = Graph()
+    spread = graph.add("ReduceMean", graph.add("Abs", "input"), axes=[1], keepdims=0)
+    graph.add("Sub", spread, graph.add("ReduceMean", spread), output="embs")
+    return graph.model([1, "frames", 80], {"embs": [1, 80]}).SerializeToString()

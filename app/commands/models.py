@@ -18,13 +18,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     choice = parser.add_mutually_exclusive_group()
     options.add_options(choice, "models")
     choice.add_argument("--fetch", type=Path, metavar="DIR", help="download them into a folder for --models")
+    parser.add_argument("--transcribe", action="store_true", help="fetch the speech recogniser too (293 MB)")
 
 
 def run(args: argparse.Namespace) -> int:
     from ...vision.models.finding import fetch_models, list_models
     from ..terminal import plain
 
-    failures = fetch_models(args.fetch) if args.fetch else {}
+    failures = fetch_models(args.fetch, args.transcribe) if args.fetch else {}
     for name, reason in failures.items():
         log.error("onscreen: %s: %s", name, reason)
     if not failures:

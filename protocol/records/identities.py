@@ -83,7 +83,7 @@ class TrackLabel(Struct, kw_only=True):
         return self.guess if self.accepted else None
 
 
-class SpeakerLabel(TrackLabel, kw_only=True):
+class TurnLabel(TrackLabel, kw_only=True):
     """Who speaks a line, or a stretch of speech that has no text. Someone only heard has a number too."""
 
     start_s: float
@@ -103,7 +103,7 @@ class Labels(Struct, kw_only=True):
     # What `mkl` learnt: for each character and kind of descriptor, the weight of each base kernel. A HOG has
     # one for each block, row by row. A character's weights add up to 1.
     kernel_weights: dict[str, dict[str, list[float]]] = {}
-    speakers: list[SpeakerLabel] = []  # In order of time. A line that nothing tells of has none.
+    speakers: list[TurnLabel] = []  # In order of time. A line that nothing tells of has none.
 
     @property
     def people(self) -> list[int]:
@@ -116,7 +116,7 @@ class Labels(Struct, kw_only=True):
 
         return replace(self, tracks=list(map(moved, self.tracks)), speakers=list(map(moved, self.speakers)))
 
-    def line_speakers(self) -> dict[int, SpeakerLabel]:
+    def line_speakers(self) -> dict[int, TurnLabel]:
         return {label.line: label for label in self.speakers if label.line is not None}
 
 

@@ -16,10 +16,11 @@ _VERSION = 2
 class Prepared(msgspec.Struct, frozen=True):
     identity: str
     stamp: tuple[int, int]  # Of the prepared file. One that has changed since is made again.
+    suffix: str = ".onnx"
 
     @property
     def path(self) -> Path:
-        return _prepared_path(self.identity)
+        return _prepared_path(self.identity, self.suffix)
 
 
 def cache_folder() -> Path:
@@ -41,17 +42,17 @@ def recall(source: Path) -> Prepared | None:
         return None
 
 
-def remember(source: Path, identity: str, content: bytes) -> Prepared:
-    path = _prepared_path(identity)
+def remember(source: Path, identity: str, content: bytes, suffix: str = ".onnx") -> Prepared:
+    path = _prepared_path(identity, suffix)
     # Copies of one model share a prepared file. Writing it again would outdate their records.
     if not (path.is_file() and path.read_bytes() == content):
         store(path, content)
-    prepared = Prepared(identity, _stamp(path))
+    prepared = Prepared(identity, _stamp(path), suffix)
     store(_record_path(source), msgspec.json.encode(prepared))
     return prepared
 
 
-def _prepared_path(name: str, suffix: str = ".onnx") -> Path:
+def _prepared_path(name: str, suffix: str) -> Path:
     return cache_folder() / f"prepared-{_VERSION}" / f"{name}{suffix}"
 
 

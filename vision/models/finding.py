@@ -26,6 +26,11 @@ _EMBEDDINGS = {
     f"{DLIB_NAME}.bz2": "dlib",
 }
 
+# Likewise for voices. The two kinds are one network, whose makers prepare the sound differently.
+_VOICES = {"campplus.onnx": "campplus", hub.CAMPPLUS.name: "wespeaker"}
+
+_WHISPER = hub.WHISPER[-1]  # Its weights, which are fetched last.
+
 _told_missing: set[Path] = set()  # A program that names many videos hears of it once.
 
 DetectorChoice: TypeAlias = Literal["auto", "yunet", "hog"]
@@ -35,10 +40,14 @@ DetectorChoice: TypeAlias = Literal["auto", "yunet", "hog"]
 class Models:
     detector_path: str
     embedder_path: str | None
-    identities: dict[str, str]  # By role: "detector", "locator", and "embedding" when there is one.
+    # By role: "detector" and "locator", and where they are used "embedding", "voice" and "recogniser".
+    identities: dict[str, str]
     detector: Literal["yunet", "hog"] = "yunet"
     locator_path: str | None = None  # None is the shipped one.
     evidence: Sequence[EvidenceKind] = ()
+    voice_path: str | None = None
+    recogniser_path: str | None = None
+    spoken_language: str | None = None
 
     def settings(self) -> Settings:
         return Settings(
@@ -46,6 +55,9 @@ class Models:
             detector_path=self.detector_path,
             locator_path=self.locator_path,
             embedder_path=self.embedder_path,
+            voice_path=self.voice_path,
+            recogniser_path=self.recogniser_path,
+            spoken_language=self.spoken_language,
             evidence=list(self.evidence),
         )
 
@@ -55,11 +67,12 @@ def find_models(
     detector: DetectorChoice = "auto",
     embedding: bool = True,
     evidence: Sequence[EvidenceKind] | None = None,
+    spoken_language: str | None = None,
 ) -> Models:
     """Files ready to load. A model that `folder` (or else `ONSCREEN_MODELS`) lacks is sought elsewhere.
 
     The detector "auto" is YuNet, or HOG where YuNet cannot be had. By default, `evidence` has the kinds
-    that cannot be switched off.
+    that cannot be switched off. A kind whose model cannot be had is left out, and one line says so.
     """
     evidence = [kind for kind in EVIDENCE if not kind.option] if evidence is None else evidence
     if detector not in get_args(DetectorChoice):
@@ -72,15 +85,24 @@ def find_models(
     else:
         detector_path = files.get(FILE_NAMES["detector"], shipped_path("detector")).absolute()
         identities["detector"] = f"hog-{weights_digest('detector', detector_path)}"
-    if embedder := _find_embedder(files) if embedding else None:
+    options = {kind.option for kind in evidence}
+    if embedder := embedding and _optional(files, _EMBEDDINGS, hub.SFACE, "a face embedding"):
         identities["embedding"] = embedder.identity
+    if voice := "voices" in options and _optional(files, _VOICES, hub.CAMPPLUS, "voices"):
+        identities["voice"] = voice.identity
+    if recogniser := "transcribe" in options and _find_recogniser(files):
+        identities["recogniser"] = " ".join(filter(None, [recogniser.identity, spoken_language]))
+    has_model: dict[str | None, object] = {"voices": voice, "transcribe": recogniser}
     return Models(
         detector="yunet" if yunet else "hog",
         detector_path=str(detector_path),
         locator_path=str(locator_path.absolute()) if locator_path else None,
         embedder_path=str(embedder.path) if embedder else None,
         identities=identities,
-        evidence=evidence,
+        voice_path=str(voice.path) if voice else None,
+        recogniser_path=str(recogniser.path) if recogniser else None,
+        spoken_language=spoken_language,
+        evidence=[kind for kind in evidence if has_model.get(kind.option, True)],
     )
 
 
@@ -115,22 +137,32 @@ def list_models(folder: Path | None = None) -> list[ModelPlace]:
             first(_EMBEDDINGS, hub.SFACE),
             "Far fewer faces are named, and people are seldom recognised in another scene or video.",
         ),
+        ModelPlace(
+            "voice model",
+            first(_VOICES, hub.CAMPPLUS),
+            "Only a script or moving lips give a line its speaker, and no speech is found without subtitles.",
+        ),
+        ModelPlace(
+            "speech recogniser",
+            files.get(_WHISPER.folder) or (_WHISPER.path.parent if _WHISPER.path.is_file() else None),
+            "--transcribe makes no lines. No other run needs it, or downloads it.",
+        ),
         ModelPlace("HOG detector", trained("detector"), "Nothing can replace a missing YuNet."),
         ModelPlace("feature locator", trained("locator"), "Faces cannot be described."),
     ]
 
 
-def fetch_models(folder: Path) -> dict[str, hub.Unavailable]:
-    """Puts every model that comes from the hub into a folder. Returns why not, for each file that failed."""
+def fetch_models(folder: Path, recogniser: bool = False) -> dict[str, hub.Unavailable]:
+    """Puts the models that come from the hub into a folder. Returns why not, for each file that failed."""
     failures = {}
-    for file in (hub.YUNET, hub.SFACE):
+    for file in (hub.YUNET, hub.SFACE, hub.CAMPPLUS, *(hub.WHISPER if recogniser else ())):
         try:
-            if not file.is_at(folder / file.name):
-                if os.path.lexists(folder / file.name):
-                    raise InputError(folder / file.name, "is not the published model: move it away first")
+            if not file.is_at(folder / file.place):
+                if os.path.lexists(folder / file.place):
+                    raise InputError(folder / file.place, "is not the published model: move it away first")
                 if not file.is_at(file.path):
                     hub.download(file)
-                save_whole(folder / file.name, file.path.read_bytes())
+                save_whole(folder / file.place, file.path.read_bytes())
         except hub.Unavailable as reason:
             failures[file.name] = reason
     return failures
@@ -182,26 +214,50 @@ def _find_yunet(files: dict[str, Path]) -> cache.Prepared:
     return _prepared("yunet", hub.YUNET.path)
 
 
-def _find_embedder(files: dict[str, Path]) -> cache.Prepared | None:
-    for name, kind in _EMBEDDINGS.items():
+def _optional(
+    files: dict[str, Path], kinds: dict[str, str], published: hub.HubFile, title: str
+) -> cache.Prepared | None:
+    """A model that a run can do without."""
+    for name, kind in kinds.items():
         if name in files:
             return _prepared(kind, files[name])
-    if found := _downloaded("sface", hub.SFACE):
+    if found := _downloaded(kinds[published.name], published):
         return found
     try:
-        hub.download(hub.SFACE)
+        hub.download(published)
     except hub.Unavailable as reason:
-        if hub.SFACE.path not in _told_missing:
-            _told_missing.add(hub.SFACE.path)
-            logger.warning(
-                "Running without a face embedding (%s). For better naming, get %s from %s on Hugging Face, "
-                "and give its folder with --models.",
-                reason,
-                hub.SFACE.name,
-                hub.SFACE.repository,
-            )
+        advice = f"For better naming, get {published.name} from {published.repository} on Hugging Face"
+        _tell_once(
+            published, f"Running without {title} ({reason}). {advice}, and give its folder with --models."
+        )
         return None
-    return _prepared("sface", hub.SFACE.path)
+    return _prepared(kinds[published.name], published.path)
+
+
+def _find_recogniser(files: dict[str, Path]) -> cache.Prepared | None:
+    if not (find_spec("faster_whisper") and find_spec("safetensors")):
+        _tell_once(_WHISPER, "Running without speech to text. It needs: pip install 'onscreen[speech]'")
+        return None
+    weights = files.get(_WHISPER.folder, _WHISPER.path.parent) / _WHISPER.name
+    if found := cache.recall(weights):
+        return found
+    try:
+        for file in () if _WHISPER.folder in files else hub.WHISPER:
+            if not file.is_at(file.path):
+                hub.download(file)
+    except hub.Unavailable as reason:
+        advice = f"Put the files of {_WHISPER.repository} on Hugging Face in a folder {_WHISPER.folder}"
+        _tell_once(_WHISPER, f"Running without speech to text ({reason}). {advice}, within that of --models.")
+        return None
+    from .whisper import convert
+
+    return cache.remember(weights, *convert(weights), suffix=".zip")
+
+
+def _tell_once(missing: hub.HubFile, line: str) -> None:
+    if missing.path not in _told_missing:
+        _told_missing.add(missing.path)
+        logger.warning("%s", line)
 
 
 def _makers_library() -> Path | None:

@@ -11,7 +11,14 @@ from google.protobuf.message import DecodeError
 from ...protocol.errors import InputError
 from . import dlib_resnet, hub, yunet_graph
 
-_TITLES = {"yunet": "YuNet", "sface": "SFace", "mobilefacenet": "MobileFaceNet", "dlib": "dlib ResNet"}
+_TITLES = {
+    "yunet": "YuNet",
+    "sface": "SFace",
+    "mobilefacenet": "MobileFaceNet",
+    "dlib": "dlib ResNet",
+    "campplus": "CAM++",
+    "wespeaker": "CAM++",
+}
 # Ten times the largest model, so that a wrong file is refused before it is read.
 _LIMIT_BYTES = 400_000_000
 
@@ -57,7 +64,24 @@ def _convert(kind: str, source: Path) -> tuple[onnx.ModelProto, str]:
         raise ValueError("its weights are in another file")
     if kind == "yunet":
         return yunet_graph.from_onnx(model)
-    return _tidy_sface(model), hashlib.sha256(content).hexdigest()
+    tidy = _checked_voice_model if _TITLES[kind] == "CAM++" else _tidy_sface
+    return tidy(model), hashlib.sha256(content).hexdigest()
+
+
+def _checked_voice_model(model: onnx.ModelProto) -> onnx.ModelProto:
+    if [value.shape[2:] for value in _session(model).get_inputs()] != [[80]]:
+        raise ValueError("it does not take frames of 80 filter banks")
+    return model
+
+
+def _session(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    try:
+        return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base.
+        raise ValueError(str(error)) from error
 
 
 def _tidy_sface(model: onnx.ModelProto) -> onnx.ModelProto:
@@ -68,13 +92,7 @@ def _tidy_sface(model: onnx.ModelProto) -> onnx.ModelProto:
     model.graph.input.extend(inputs)
     model.ir_version = max(model.ir_version, 4)
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4
-    try:
-        session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
-    except Exception as error:  # ONNX Runtime's errors share no narrower base.
-        raise ValueError(str(error)) from error
+    session = _session(model)
     if [value.shape[1:] for value in session.get_inputs()] != [[3, 112, 112]]:
         raise ValueError("it does not take one colour picture of 112 by 112 pixels")
     shape = session.get_outputs()[0].shape

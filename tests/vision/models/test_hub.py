@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
-from model_files import needs_makers_package, stand_in_sface
+from model_files import needs_makers_package, stand_in_campplus, stand_in_sface
 
 from onscreen.app.cli import main
 from onscreen.vision.models import finding, hub
@@ -110,8 +110,12 @@ def test_models_are_listed_and_fetched_for_another_machine(
     assert main(["models"]) == 0
     assert "face embedding: missing" in capsys.readouterr().out
     assert server.headers == []
-    assert main(["models", "--fetch", str(folder)]) == 1  # This hub has only one of the two.
-    assert hub.YUNET.name in capsys.readouterr().err.splitlines()[-1]
+    assert main(["models", "--fetch", str(folder)]) == 1  # This hub has only one of the three.
+    assert hub.YUNET.name in capsys.readouterr().err.splitlines()[-2]
+    server.content = stand_in_campplus()
+    monkeypatch.setattr(hub, "CAMPPLUS", dataclasses.replace(hub.CAMPPLUS, size_bytes=len(server.content)))
+    assert main(["models", "--fetch", str(folder)]) == 1
+    assert server.asked[-1].endswith(f"/resolve/{hub.CAMPPLUS.revision}/voxceleb_CAM%2B%2B_LM.onnx")
     server.content = (data / "models" / hub.YUNET.name).read_bytes()
     assert main(["models", "--fetch", str(folder)]) == 0
     assert f"face embedding: {folder / FILE.name}" in capsys.readouterr().out

@@ -1,0 +1,99 @@
+"""The transcriber: recognises the words of a span's speech, a minute or two at a time."""
+
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from faster_whisper import WhisperModel
+from faster_whisper.transcribe import Word
+
+from ..dialogue.words import SENTENCE_END
+from ..protocol.evidence import RECOGNISED
+from ..protocol.messages import Findings, Settings
+from ..protocol.records import Array
+from ..protocol.records.analysis import SAMPLE_RATE_HZ, SOUND_RATE_HZ, Observation
+from ..vision.speech import STEP, speech_log_odds
+from .stage import RunStage
+
+_MOST_S = 120  # Of sound that waits. Only a video that cannot be cut into spans has more.
+_PAUSE_S = 0.7  # That ends a line,
+_LONG_S, _LONGEST_S = 4.0, 7.0  # as does a comma after this long, and any word after that.
+_EARLY_S = 0.1  # Whisper's word times lead the sound.
+_TITLE = re.compile(r"\s*(?:Mrs?|Ms|Dr|Prof|St)\.")
+
+
+@dataclass
+class _Waiting:
+    first: int = 0  # In steps.
+    sounds: list[Array] = field(default_factory=list)
+
+
+class Transcriber(RunStage[_Waiting]):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        assert settings.recogniser_path
+        with zipfile.ZipFile(settings.recogniser_path) as archive:
+            files = {name: archive.read(name) for name in archive.namelist()}
+        self._model = WhisperModel("whisper", "cpu", compute_type="int8", cpu_threads=1, files=files)
+        known = settings.spoken_language in self._model.supported_languages
+        self._language = settings.spoken_language if known else None
+
+    def new_state(self) -> _Waiting:
+        return _Waiting()
+
+    def observe(self, findings: Findings, state: _Waiting) -> Iterator[Observation]:
+        sound, last = findings.info.sound, findings.info.ends_span
+        assert sound.samples is not None
+        if self.settings.spoken_language and not self._language and findings.info.index == 0:
+            note = f"The speech recogniser does not know the language {self.settings.spoken_language}."
+            findings.info.notes = [*findings.info.notes, note]
+        if not state.sounds:
+            state.first = sound.first
+        state.sounds.append(sound.samples)
+        if last or sum(map(len, state.sounds)) >= _MOST_S * SAMPLE_RATE_HZ:
+            samples = np.concatenate(state.sounds)
+            stop = len(samples) // STEP if last else _last_pause(samples)
+            yield from _lines(self._words(samples[: stop * STEP]), state.first / SOUND_RATE_HZ)
+            state.first, state.sounds = state.first + stop, [samples[stop * STEP :]]
+
+    def _words(self, samples: Array) -> list[Word]:
+        if not samples.any() or (self.settings.spoken_language and not self._language):
+            return []
+        # Greedy and with no second try at a temperature, so that the result is the same every time.
+        segments, _ = self._model.transcribe(
+            samples.astype(np.float32) / 32768,
+            language=self._language,
+            beam_size=1,
+            temperature=0,
+            condition_on_previous_text=False,
+            word_timestamps=True,
+            vad_filter=True,
+            vad_parameters={"min_silence_duration_ms": 500, "speech_pad_ms": 200},
+        )
+        # Text that compresses this well is the model going round in a loop.
+        return [word for each in segments if each.compression_ratio < 2.4 for word in each.words or ()]
+
+
+def _last_pause(samples: Array) -> int:
+    """The step of the last ten seconds that is least like speech."""
+    log_odds, _ = speech_log_odds(samples[-10 * SAMPLE_RATE_HZ :])
+    return len(samples) // STEP - len(log_odds) + int(log_odds.argmin())
+
+
+def _lines(words: Sequence[Word], zero_s: float) -> Iterator[Observation]:
+    first = 0
+    for last, word in enumerate(words):
+        length_s = word.end - words[first].start
+        if (
+            last + 1 == len(words)
+            or (SENTENCE_END.search(word.word) and not _TITLE.fullmatch(word.word))
+            or words[last + 1].start - word.end > _PAUSE_S
+            or length_s > (_LONG_S if word.word.endswith(",") else _LONGEST_S)
+        ):
+            start_s = round(float(zero_s + _EARLY_S + words[first].start), 3)
+            end_s = round(start_s + max(float(length_s), 0.2), 3)
+            text = "".join(each.word for each in words[first : last + 1]).strip()
+            yield Observation(kind=RECOGNISED, start_s=start_s, end_s=end_s, text=text)
+            first = last + 1

@@ -1,4 +1,8 @@
-"""The view-sphere recorder: turns the rig's frames into a subject's views, and says only what is saved."""
+"""The view-sphere recorder: turns the rig's frames into a subject's views, and says only what is saved.
+
+It is either measuring the head or capturing. A new measurement changes nothing until it is whole. It then
+becomes the sitting's zero, or begins a new sitting if it shows that the headband has moved.
+"""
 
 from collections.abc import Iterator
 
@@ -6,12 +10,11 @@ import numpy as np
 
 from ..protocol.errors import InputError
 from ..protocol.messages import Failure
-from ..protocol.records.spheres import CELLS, View
+from ..protocol.records.spheres import CELLS
 from ..protocol.rig import (
     CaptureNews,
     CaptureState,
     Facing,
-    HeadModel,
     Order,
     RigEnd,
     RigFrame,
@@ -20,14 +23,21 @@ from ..protocol.rig import (
     Samples,
     Saved,
 )
+from ..store.sittings import SittingLog
 from ..store.spheres import SphereDatabase
+from ..viewsphere.faces import FaceFinder
+from ..viewsphere.methods import HeadPose
 from ..viewsphere.rig.capture import Capture
-from ..viewsphere.rig.head_finder import HeadFinder
-from ..viewsphere.rig.head_model import SensedPose, head_pose
+from ..viewsphere.rig.head_finder import HeadFinder, MeasuredHead
+from ..viewsphere.rig.head_model import NoHeadModel, SensedPose
+from ..viewsphere.rig.slip import SlipWatch
 from ..vision.yunet import YuNet
+from .sitting import Sitting
 
-_FRAMES_PER_COMMIT = 25
+_FRAMES_PER_COMMIT = 10
 _LAST_CELL_S = 0.5  # Time for the last cell to get a better frame than its first.
+_OBEYING_S = 3.0  # For the subject to hear the request, and to find the lens.
+_SLIPPED = "the headband seems to have slipped: tighten it. The last views are set aside until it is measured"
 
 
 class SphereRecorder:
@@ -36,15 +46,21 @@ class SphereRecorder:
         self._setup = setup = settings.capture
         self._finished = False
         self._database = SphereDatabase(setup.database, create=True)
-        self._capture = Capture(setup.calibration, self._database.qualities(setup.subject))
-        self._finder = HeadFinder(setup.calibration, YuNet(setup.detector_path))
-        self._head: HeadModel | None = None
-        self._shown: object = None  # The marks that the operator has been sent.
+        self._capture = Capture(self._database.qualities(setup.subject))
+        detector = YuNet(setup.detector_path)
+        self._faces = FaceFinder(detector)
+        self._finder = HeadFinder(setup.calibration, detector, HeadPose(setup.detector_path))
+        self._measuring, self._slipped = True, False
+        self._sitting: Sitting | None = None  # The one under way.
+        self._watch: SlipWatch | None = None
+        self._earlier: Sitting | None = None  # One that the operator has chosen to look at.
+        self._shown: object = self  # The finder's marks as the operator was last sent them.
+        self._time_s = 0.0
         self._full_s: float | None = None  # When the sphere became full.
         self._owed_frames = setup.sequence_frames  # The length of the sequence that follows that.
         self._sequence: int | None = None  # Its number in the database.
         self._sequence_frames: int | None = None  # None unless one is being recorded.
-        self._unsaved: list[View] = []
+        self._unsaved: list[RigFrame] = []
 
     def feed(self, message: RigStageMessage) -> Iterator[RigStageMessage]:
         if self._finished:
@@ -63,45 +79,104 @@ class SphereRecorder:
                 self._database.close()
             yield each
 
-    def _obey(self, order: Order) -> Iterator[RigEnd]:
-        if order.action == "correct" and order.marks_px and self._finder.facing:
-            self._finder.correct(np.array(order.marks_px))
-        elif order.action == "retake":
-            self._end_sequence()
-            self._finder.restart()
-        elif order.action == "start_sequence" and self._sequence_frames is None:
-            self._sequence_frames = 0
+    def _obey(self, order: Order) -> Iterator[Facing | RigEnd]:
+        if order.action == "finish":
+            yield RigEnd()
+        elif order.action == "start_sequence":
+            self._sequence_frames = None if self._measuring else self._sequence_frames or 0
         elif order.action == "stop_sequence":
             if self._full_s is not None:
                 self._owed_frames = 0  # Or it would start again at once.
             self._end_sequence()
-        elif order.action == "finish":
-            yield RigEnd()
+        else:
+            try:
+                self._revise(order)
+            except NoHeadModel as reason:
+                yield self._facing(f"Not changed: {reason}.")
+            else:
+                yield self._facing()
+
+    def _revise(self, order: Order) -> None:
+        self._save_frames()
+        sitting = self._on_show
+        if order.action == "show":
+            logs = dict(enumerate(SittingLog.of(self._database, self._setup.subject), 1))
+            log = logs.get(order.sitting or 0)
+            is_present = log is None or (self._sitting and log.number == self._sitting.log.number)
+            self._earlier = Sitting(log) if log and not is_present else None
+        elif order.action == "retake":
+            self._measure_again()
+        elif order.action == "correct" and order.marks_px:
+            (sitting or self._finder).correct(np.array(order.marks_px))
+        elif order.action in ("undo", "redo") and sitting:
+            sitting.step(back=order.action == "undo")
+        elif order.action == "undo" and self._sitting:
+            self._resume(self._sitting)
+        if sitting and order.action in ("correct", "undo", "redo"):
+            self._refresh()
+
+    @property
+    def _on_show(self) -> Sitting | None:
+        """None while the operator sees the measurement that is under way."""
+        return self._earlier or (None if self._measuring else self._sitting)
+
+    def _measure_again(self) -> None:
+        self._end_sequence()
+        self._finder.restart(self._time_s + _OBEYING_S)
+        self._measuring, self._earlier = True, None
+
+    def _adopt(self, measured: MeasuredHead) -> None:
+        if self._sitting is None or not self._sitting.fits(measured):
+            self._sitting = Sitting.begin(
+                self._database, self._setup.subject, self._setup.calibration, measured
+            )
+            self._slipped = False
+        elif not self._slipped:
+            self._sitting.retake(measured)
+        self._resume(self._sitting)
+
+    def _resume(self, sitting: Sitting) -> None:
+        if self._slipped and sitting.zero.until_s is not None:  # It was a false alarm.
+            sitting.step(back=True)
+        self._measuring = self._slipped = False
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self._capture = Capture(self._database.qualities(self._setup.subject))
+        if (sitting := self._sitting) and not self._measuring:
+            self._watch = SlipWatch(self._faces, self._setup.calibration, sitting.zero.head, sitting.facing)
+            self._watch.agreed_s = self._time_s
+            if sitting.zero.until_s is not None:
+                self._slipped = True
+                self._measure_again()
 
     def _take(self, frame: RigFrame) -> Iterator[CaptureNews | RigEnd]:
-        setup, finder = self._setup, self._finder
+        setup, finder, self._time_s = self._setup, self._finder, frame.time_s
         if (size := frame.picture.shape[1::-1]) != setup.calibration.size:
             sizes = "{}x{}, and the calibration is for {}x{}".format(*size, *setup.calibration.size)
             raise InputError("the camera", f"its pictures are {sizes}: calibrate again")
-        finder.feed(frame)
-        if finder.marks_px is not self._shown:
-            self._shown = marks = finder.marks_px
-            picture = finder.facing.picture if finder.facing else None
-            yield Facing(picture=picture, marks_px=None if marks is None else marks.tolist())
-        if finder.head and finder.facing and finder.head is not self._head:
-            self._head = finder.head
-            stale, views = self._capture.start(finder.head, finder.facing)
-            self._database.change_head(setup.subject, finder.head, stale, views)
-        pose = finder.head and frame.sensor and head_pose(setup.calibration, finder.head, frame.sensor)
-        if pose:
-            yield from self._use(frame, pose)
+        if self._measuring:
+            finder.feed(frame)
+            if finder.measured:
+                self._adopt(finder.measured)
+            if finder.measured or finder.marks_px is not self._shown:
+                yield self._facing()
+        sitting = None if self._measuring else self._sitting
+        pose = sitting.cutter.pose(frame) if sitting else None
+        if sitting and pose and self._watch and self._watch.has_slipped(frame, pose):
+            self._end_sequence()
+            sitting.set_aside_after(self._watch.agreed_s)
+            self._refresh()
+            pose = None
+            yield self._facing()
+        if sitting and pose:
+            yield from self._use(sitting, frame, pose)
         yield self._state(frame, pose)
         if self._is_done(frame):
             yield RigEnd()
 
-    def _use(self, frame: RigFrame, pose: SensedPose) -> Iterator[Saved]:
-        view = self._capture.offer(frame, pose)
-        if view and view.cell and self._database.save_view(self._setup.subject, view):
+    def _use(self, sitting: Sitting, frame: RigFrame, pose: SensedPose) -> Iterator[Saved]:
+        if self._capture.wants(sitting.cutter, frame, pose) and (view := sitting.keep(frame)) and view.cell:
             yield Saved(
                 cell=view.cell,
                 yaw_deg=view.yaw_deg,
@@ -111,10 +186,9 @@ class SphereRecorder:
                 filled=len(self._capture.qualities),
             )
         # In movement, an unknown delay would make every label wrong.
-        recording = self._sequence_frames is not None and frame.delay_s is not None
-        if recording and (view := self._capture.view(frame, pose)):
-            self._unsaved.append(view)
-            self._sequence_frames = (self._sequence_frames or 0) + 1
+        if self._sequence_frames is not None and frame.delay_s is not None and sitting.cutter.inside(pose):
+            self._unsaved.append(frame)
+            self._sequence_frames += 1
             if self._full_s is not None and self._sequence_frames >= self._owed_frames > 0:
                 self._owed_frames = 0
                 self._end_sequence()
@@ -122,7 +196,7 @@ class SphereRecorder:
                 self._save_frames()
 
     def _is_done(self, frame: RigFrame) -> bool:
-        if len(self._capture.qualities) < len(CELLS):
+        if len(self._capture.qualities) < len(CELLS) or (self._measuring and self._sitting):
             self._full_s = None
             return False
         self._full_s = self._full_s or frame.time_s
@@ -133,21 +207,48 @@ class SphereRecorder:
 
     def _save_frames(self) -> None:
         frames, self._unsaved = self._unsaved, []
-        if frames:
-            self._sequence = self._sequence or self._database.start_sequence(self._setup.subject)
-            self._database.save_frames(self._sequence, frames)
+        if frames and self._sitting:
+            self._sequence = self._sitting.keep_sequence(self._sequence, frames)
 
     def _end_sequence(self) -> None:
         self._save_frames()
         self._sequence = self._sequence_frames = None
 
+    def _facing(self, refusal: str = "") -> Facing:
+        self._shown = marks = self._finder.marks_px
+        numbers = [log.number for log in SittingLog.of(self._database, self._setup.subject)]
+        earlier = len(numbers) - (self._sitting is not None)
+        if sitting := self._on_show:
+            return Facing(
+                picture=sitting.facing.picture,
+                marks_px=sitting.zero.marks_px,
+                sitting=numbers.index(sitting.log.number) + 1,
+                earlier_sittings=earlier,
+                present=sitting is self._sitting,
+                can_undo=sitting.log.earlier_zero is not None,
+                can_redo=sitting.log.later_zero is not None,
+                refusal=refusal,
+            )
+        return Facing(
+            picture=self._finder.facing.picture if self._finder.facing else None,
+            marks_px=None if marks is None else marks.tolist(),
+            earlier_sittings=earlier,
+            can_undo=self._sitting is not None,
+            refusal=refusal,
+        )
+
     def _state(self, frame: RigFrame, pose: SensedPose | None) -> CaptureState:
         target, advice, problem = None, self._finder.advice, self._finder.problem
         if pose:
             (target, advice), problem = self._capture.guide(pose), self._capture.problem
-            advice = advice if self._sequence_frames is None else "Move your head freely"
-        elif self._finder.head and frame.sensor:
-            problem = "the sensor is not in front of the camera: check its hemisphere"
+            if self._sequence_frames is not None:
+                advice = "Move your head freely"
+                if frame.delay_s is None:
+                    problem = "the sequence starts once the camera's delay is measured: keep looking about"
+        elif not self._measuring:
+            advice, problem = "Wait", "the sensor is not in front of the camera: check its hemisphere"
+        elif self._slipped:
+            problem = _SLIPPED
         x, y = pose.centre_px.tolist() if pose else (0, 0)
         return CaptureState(
             picture=frame.picture,

@@ -162,6 +162,16 @@ class HeadModel(Struct, kw_only=True):
         return RigidPose(np.array(self.rotation), np.array(self.centre_cm))
 
 
+class Zero(Struct, kw_only=True):
+    """All that turns a sitting's frames into views. Frames are given by their numbers in the database."""
+
+    facing: int  # The subject looks into the lens.
+    turned: list[int]  # These give the marks' depth.
+    marks_px: list[Pixel]
+    head: HeadModel
+    until_s: float | None = None  # The headband may have slipped after this, so later frames give no views.
+
+
 class CaptureSetup(Struct, kw_only=True):
     """What the view-sphere recorder is built from."""
 
@@ -181,8 +191,9 @@ class RigSettings(Struct, kw_only=True):
 class Order(Tagged, kw_only=True):
     """From the operator to the recorder."""
 
-    action: Literal["correct", "retake", "start_sequence", "stop_sequence", "finish"]
+    action: Literal["correct", "retake", "undo", "redo", "show", "start_sequence", "stop_sequence", "finish"]
     marks_px: tuple[Pixel, Pixel, Pixel] | None = None
+    sitting: int | None = None  # To show, counted from 1. None is the present one.
 
 
 class Saved(Tagged, kw_only=True):
@@ -201,6 +212,12 @@ class Facing(Tagged, kw_only=True):
 
     picture: Array | None
     marks_px: list[Pixel] | None
+    sitting: int | None = None  # Whose zero it is, counted from 1. None while it is being measured.
+    earlier_sittings: int = 0
+    present: bool = True  # Whether it belongs to the headband as it sits now.
+    can_undo: bool = False
+    can_redo: bool = False
+    refusal: str = ""  # Why the last order changed nothing.
 
 
 class CaptureState(Tagged, kw_only=True):

@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("calibrate", "give either POINTS.csv and --size, or --sensor and --camera")
     if args.points and not args.size:
         raise InputError(args.points, "needs the size of its pictures, as in --size 640x480")
-    from ...store.calibrations import check_calibration_path
+    from ...store.calibrations import check_calibration_path, check_writable
     from ...viewsphere.rig.calibration import CannotCalibrate, calibrate_views
     from ..rig.calibration_report import read_points, report
 
@@ -39,7 +39,9 @@ def run(args: argparse.Namespace) -> None:
     if args.sensor:
         from ..rig.calibration_page import calibrate_live
 
-        report(calibrate_live(args), args)
+        for path in filter(None, (args.out, args.plot)):  # Before the operator has marked anything.
+            check_writable(path)
+        calibrate_live(args)
         return
     try:
         report(calibrate_views(read_points(args.points, args.size), args.size, args.aspect), args)

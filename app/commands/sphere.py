@@ -18,6 +18,7 @@ _ACTIONS = {
     "export": ("write the pictures, and a labels.csv that can be imported", "lab.db --out pictures"),
     "show": ("list the subjects, and draw each one's contact sheet", "lab.db --out sheets"),
     "delete": ("delete a subject for good", "lab.db --subject Ines"),
+    "undo": ("take back the last change to a sitting's marks or zero pose", "lab.db --subject Ines"),
     "enrol": ("add a few photographs of a person for `track` to know", "people.db --subject Ines *.jpg"),
     "learn": ("learn a pose model from the measured views", "lab.db --out lab.model"),
     "predict": ("print the yaw and tilt of the head in each picture, as CSV", "shipped heads/*.png"),
@@ -27,16 +28,18 @@ _ACTIONS = {
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
-    importing, export, show, delete, enrol, learn, predict, evaluate = (
+    importing, export, show, delete, undo, enrol, learn, predict, evaluate = (
         add_action(actions, name, *words) for name, words in _ACTIONS.items()
     )
     importing.add_argument("labels", type=Path, metavar="LABELS.csv", help="or the folder that holds it")
-    for action in (importing, export, show, delete, enrol, learn, evaluate):
+    for action in (importing, export, show, delete, undo, enrol, learn, evaluate):
         action.add_argument("db", type=Path, metavar="DB", help="a view-sphere database")
     for action in (export, show):
         options.add_options(action, "out")
-    for action in (delete, enrol):
+    for action in (delete, undo, enrol):
         action.add_argument("--subject", required=True, metavar="NAME")
+    undo.add_argument("--sitting", type=whole(1), metavar="N", help="default: the last that has a change")
+    undo.add_argument("--redo", action="store_true", help="make the change again")
     learn.add_argument("--out", type=Path, required=True, metavar="MODEL")
     for action in (export, show, learn):
         action.add_argument(

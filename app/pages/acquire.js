@@ -1,4 +1,4 @@
-import { listen, notify, post, watch } from "./base.js";
+import { element, listen, notify, onRun, post, run, watch } from "./base.js";
 import { byId, delayText, place, pointer, shape } from "./rig.js";
 
 const order = (action, more) => post("/order", { action, ...more }).catch((error) => notify(error.message));
@@ -7,6 +7,7 @@ const rings = [...facing.querySelectorAll("circle")];
 let marks = [];
 let recording = false;
 let spoken = "";
+let nudging;
 
 // At 90 degrees the subject cannot see the screen. Only a voice on this machine is used.
 function speak(words) {
@@ -36,12 +37,24 @@ function showState(state) {
     shapes.push(...state.marks_px.map(([cx, cy]) => shape("circle", { cx, cy, r: side / 70 })));
   }
   byId("overlay").replaceChildren(...shapes);
+  byId("sequence").disabled = !state.pose_deg && state.sequence_frames === null;
+  byId("no-sequence").hidden = !byId("sequence").disabled;
   recording = state.sequence_frames !== null;
   byId("sequence").textContent = recording ? `Stop (${state.sequence_frames} frames)` : "Record a sequence";
 }
 
 function showFacing(news) {
-  byId("zero").hidden = !news.marks_px;
+  byId("zero").hidden = !news.marks_px && !news.earlier_sittings && !news.can_undo;
+  byId("refusal").textContent = news.refusal;
+  byId("undo").disabled = !news.can_undo;
+  byId("undo").textContent = news.sitting === null && news.can_undo ? "Keep the last one" : "Undo";
+  byId("redo").disabled = !news.can_redo;
+  const earlier = Array.from({ length: news.earlier_sittings }, (_, place) =>
+    element("option", { value: place + 1 }, `Sitting ${place + 1}`),
+  );
+  byId("sitting").replaceChildren(element("option", { value: "" }, "This sitting"), ...earlier);
+  Object.assign(byId("sitting"), { hidden: !earlier.length, value: news.present ? "" : news.sitting });
+  facing.style.display = news.marks_px ? "" : "none";
   if (!news.marks_px) return;
   marks = news.marks_px;
   const [x, y] = [0, 1].map((axis) => (marks[0][axis] + marks[1][axis] + marks[2][axis]) / 3);
@@ -54,18 +67,37 @@ function showFacing(news) {
 const showPart = (status) =>
   Object.assign(byId(status.part), { textContent: status.working ? "" : status.detail, className: "bad" });
 
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+
 rings.forEach((ring, index) => {
-  ring.onpointerdown = (event) => ring.setPointerCapture(event.pointerId);
-  ring.onpointermove = (event) => {
-    if (!ring.hasPointerCapture(event.pointerId)) return;
-    marks[index] = pointer(facing, event);
-    place(ring, { cx: marks[index][0], cy: marks[index][1] });
+  const move = ([cx, cy]) => {
+    marks[index] = [cx, cy];
+    place(ring, { cx, cy });
   };
-  ring.onpointerup = () => order("correct", { marks_px: marks });
+  const send = () => order("correct", { marks_px: marks });
+  ring.onpointerdown = (event) => event.button === 0 && ring.setPointerCapture(event.pointerId);
+  ring.onpointermove = (event) => ring.hasPointerCapture(event.pointerId) && move(pointer(facing, event));
+  ring.onlostpointercapture = send;
+  ring.onkeydown = (event) => {
+    if (!ARROWS[event.key]) return;
+    event.preventDefault();
+    move(marks[index].map((value, axis) => value + ARROWS[event.key][axis] * (event.shiftKey ? 3 : 0.5)));
+    // A run of presses is one change, and one step to undo.
+    clearTimeout(nudging);
+    nudging = setTimeout(send, 500);
+  };
 });
-byId("retake").onclick = () => order("retake");
+for (const action of ["retake", "undo", "redo"]) byId(action).onclick = () => order(action);
+byId("sitting").onchange = ({ target }) => order("show", { sitting: Number(target.value) || null });
 byId("finish").onclick = () => order("finish");
 byId("sequence").onclick = () => order(recording ? "stop_sequence" : "start_sequence");
 
+onRun(() => {
+  // Nothing that was said of the rig is true any more.
+  if (run.state !== "going") for (const id of ["problem", "angles"]) byId(id).textContent = "";
+  if (run.state !== "going") byId("advice").textContent = run.over ? "Capture has ended" : "Wait";
+  document.querySelector("main").inert = run.over;
+  if (run.over) for (const button of document.querySelectorAll("main button")) button.disabled = true;
+});
 watch(byId("picture"), "/picture");
 listen("/events", { state: showState, facing: showFacing, sensor: showPart, camera: showPart });

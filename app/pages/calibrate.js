@@ -1,15 +1,16 @@
-import { get, notify, post } from "./base.js";
+import { get, listen, notify, onRun, post, run } from "./base.js";
 import { byId, delayText, pointer, shape } from "./rig.js";
 
 const picture = byId("picture");
 const overlay = byId("marking");
 let shown = null;
 let marks = [];
-let finished = false;
 
 function showFit(fit) {
   marks = fit.marks;
   byId("verdict").textContent = fit.verdict;
+  byId("warning").textContent = fit.warning;
+  byId("save").textContent = fit.warning ? "Save the weak fit and finish" : "Save and finish";
   byId("save").disabled = byId("plot").hidden = !fit.ready;
   if (fit.ready) byId("plot").src = `/plot?${Date.now()}`;
 }
@@ -22,6 +23,7 @@ async function showFrame() {
   picture.src = url;
   await picture.decode();
   URL.revokeObjectURL(before);
+  if (run.state !== "going") return;
   shown = JSON.parse(response.headers.get("About"));
   // Whole coordinates are the centres of pixels.
   overlay.setAttribute("viewBox", `-0.5 -0.5 ${picture.naturalWidth} ${picture.naturalHeight}`);
@@ -40,20 +42,23 @@ const send = (path, body) => post(path, body).then(showFit, (error) => notify(er
 
 // Unlike a click, this has fractions of a pixel.
 overlay.addEventListener("pointerdown", (event) => {
-  if (shown) send("/mark", { frame: shown.frame, pixel: pointer(overlay, event) });
+  if (event.button !== 0 || event.ctrlKey || run.over) return; // Ctrl-click is a right-click on a Mac.
+  if (run.state !== "going") notify("That picture is not the present, so the click was not taken.");
+  else if (shown) send("/mark", { frame: shown.frame, pixel: pointer(overlay, event) });
 });
 byId("undo").onclick = () => send("/undo");
-byId("save").onclick = () =>
-  post("/save").then(
-    (fit) => {
-      finished = byId("save").disabled = byId("undo").disabled = true;
-      byId("verdict").textContent = `Finished. ${fit.verdict}`;
-    },
-    (error) => notify(error.message),
-  );
+// The run's state then says where the file is, or why there is none.
+byId("save").onclick = () => post("/save").catch((error) => notify(error.message));
 
+onRun(() => {
+  if (run.state === "going") return;
+  shown = null;
+  Object.assign(byId("sensor"), { textContent: "not heard from", className: run.over ? "" : "warn" });
+  if (run.over) byId("sensor").parentElement.hidden = byId("save").disabled = byId("undo").disabled = true;
+});
+listen("/run");
 showFit(await get("/marks"));
-while (!finished) {
-  await showFrame().catch(() => (byId("sensor").textContent = "not connected"));
+while (!run.over) {
+  if (run.state === "going") await showFrame().catch(() => {}); // `listen` says why.
   await new Promise((done) => setTimeout(done, 60));
 }

@@ -1,4 +1,4 @@
-import { element, listen, watch } from "./base.js";
+import { element, listen, onRun, run, watch } from "./base.js";
 
 const TRACE_S = 10;
 const RADIUS = 100;
@@ -7,6 +7,7 @@ const people = [...byId("people").children].map((item) => item.textContent);
 const cards = new Map();
 
 const colourOf = (name) => (name === null ? "stranger" : `colour${Math.max(people.indexOf(name), 0) % 8}`);
+const titleOf = (head) => head.name ?? `unknown ${head.person}`;
 const signed = (degrees) => `${Math.round(degrees) < 0 ? "−" : "+"}${Math.abs(Math.round(degrees))}°`;
 
 /** Where the nose's direction meets the sphere, as the camera sees it, and how far it faces the camera. */
@@ -65,7 +66,7 @@ function cardFor(track) {
 }
 
 function boxFor(head) {
-  const box = element("div", { className: colourOf(head.name) }, element("span", {}, head.name ?? "unknown"));
+  const box = element("div", { className: colourOf(head.name) }, element("span", {}, titleOf(head)));
   const [left, top, width, height] = head.box.map((share) => `${100 * share}%`);
   Object.assign(box.style, { left, top, width, height });
   return box;
@@ -76,8 +77,8 @@ function frame({ time_s: time, heads, sensor, filled }) {
   for (const head of heads) {
     const card = Object.assign(cardFor(head.track), { seen: time });
     card.root.className = `panel head ${colourOf(head.name)}`;
-    card.find("h3").textContent = head.name ?? "unknown";
-    card.find(".badge").textContent = head.name ? `${Math.round(100 * head.confidence)}%` : `track ${head.track}`;
+    card.find("h3").textContent = titleOf(head);
+    Object.assign(card.find(".badge"), { textContent: `${Math.round(100 * head.confidence)}%`, hidden: !head.name });
     card.find(".angles").textContent = `yaw ${signed(head.pose[0])}, tilt ${signed(head.pose[1])}`;
     drawPin(card.find(".estimate"), head.pose);
     drawPin(card.find(".sensor"), head === nearest ? sensor : null);
@@ -94,5 +95,6 @@ function frame({ time_s: time, heads, sensor, filled }) {
   byId("boxes").replaceChildren(...heads.map(boxFor));
 }
 
+onRun(() => byId("heads").classList.toggle("stale", run.state !== "going"));
 watch(byId("picture"), "/picture");
-listen("/news", { frame, status: ({ state, detail }) => (byId("status").textContent = detail || state) });
+listen("/news", { frame, status: ({ detail }) => (byId("status").textContent = detail) });

@@ -1,6 +1,7 @@
 """Live calibration: the operator marks the sensor in the camera's pictures, on a web page."""
 
 import logging
+import math
 import threading
 from argparse import Namespace
 from collections import deque
@@ -16,8 +17,8 @@ from ...actors.rig_wiring import open_rig
 from ...protocol.errors import InputError, OnscreenError
 from ...protocol.rig import Pixel, RigFrame, RigStatus, Vector
 from ...viewsphere.rig.calibration import LEAST_POINTS, CannotCalibrate, Fit, calibrate
-from ..web import create_app, serve
-from .calibration_report import summary
+from ..web import RunState, create_app, serve
+from .calibration_report import report, summary, weakness
 from .options import rig_setup
 from .output import log_status
 from .plots import calibration_plot
@@ -25,7 +26,8 @@ from .plots import calibration_plot
 log = logging.getLogger(__name__)
 
 _STILL_S, _MOST_UNREST_DEG = 0.3, 1.0
-_SHOWN_FRAMES = 200
+_SHOWN_FRAMES, _FROZEN_S = 200, 2.0
+NO_PICTURES = "No pictures are coming from the rig. Check the camera."
 
 
 class _Click(msgspec.Struct):
@@ -51,10 +53,12 @@ class MarkingPage:
         self._aspect = aspect
         self._lock = threading.Lock()
         self._shown: deque[tuple[int, Vector | None]] = deque(maxlen=_SHOWN_FRAMES)
-        self._marks: list[tuple[Vector, Pixel]] = []
+        self._clicks: list[tuple[Vector, Pixel]] = []
+        self._marks: list[tuple[Vector, Pixel]] = []  # The last click at each place.
         self._verdict = ""
         self._refit()
         self.app = app = create_app()
+        self.run = RunState.of(app)
         app.get("/", endpoint="page")(lambda: flask.render_template("calibrate.html"))
         app.get("/frame")(self._send_frame)
         app.get("/marks")(self._state)
@@ -63,8 +67,12 @@ class MarkingPage:
         app.post("/undo")(self._undo)
         app.post("/save")(self._save)
 
+    def show(self, frame: RigFrame) -> None:
+        self.frame = frame
+        self.run.alive(NO_PICTURES, _FROZEN_S)
+
     def _send_frame(self) -> flask.Response:
-        if (frame := self.frame) is None:
+        if (frame := self.frame) is None or self.run.now()[0] != "going":
             return flask.Response(status=204)
         sensor, fit = frame.sensor, self.fit
         still = sensor and sensor.still_s >= _STILL_S and sensor.unrest_deg <= _MOST_UNREST_DEG
@@ -84,7 +92,8 @@ class MarkingPage:
     def _state(self) -> dict[str, Any]:
         kept = self.fit.kept.tolist() if self.fit else [True] * len(self._marks)
         marks = [[*pixel, good] for (_, pixel), good in zip(self._marks, kept, strict=False)]
-        return {"marks": marks, "verdict": self._verdict, "ready": self.fit is not None}
+        warning = weakness(self.fit) if self.fit else ""
+        return {"marks": marks, "verdict": self._verdict, "warning": warning, "ready": self.fit is not None}
 
     def _plot(self) -> flask.Response:
         if (fit := self.fit) is None:
@@ -93,18 +102,18 @@ class MarkingPage:
 
     def _mark(self) -> dict[str, Any]:
         click = asked(_Click)
+        if self.run.now()[0] != "going":
+            flask.abort(409, "That picture is not the present, so the click was not taken.")
         with self._lock:
             if (position := dict(self._shown).get(click.frame)) is None:
                 flask.abort(409, "The sensor was not at rest in that picture. Hold it still, then click.")
-            # Marking a place again corrects it.
-            self._marks = [mark for mark in self._marks if np.linalg.norm(np.subtract(mark[0], position)) > 1]
-            self._marks.append((position, click.pixel))
+            self._clicks.append((position, click.pixel))
             self._refit()
             return self._state()
 
     def _undo(self) -> dict[str, Any]:
         with self._lock:
-            del self._marks[-1:]
+            del self._clicks[-1:]
             self._refit()
             return self._state()
 
@@ -115,6 +124,10 @@ class MarkingPage:
         return self._state()
 
     def _refit(self) -> None:
+        marks = []
+        for click in self._clicks:  # Marking a place again corrects it.
+            marks = [*(mark for mark in marks if math.dist(mark[0], click[0]) > 1), click]
+        self._marks = marks
         if len(self._marks) < LEAST_POINTS or self.frame is None:
             self.fit = None
             self._verdict = f"{len(self._marks)} marked. {LEAST_POINTS} are needed; 20 are better."
@@ -128,19 +141,21 @@ class MarkingPage:
             self.fit, self._verdict = None, f"{len(self._marks)} marked, but {reason}."
 
 
-def calibrate_live(args: Namespace) -> Fit:
+def calibrate_live(args: Namespace) -> None:
     page, setup = MarkingPage(args.aspect), rig_setup(args)
     with open_rig(setup) as rig, serve(page.app, args.web, private=True) as site:
         for message in rig:
             if isinstance(message, RigFrame):
                 if page.frame is None:
                     log.info("Mark the sensor at %s", site.url)
-                page.frame = message
+                page.show(message)
             elif isinstance(message, RigStatus):
                 log_status(message)
             if page.saved.is_set():
                 break
-    if page.fit is None or page.frame is None:
-        raise OnscreenError("the pictures ended before the camera was calibrated")
-    known = {"delay_s": page.frame.delay_s, "hemisphere": setup.sensor.hemisphere}
-    return replace(page.fit, calibration=msgspec.structs.replace(page.fit.calibration, **known))
+        if (fit := page.fit) is None or page.frame is None:
+            raise OnscreenError("the pictures ended before the camera was calibrated")
+        known = {"delay_s": page.frame.delay_s, "hemisphere": setup.sensor.hemisphere}
+        report(replace(fit, calibration=msgspec.structs.replace(fit.calibration, **known)), args)
+        where = f"saved as {args.out.absolute()}" if args.out else "printed in the terminal"
+        page.run.finish(f"Finished. The calibration is {where}.")

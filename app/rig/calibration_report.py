@@ -32,6 +32,11 @@ def summary(fit: Fit) -> str:
     return words + (f", {(~fit.kept).sum()} left out" if not fit.kept.all() else "")
 
 
+def weakness(fit: Fit) -> str:
+    weak = fit.focal_doubt > _WEAK_DOUBT
+    return "The focal length is weakly fixed: add points nearer and farther." if weak else ""
+
+
 def report(fit: Fit, args: Namespace) -> None:
     content = calibration_json(
         fit.calibration,
@@ -43,8 +48,8 @@ def report(fit: Fit, args: Namespace) -> None:
         max_px=float(np.linalg.norm(fit.errors_px[fit.kept], axis=1).max()),
     )
     log.info("%s.", summary(fit))
-    if fit.focal_doubt > _WEAK_DOUBT:
-        log.warning("The focal length is weakly fixed: add points nearer and farther.")
+    if warning := weakness(fit):
+        log.warning("%s", warning)
     if args.out:
         try:
             save_whole(args.out, content, ", so the calibration went to standard output")

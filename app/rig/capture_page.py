@@ -13,8 +13,8 @@ from ...store.calibrations import load_calibration
 from ...store.spheres import SphereDatabase
 from ..spheres.people import find_detector
 from ..terminal import counted
-from ..web import Broadcast, LatestPicture, create_app, serve
-from .calibration_page import asked
+from ..web import Broadcast, LatestPicture, RunState, create_app, serve
+from .calibration_page import NO_PICTURES, asked
 from .options import rig_setup
 from .output import log_status, print_json
 
@@ -26,6 +26,7 @@ class CapturePage:
         self._rig, self._news = rig, Broadcast()
         self._live, self._facing = LatestPicture(), LatestPicture(most_width_px=4096, quality=95)
         self.app = app = create_app()
+        self.run = RunState.of(app)
         facts = {
             "subject": setup.subject,
             "size": setup.calibration.size,
@@ -42,6 +43,8 @@ class CapturePage:
         if isinstance(news, RigStatus):
             self._news.send(news.part, news)
             return
+        if isinstance(news, CaptureState):
+            self.run.alive(NO_PICTURES)
         name, screen = ("facing", self._facing) if isinstance(news, Facing) else ("state", self._live)
         if news.picture is not None:
             screen.show(news.picture)
@@ -49,7 +52,7 @@ class CapturePage:
 
     def _order(self) -> dict:
         if not self._rig.order(asked(Order)):
-            flask.abort(503, "The recorder is not listening.")
+            flask.abort(503, "The capture has ended.")
         return {}
 
 
@@ -59,6 +62,7 @@ def acquire(args: Namespace) -> int:
     setup = msgspec.structs.replace(rig_setup(args, calibration), paced=args.stay)
     SphereDatabase.check_name(args.subject)
     with SphereDatabase(args.database, create=True) as database:
+        args.subject = database.spelt(args.subject)
         filled, earlier = len(database.qualities(args.subject)), database.sequences(args.subject)
     if filled == len(CELLS) and not (args.sequence or args.stay):
         log.info("This subject's sphere is full already. Add --stay to better it, or --sequence FRAMES.")
@@ -76,8 +80,18 @@ def acquire(args: Namespace) -> int:
     with open_rig(setup, capture, args.engine) as rig:
         page = CapturePage(rig, capture)
         with serve(page.app, args.web, private=True) as site:
-            _follow(rig, page, site.url)
+            try:
+                _follow(rig, page, site.url)
+            except KeyboardInterrupt:
+                page.run.finish(f"Stopped, {_saved(capture)}.")
+                raise
+            page.run.finish(f"Finished, {_saved(capture)}.")
     return _report(capture, earlier)
+
+
+def _saved(capture: CaptureSetup) -> str:
+    with SphereDatabase(capture.database) as database:
+        return f"{len(database.qualities(capture.subject))} of {len(CELLS)} saved"
 
 
 def _follow(rig: Rig, page: CapturePage, url: str) -> None:

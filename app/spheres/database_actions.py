@@ -11,6 +11,7 @@ from pathlib import Path
 from ...drivers.picture_files import write_png
 from ...protocol.csv_text import safe_cell
 from ...protocol.errors import InputError
+from ...store.sittings import SittingLog
 from ...store.spheres import SphereDatabase
 from ..terminal import counted, plain
 from .contact_sheet import contact_sheet
@@ -74,4 +75,20 @@ def _delete(args: Namespace) -> None:
     )
 
 
-ACTIONS = {"import": _import, "export": _export, "show": _show, "delete": _delete}
+def _undo(args: Namespace) -> None:
+    from ...actors.sitting import Sitting
+
+    with SphereDatabase(args.db) as database:
+        [name] = database.chosen([args.subject])
+        for place, sitting in reversed(list(enumerate(SittingLog.of(database, name), 1))):
+            if args.sitting in (None, place) and Sitting(sitting).step(back=not args.redo):
+                done, views = "Made again" if args.redo else "Took back", len(database.qualities(name))
+                log.info(
+                    "%s a change to sitting %d. %s has %s.", done, place, plain(name), counted(views, "view")
+                )
+                return
+    where = f" in sitting {args.sitting}" if args.sitting else ""
+    raise InputError(plain(name), f"has no change to {'make again' if args.redo else 'take back'}{where}")
+
+
+ACTIONS = {"import": _import, "export": _export, "show": _show, "delete": _delete, "undo": _undo}

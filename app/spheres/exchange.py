@@ -74,6 +74,7 @@ def add_views(database: SphereDatabase, rows: Iterable[Row]) -> tuple[int, int]:
     added = repeated = 0
     with database.writing():
         for subject, sequence, view in rows:
+            subject = database.spelt(subject)
             if subject not in cells:
                 cells[subject] = {old.cell: _fingerprint(old) for old in database.views(subject)}
                 frames[subject] = {

@@ -37,6 +37,8 @@ _CLEARLY_NEARER = 1.4
 def track(args: Namespace) -> None:
     with ExitStack() as stack:
         source, shown, feed, comparison = _open_source(args)
+        if args.enrol is not None:
+            args.enrol = _enrolled_name(args)
         setup = _tracker_setup(args, source)
         outputs = Outputs(args, source, shown, stack)
         tracker = stack.enter_context(open_tracker(setup, args.engine))
@@ -50,6 +52,7 @@ def track(args: Namespace) -> None:
         finally:
             outputs.publish(tracker.finish())
             outputs.status(Notice("ended"))
+        outputs.finish()
     shed = f", and passed over {outputs.shed:,} to keep up" if outputs.shed else ""
     log.info("Tracked %s%s.", counted(outputs.frames, "frame"), shed)
     for part in filter(None, (enrolment, comparison)):
@@ -135,12 +138,18 @@ def _from_source(source: Source, speed: float) -> Feed:
                 )
 
 
+def _enrolled_name(args: Namespace) -> str:
+    if not args.people:
+        raise InputError("--enrol", "needs --people DB, the database to enrol into")
+    SphereDatabase.check_name(args.enrol)
+    if not args.people.exists():  # It is made only once the tracker has started.
+        return " ".join(args.enrol.split())
+    with SphereDatabase(args.people, create=True) as database:
+        return database.spelt(args.enrol)
+
+
 def _tracker_setup(args: Namespace, source: str) -> TrackerSetup:
     model = open_model(args.model) if args.model else None
-    if args.enrol is not None:
-        if not args.people:
-            raise InputError("--enrol", "needs --people DB, the database to enrol into")
-        SphereDatabase.check_name(args.enrol)
     recognising = bool(args.people and args.enrol is None)
     if recognising:
         with SphereDatabase(args.people) as database:

@@ -16,7 +16,7 @@ from ...protocol.events import Event, Pose, Sensor
 from ...protocol.rig import SensorPose, Tracked, TrackerFrame
 from ...protocol.transport.publisher import Publisher
 from ..events import StatusBeat
-from ..terminal import plain
+from ..terminal import counted, plain
 
 log = logging.getLogger(__name__)
 
@@ -64,8 +64,6 @@ class Outputs:
         if main and self._opentrack:
             self._opentrack.send(main, frame.picture.shape[1] / frame.picture.shape[0])
         vitals = self._beat.sources[self._source]
-        if self.page and vitals.state != "running":
-            self.page.say("running", "")
         self.shed = vitals.frames_shed = arrived.shed
         self._beat.saw([Stamp(self._source, frame.time_s, frame.pts_s, frame.wall_s)])
         if not self.frames:  # No sooner, so that a bad source prints only its error.
@@ -79,6 +77,10 @@ class Outputs:
             where = f"{pose.yaw_deg:z.2f}", f"{pose.tilt_deg:z.2f}", *(f"{share:.4f}" for share in pose.box)
             self._table.writerow([f"{frame.time_s:.3f}", *who, *where])
         sys.stdout.flush()
+
+    def finish(self) -> None:
+        if self.page:
+            self.page.run.finish(f"Finished, {counted(self.frames, 'frame')} tracked.")
 
     def status(self, notice: Notice) -> None:
         self._beat.set(self._source, *notice)

@@ -9,7 +9,7 @@ from flask import render_template
 from ...protocol.records import Array
 from ...protocol.records.spheres import Cell
 from ...protocol.rig import SeenHead, TrackerFrame
-from ..web import Broadcast, LatestPicture, create_app
+from ..web import Broadcast, LatestPicture, RunState, create_app
 
 _EVERY_S = 1 / 40
 _MOST_TRACES = 6
@@ -21,6 +21,7 @@ class TrackPage:
         self._sent_s = -math.inf
         self.people: list[str] = []
         self.app = create_app()
+        self.run = RunState.of(self.app)
         facts = {"source": source, "enrolling": enrolling}
         self.app.get("/", endpoint="page")(lambda: render_template("track.html", people=self.people, **facts))
         self.app.get("/picture", endpoint="picture")(self._picture.stream)
@@ -29,6 +30,7 @@ class TrackPage:
     def show(
         self, frame: TrackerFrame, heads: list[SeenHead], sensor_deg: Array | None, filled: Sequence[Cell]
     ) -> None:
+        self.run.alive("No pictures are coming from the source.")
         if time.monotonic() - self._sent_s >= _EVERY_S:
             self._sent_s = time.monotonic()
             self._picture.show(frame.picture)
@@ -36,12 +38,14 @@ class TrackPage:
             self._news.send("frame", {"time_s": frame.time_s, "heads": list(map(_head, heads)), **rig})
 
     def say(self, state: str, detail: str) -> None:
-        self._news.send("status", {"state": state, "detail": detail})
+        """What a source says of itself. A rig's sensor may be in trouble while its pictures go on."""
+        self._news.send("status", {"detail": detail if state in ("stalled", "reconnecting") else ""})
 
 
 def _head(seen: SeenHead) -> dict[str, object]:
     return {
         "track": seen.pose.track,
+        "person": seen.label.person,
         "box": seen.pose.box,
         "pose": (seen.pose.yaw_deg, seen.pose.tilt_deg),
         "name": seen.label.name,

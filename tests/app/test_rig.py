@@ -11,20 +11,25 @@ import numpy as np
 import pytest
 from browser import chromium, page  # noqa: F401
 from playwright.sync_api import expect
-from processes import started, title, wait_until
+from processes import started, title
 
 from onscreen.app.cli import main
+from onscreen.app.rig.calibration_page import MarkingPage
 from onscreen.app.spheres.people import find_detector
+from onscreen.app.web import serve
 from onscreen.drivers.simulated_rig.acts import tour
 from onscreen.drivers.simulated_rig.rig import simulated_rig
 from onscreen.drivers.simulated_rig.world import World, wand_marks
 from onscreen.protocol.records.poses import seen_angles
 from onscreen.protocol.records.spheres import CELLS, View
+from onscreen.protocol.rig import RigFrame
 from onscreen.store.calibrations import calibration_json
 from onscreen.store.rig_runs import RunWriter
 from onscreen.store.spheres import SphereDatabase
+from onscreen.viewsphere.rig.synchroniser import Synchroniser
 
 ONSCREEN = [sys.executable, "-m", "onscreen"]
+SIDES = ((-20, 0), (0, 20), (20, 0), (0, -20))
 
 
 @pytest.fixture(scope="module")
@@ -135,7 +140,7 @@ def test_a_sequence_of_the_length_asked_follows_the_last_cell(tmp_path, recorded
 def test_a_full_disk_loses_no_reported_view_and_the_subject_is_resumed(tmp_path, recorded):
     command = [*ONSCREEN, "acquire", tmp_path / "db", "--subject", "A", *recorded]
     find_detector(None)  # Caches the model while there is room.
-    most_bytes = 200_000
+    most_bytes = 1_600_000
 
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
@@ -177,19 +182,58 @@ def test_the_page_guides_a_capture_through_unplugging_and_a_kill(tmp_path, recor
             assert len(assert_kept(tmp_path / "db", printed)) >= shown
 
 
-def test_the_operator_drags_a_mark(tmp_path, recorded, page):  # noqa: F811
-    with started([*ONSCREEN, "acquire", tmp_path / "db", "--subject", "A", *recorded, "--stay"]) as family:
-        page.goto(address(family))
-        lip = page.locator("#facing circle").nth(2)
-        lip.hover()
-        before, box = float(lip.get_attribute("cy")), lip.bounding_box()
-        page.mouse.down()
-        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"])
-        page.mouse.up()
-        page.reload()
-        wait_until(lambda: float(lip.get_attribute("cy") or 0) > before + 2, "the recorder to take the mark")
-        page.click("#finish")
-        assert "cells are filled" in family.finish()[2]
+def test_the_operator_moves_a_mark_and_takes_it_back(tmp_path, recorded, page):  # noqa: F811
+    with SphereDatabase(tmp_path / "db", create=True) as database:
+        database.save_view("A", View(crop=np.zeros((8, 8), np.uint8), yaw_deg=0, tilt_deg=30))
+    looks = [((0, 0, 0, 0, 0, 0), 0.3, 2), *(((y, t, 0, 0, 0, 0), 0.3, 0.9) for y, t in SIDES)]
+    with simulated_rig(World(2, tour(looks), fps=10), "patriot") as rig:
+        devices = ["--sensor", rig.port, "--camera", rig.camera.url, *recorded[:2]]
+        with started([*ONSCREEN, "acquire", tmp_path / "db", "--subject", "a ", *devices]) as family:
+            page.goto(address(family))
+            expect(page.locator("#sequence")).to_be_enabled()
+            expect(page.locator("#no-sequence")).to_be_hidden()
+            lip = page.locator("#facing circle").nth(2)
+            lip.hover()
+            before, box = lip.get_attribute("cy"), lip.bounding_box()
+            page.mouse.down()
+            page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 4 * box["height"])
+            page.mouse.up()
+            expect(page.locator("#refusal")).to_contain_text("Not changed")
+            expect(lip).to_have_attribute("cy", before)
+            lip.press("Shift+ArrowDown")
+            expect(page.locator("#undo")).to_be_enabled()
+            page.reload()
+            expect(lip).to_have_attribute("cy", str(float(before) + 3))
+            page.click("#undo")
+            expect(lip).to_have_attribute("cy", before)
+            page.click("#finish")
+            assert "cells are filled" in family.finish()[2]
+    with SphereDatabase(tmp_path / "db") as database:
+        (subject,) = database.subjects()
+    expect(page.locator("#run")).to_have_text(f"Finished, {subject.views} of 133 saved.")
+    expect(page.locator("#finish")).to_be_disabled()
+
+
+def test_a_live_calibration_that_could_not_be_saved_is_refused_at_the_start(tmp_path, recorded, capsys):
+    (tmp_path / "file").touch()
+    assert main(["calibrate", *recorded[2:], "--out", str(tmp_path / "file" / "camera.json")]) == 2
+    assert "cannot be written" in (said := capsys.readouterr().err) and "Mark the sensor" not in said
+
+
+def test_a_frozen_rig_takes_no_marks(page):  # noqa: F811
+    world, marking = World(act="wand", fps=10), MarkingPage(None)
+    frame = [m for m in Synchroniser(delay_s=0.08).run(world.readings(1.2)) if isinstance(m, RigFrame)][-3]
+    marking.show(frame)
+    with serve(marking.app, private=True) as site:
+        marking.run.alive(within_s=600)
+        page.goto(site.url)
+        expect(page.locator("#sensor")).to_have_text("still")
+        marking.show(frame)  # And no more.
+        expect(page.locator("#run")).to_contain_text("No pictures")
+        expect(page.locator("#sensor")).to_have_text("not heard from")
+        page.click("#marking")
+        expect(page.locator("#notice")).to_contain_text("not taken")
+        expect(page.locator("#verdict")).to_contain_text("0 marked")
 
 
 def test_calibrating_by_clicking(tmp_path, page):  # noqa: F811
@@ -211,8 +255,15 @@ def test_calibrating_by_clicking(tmp_path, page):  # noqa: F811
                 page.mouse.click(box["x"] + x * box["width"] / 640, box["y"] + y * box["height"] / 480)
                 expect(page.locator("#marking circle:not(.expected)")).to_have_count(count)
             page.wait_for_function("() => document.getElementById('plot').naturalWidth > 0")
+            fit = page.inner_text("#verdict")
+            page.click("#marking", button="right")
+            page.click("#marking")  # A bad mark in the place of a good one.
+            expect(page.locator("#verdict")).not_to_have_text(fit)
+            page.click("#undo")
+            expect(page.locator("#verdict")).to_have_text(fit)
             page.click("#save")
             assert family.finish()[0] == 0
+    expect(page.locator("#run")).to_contain_text(f"saved as {tmp_path / 'camera.json'}")
     assert json.loads((tmp_path / "camera.json").read_text())["focal_px"] == pytest.approx(800, rel=0.02)
     assert (tmp_path / "camera-errors.svg").exists()
     page.errors[:] = [error for error in page.errors if "net::ERR_" not in error]

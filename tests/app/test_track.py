@@ -130,7 +130,7 @@ def test_the_page_shows_pins_and_identity_traces(desk, page):  # noqa: F811
         card = page.locator(".head", has=page.locator("h3", has_text=NAME))
         expect(card.locator(".identity li")).to_have_text([NAME, "unknown"])
         expect(card.locator(".traces polyline")).to_have_count(2)
-        expect(page.locator(".head h3", has_text="unknown")).to_have_count(1)
+        expect(page.locator(".head h3", has_text=re.compile(r"unknown \d"))).to_have_count(1)
         expect(page.locator("#boxes > div")).to_have_count(2)
         expect(card.locator(".estimate line")).to_have_attribute("x2", re.compile(r"^[6-9]\d\."))
         expect(card.locator(".estimate line")).to_have_attribute("x2", re.compile(r"^-[6-9]\d\."))

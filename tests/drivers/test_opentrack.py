@@ -17,7 +17,7 @@ def test_a_datagram_is_the_pose_as_the_person_sees_it():
     assert angles == [-20, 5, 0]
     assert (x, y) == pytest.approx((0, 0)) and 40 < z < 70
     x, y, farther, *_ = numbers((0.1, 0.1, 0.1, 0.2))
-    assert x > 0 and y > 0 and farther == pytest.approx(2 * z)
+    assert x < 0 and y > 0 and farther == pytest.approx(2 * z)
 
 
 @pytest.mark.parametrize("where", ["0", "many", "99999"])

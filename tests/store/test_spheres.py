@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from onscreen.drivers.simulated_rig.world import World
 from onscreen.protocol.errors import InputError, OnscreenError
 from onscreen.protocol.records.spheres import CELLS, View, cell_of
 from onscreen.protocol.rig import HeadModel
+from onscreen.store.sittings import SittingLog
 from onscreen.store.spheres import SphereDatabase
 
 AXES = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
@@ -19,6 +21,11 @@ HEAD = HeadModel(rotation=AXES, centre_cm=(1, 2, 3), marks_cm=AXES, side_cm=24.6
 def view(yaw=0.0, tilt=0.0, seed=0, **more):
     crop = np.random.default_rng(seed).integers(0, 256, (40, 32, 3), np.uint8)
     return View(crop=crop, yaw_deg=yaw, tilt_deg=tilt, **more)
+
+
+def give_head(database, name):
+    with database.writing():
+        database.save_head_model(SittingLog.begin(database, name, World().calibration()).number, HEAD)
 
 
 @pytest.fixture
@@ -39,9 +46,9 @@ def test_a_pose_is_in_the_nearest_cell_or_in_none(yaw, tilt):
 def test_a_subject_is_resumed_with_exact_views(database):
     name = "O'Hara; DROP TABLE views"
     saved = view(12.25, -8.5, roll_deg=3.0, quality=0.5, box=(0.1, 0.2, 0.5, 0.6))
-    database.save_view(name, view(50))
     assert database.head_model(name) is None
-    database.change_head(name, HEAD, [(50, 0)], [saved])
+    database.save_view(name, saved)
+    give_head(database, name)
     with SphereDatabase(database.path) as again:
         (read,) = again.views(name)
         assert np.array_equal(read.crop, saved.crop)
@@ -70,7 +77,7 @@ def test_a_deleted_subject_leaves_no_bytes(database):
     for place, cell in enumerate(CELLS[:30]):
         for seed, name in enumerate(("Wilhelmina", "Tomas")):
             database.save_view(name, view(*cell, seed=2 * place + seed))
-    database.change_head("Wilhelmina", HEAD, [], [])
+    give_head(database, "Wilhelmina")
     database.save_frames(database.start_sequence("Wilhelmina"), [view(seed=99)])
     hers = database.rows("SELECT png FROM views WHERE subject = 1 UNION SELECT png FROM frames")
     traces = [b"Wilhelmina", b"24.681357", *(png[at : at + 24] for (png,) in hers for at in (99, 3000))]
@@ -118,7 +125,7 @@ for number in range(10**6):
 
 
 def test_other_files_are_refused_and_left_alone(database, tmp_path):
-    database.rows("PRAGMA user_version = 2")
+    database.rows("PRAGMA user_version = 99")
     (tmp_path / "notes.txt").write_text("not a database, " * 50)
     other = sqlite3.connect(tmp_path / "other.db")
     other.execute("CREATE TABLE things (name)")

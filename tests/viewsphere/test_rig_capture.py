@@ -1,3 +1,4 @@
+import re
 from contextlib import contextmanager
 
 import cv2
@@ -6,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from onscreen.actors.sphere_recorder import SphereRecorder
+from onscreen.app.cli import main
 from onscreen.app.spheres.people import find_detector
 from onscreen.drivers.simulated_rig.world import World, number_of
 from onscreen.protocol.records.poses import RigidPose, seen_angles
@@ -100,19 +102,80 @@ def test_blurred_frames_are_not_kept(recorder, frames):
     assert [saved for saved in fed(recorder, blurred) if saved.time_s > 8] == []
 
 
-def test_corrected_marks_cut_the_saved_views_again(recorder, frames, tmp_path):
-    (facing,) = fed(recorder, frames[:-9], Facing)
-    with SphereDatabase(tmp_path / "db") as database:
-        before = database.views("A")[0]
-        marks_px = np.add(facing.marks_px, (0, 6)).tolist()
-        fed(
-            recorder,
-            [Order(action="correct", marks_px=marks_px), Order(action="start_sequence"), *frames[-9:]],
+def stored(path):
+    """Everything that a reader of the database gets."""
+    with SphereDatabase(path) as database:
+        return [(s, v.time_s, v.yaw_deg, v.tilt_deg, v.crop.tobytes()) for s, v in database.every_view("A")]
+
+
+def captured(recorder, frames):
+    """Some views and a sequence. Returns the zero pose."""
+    messages = [*frames[:-9], Order(action="start_sequence"), *frames[-9:], Order(action="stop_sequence")]
+    return fed(recorder, messages, Facing)[-1]
+
+
+def correction(facing, shift_px):
+    return Order(action="correct", marks_px=np.add(facing.marks_px, shift_px).tolist())
+
+
+def test_corrected_marks_cut_views_and_sequences_again_and_are_taken_back_later(frames, tmp_path):
+    with opened(db := tmp_path / "db") as recorder:
+        facing, before = captured(recorder, frames), stored(db)
+        (refused,) = fed(recorder, [correction(facing, [(0, 0), (0, 0), (0, 90)])], Facing)
+        assert "upper lip" in refused.refusal and refused.marks_px == facing.marks_px and stored(db) == before
+        fed(recorder, [correction(facing, (0, 6))])
+        after = stored(db)
+    assert sum(sequence is not None for sequence, *_ in after) >= 8
+    assert [row[:2] for row in after] == [row[:2] for row in before] and not set(after) & set(before)
+
+    with opened(db) as recorder:
+        shown = fed(recorder, [Order(action="show", sitting=1), Order(action="undo")], Facing)[-1]
+        assert stored(db) == before and shown.can_redo and not (shown.can_undo or shown.present)
+    undo = ["sphere", "undo", str(db), "--subject", "a "]
+    assert main(undo) == 2
+    assert main([*undo, "--redo"]) == 0 and stored(db) == after
+
+    with SphereDatabase(db) as database:
+        database.delete_subject("A")
+    assert not re.search(b"JFIF|PNG|marks_px", b"".join(path.read_bytes() for path in tmp_path.iterdir()))
+
+
+def later(frames, by_s):
+    return [replace(frame, time_s=frame.time_s + by_s) for frame in frames]
+
+
+def test_taking_the_zero_again_leaves_time_to_obey_and_loses_nothing(recorder, frames, tmp_path):
+    captured(recorder, frames)
+    before = stored(tmp_path / "db")
+    facing = [frame for frame in frames if 1.5 < frame.time_s < 3.3]
+    news = fed(recorder, [Order(action="retake"), *later(facing, 12.6)], Facing)
+    assert news[-1].marks_px is None and stored(tmp_path / "db") == before
+    again = fed(recorder, later([frame for frame in frames if frame.time_s < 8], 17), Facing)[-1]
+    assert (again.sitting, again.can_undo) == (1, True)
+    fed(recorder, [Order(action="undo")])
+    assert set(stored(tmp_path / "db")) >= set(before)
+
+
+def test_a_slipping_headband_is_noticed_and_spoils_no_view(recorder, frames, tmp_path):
+    def slipped(frame):
+        head = truth_of(frame).then(WORLD.transmitter.inverse())
+        sensor = WORLD.mounting.then(RigidPose.from_angles(0, 14, 0, (0, 0, 0))).then(head)
+        moved = replace(
+            frame.sensor, position_cm=sensor.position_cm.tolist(), rotation=sensor.rotation.tolist()
         )
-        fed(recorder, [Order(action="stop_sequence")])
-        after = database.views("A")[0]
-        assert len(list(database.frames(*database.sequences("A")))) >= 8
-    assert after.time_s == before.time_s and cv2.absdiff(after.crop, before.crop).mean() > 2
+        return replace(frame, sensor=moved)
+
+    assert not any("slipped" in (state.problem or "") for state in fed(recorder, frames, CaptureState))
+    before = stored(tmp_path / "db")
+    again = later([slipped(frame) for frame in frames if frame.sensor], 14)
+    states = fed(recorder, again[:45], CaptureState)
+    assert "slipped" in states[-1].problem
+    assert set(before[:5]) <= set(stored(tmp_path / "db")) <= set(before)
+    assert fed(recorder, later(again, 6), Facing)[-1].sitting == 2
+    with SphereDatabase(tmp_path / "db") as database:
+        for view in database.views("A"):
+            truth = seen_angles(WORLD.head_pose(view.time_s % 20))[:2]
+            assert (view.yaw_deg, view.tilt_deg) == pytest.approx(truth, abs=1.5)
 
 
 def test_the_operator_can_stop_the_sequence_that_follows_a_full_sphere(frames, tmp_path):

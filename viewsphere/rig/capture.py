@@ -4,7 +4,6 @@ import math
 
 import cv2
 import numpy as np
-from msgspec.structs import replace
 
 from ...protocol.records import Array
 from ...protocol.records.spheres import CELLS, STEP_DEG, Cell, View, cell_of
@@ -40,65 +39,61 @@ def sharpness(crop: Array) -> float:
     return float((grey - soft).std() / ((soft - softer).std() + 1e-3))
 
 
-class Capture:
-    def __init__(self, calibration: Calibration, qualities: dict[Cell, float]) -> None:
-        self.qualities = dict(qualities)  # Of the cells that are filled, in this sitting or before.
-        self.problem: str | None = None  # Why the last frame was of no use, if the operator can help.
-        self._calibration = calibration
-        self._sharpness = 1.0
-        self._frames: dict[Cell, RigFrame] = {}  # This sitting's, as JPEG, in case the marks change.
+class ViewCutter:
+    """Derives the crop, labels and quality of any frame from one head model, and the zero pose's frame."""
 
-    def start(self, head: HeadModel, facing: RigFrame) -> tuple[list[Cell], list[View]]:
-        """Takes a new head model. Gives the cells filled under the old one, and their frames cut afresh."""
-        if facing.sensor and (pose := head_pose(self._calibration, head, facing.sensor)):
-            self._sharpness = sharpness(cut_crop(facing.picture, pose))
-        old, self._frames = self._frames, {}
-        self.qualities = {cell: quality for cell, quality in self.qualities.items() if cell not in old}
-        views = []
-        for frame in old.values():
-            picture = cv2.imdecode(frame.picture, cv2.IMREAD_COLOR)
-            pose = frame.sensor and head_pose(self._calibration, head, frame.sensor)
-            if pose and (view := self.view(replace(frame, picture=picture), pose)) and view.cell:
-                views.append(view)
-                if view.quality > self.qualities.get(view.cell, -math.inf):
-                    self.qualities[view.cell], self._frames[view.cell] = view.quality, frame
-        return list(old), views
+    def __init__(self, calibration: Calibration, head: HeadModel, facing: RigFrame) -> None:
+        self._calibration, self._head = calibration, head
+        pose = self.pose(facing)
+        self._sharpness = sharpness(cut_crop(facing.picture, pose)) if pose else 1.0
 
-    def view(self, frame: RigFrame, pose: SensedPose) -> View | None:
+    def pose(self, frame: RigFrame) -> SensedPose | None:
+        return head_pose(self._calibration, self._head, frame.sensor) if frame.sensor else None
+
+    def inside(self, pose: SensedPose) -> bool:
+        room_px = np.minimum(pose.centre_px, self._calibration.size - pose.centre_px).min()
+        return bool(room_px >= pose.side_px / 2)
+
+    def view(self, frame: RigFrame) -> View | None:
         """None unless the whole head is in the picture."""
-        assert frame.sensor is not None
-        if not self._inside(pose):
+        if frame.sensor is None or (pose := self.pose(frame)) is None or not self.inside(pose):
             return None
         crop = cut_crop(frame.picture, pose)
-        quality = min(sharpness(crop) / self._sharpness, 1.0) - self._flaws(pose, frame.sensor.unrest_deg)
         return View(
             crop=crop,
             yaw_deg=pose.yaw_deg,
             tilt_deg=pose.tilt_deg,
             roll_deg=pose.roll_deg,
-            quality=quality,
+            quality=min(sharpness(crop) / self._sharpness, 1.0) - _flaws(pose, frame.sensor.unrest_deg),
             time_s=frame.time_s,
             box=_BOX,
         )
 
-    def offer(self, frame: RigFrame, pose: SensedPose) -> View | None:
-        """The frame's view, if it is settled, sharp and the best yet of its cell. The caller must save it."""
+
+class Capture:
+    """Chooses the frames to keep, and guides the subject to the cells that are missing."""
+
+    def __init__(self, qualities: dict[Cell, float]) -> None:
+        self.qualities = dict(qualities)  # Of the cells that are filled, in this sitting or before.
+        self.problem: str | None = None  # Why the last frame was of no use, if the operator can help.
+
+    def wants(self, cutter: ViewCutter, frame: RigFrame, pose: SensedPose) -> bool:
+        """Whether the frame is settled, sharp and the best yet of its cell. The caller must keep it."""
         assert frame.sensor is not None
-        self.problem = None if self._inside(pose) else "the head is not wholly in the picture"
+        self.problem = None if cutter.inside(pose) else "the head is not wholly in the picture"
         cell = cell_of(pose.yaw_deg, pose.tilt_deg)
         if cell is None or frame.sensor.unrest_deg > _MOST_UNREST_DEG or _off_deg(pose) > _REACH_DEG:
-            return None
+            return False
         to_beat = self.qualities.get(cell, -math.inf) + _WORTH_SAVING
-        flaws = self._flaws(pose, frame.sensor.unrest_deg)
-        if 1 - flaws < to_beat or (view := self.view(frame, pose)) is None:
-            return None
+        flaws = _flaws(pose, frame.sensor.unrest_deg)
+        if 1 - flaws < to_beat or (view := cutter.view(frame)) is None:
+            return False
         if view.quality + flaws < _LEAST_SHARPNESS:
             self.problem = "the picture is blurred: check the focus and the light"
         if view.quality < to_beat or self.problem:
-            return None
+            return False
         self.qualities[cell] = view.quality
-        self._frames[cell] = replace(frame, picture=cv2.imencode(".jpg", frame.picture)[1])
-        return view
+        return True
 
     def guide(self, pose: SensedPose) -> tuple[Cell | None, str]:
         """The nearest missing cell, and how to get there, in the subject's own left and right."""
@@ -114,13 +109,9 @@ class Capture:
         moves += [f"look {'up' if up > 0 else 'down'}"] * (abs(up) > _REACH_DEG - 1)
         return target, " and ".join(moves).capitalize() or "Hold still"
 
-    def _inside(self, pose: SensedPose) -> bool:
-        room_px = np.minimum(pose.centre_px, self._calibration.size - pose.centre_px).min()
-        return bool(room_px >= pose.side_px / 2)
 
-    @staticmethod
-    def _flaws(pose: SensedPose, unrest_deg: float) -> float:
-        return 0.04 * _off_deg(pose) + 0.3 * unrest_deg
+def _flaws(pose: SensedPose, unrest_deg: float) -> float:
+    return 0.04 * _off_deg(pose) + 0.3 * unrest_deg
 
 
 def _off_deg(pose: SensedPose) -> float:

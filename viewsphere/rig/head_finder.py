@@ -1,5 +1,8 @@
 """Makes a subject's head model from the rig's frames, as they look into the lens and then round it."""
 
+import math
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -9,28 +12,49 @@ from ...protocol.rig import Calibration, HeadModel, RigFrame
 from ...vision.canvas import cut_canvas
 from ...vision.detection import Detector
 from ...vision.locator import shipped_locator
-from .head_model import NoHeadModel, fit_head, sensor_seen
+from ..methods import HeadPose
+from .head_model import NoHeadModel, check_marks, fit_head, sensor_seen
 
 _HOLD_S = 1.2
 _LOOK_EVERY_S = 0.3
-_MOST_YAW_DEG = 15
+_MOST_YAW_DEG, _MOST_TILT_DEG = 15, 20
 _TURN_DEG = (8, 28)
 _MOST_UNREST_DEG = 0.5  # A turn that is wrong by a degree moves the depth by millimetres.
 _SIDES = ("to your left", "to your right", "up", "down")
 
 
+class MeasuredHead(NamedTuple):
+    head: HeadModel
+    facing: RigFrame
+    marks_px: Array
+    turned: list[RigFrame]
+
+
 class HeadFinder:
-    def __init__(self, calibration: Calibration, detector: Detector) -> None:
-        self._calibration, self._detector = calibration, detector
+    """With an `estimator`, a face that plainly looks up or down is not taken for the zero pose."""
+
+    def __init__(
+        self, calibration: Calibration, detector: Detector, estimator: HeadPose | None = None
+    ) -> None:
+        self._calibration, self._detector, self._estimator = calibration, detector, estimator
         self.restart()
 
-    def restart(self) -> None:
+    def restart(self, not_before_s: float = -math.inf) -> None:
+        """The subject's holding still counts only from `not_before_s`."""
         self.facing: RigFrame | None = None  # The zero pose.
         self.marks_px: Array | None = None  # (3, 2) in it: the eyes from the picture's left, the upper lip.
         self.head: HeadModel | None = None
         self.problem: str | None = None
         self._turned: dict[str, tuple[float, RigFrame]] = {}
-        self._looked_s = -np.inf
+        self._looked_s = not_before_s + _HOLD_S
+
+    @property
+    def measured(self) -> MeasuredHead | None:
+        if self.head is None or self.facing is None or self.marks_px is None:
+            return None
+        return MeasuredHead(
+            self.head, self.facing, self.marks_px, [frame for _, frame in self._turned.values()]
+        )
 
     @property
     def advice(self) -> str:
@@ -53,8 +77,11 @@ class HeadFinder:
                 self._turned.clear()
 
     def correct(self, marks_px: Array) -> None:
-        self.marks_px = marks_px
-        self._fit()
+        """Raises NoHeadModel, and changes nothing, if no face has such marks."""
+        check_marks(marks_px)
+        if self.facing:
+            self.marks_px = marks_px
+            self._fit()
 
     def _look(self, frame: RigFrame) -> None:
         found = self._detector.detect(frame.picture)
@@ -67,6 +94,10 @@ class HeadFinder:
         face = np.linalg.norm(found.points.mean(axis=1) * size - sensor_px, axis=1).argmin()
         self.problem = "the face is turned away"
         if abs(found.yaw_deg[face]) > _MOST_YAW_DEG:
+            return
+        box_px = found.boxes[face] * np.tile(size, 2)
+        if self._estimator and abs(self._estimator.estimate(frame.picture, box_px)[1]) > _MOST_TILT_DEG:
+            self.problem = "the face is tilted up or down"
             return
         features = shipped_locator().refine(frame.picture, found.points[face] * size, "frontal")
         eyes = _pupils(frame.picture, features.five_px[:2])

@@ -23,6 +23,8 @@ _WEIGHTS = np.exp(-(_PATCH_CM**2 + _PATCH_CM[:, None] ** 2) / (2 * 0.45**2)).rav
 _DEPTHS_CM = np.arange(-25, 25, 0.05)  # From the sensor's own depth.
 _LEAST_LIKENESS = 0.4
 _EYE_GAP_CM = (4.0, 8.5)
+_LIP_BELOW, _LIP_ASIDE = (0.65, 1.45), 0.3  # From between the eyes, in gaps between them.
+_MOST_EYE_SLOPE_DEG = 25
 
 
 class NoHeadModel(Exception):
@@ -58,10 +60,21 @@ def sensor_seen(calibration: Calibration, frame: RigFrame) -> RigidPose:
     return frame.sensor.placement.then(calibration.placement)
 
 
+def check_marks(marks_px: Array) -> None:
+    """Refuses marks that no upright face has."""
+    left, right, lip = marks_px @ (1, 1j)
+    if not abs(right - left) > 1 or abs(np.angle(right - left, deg=True)) > _MOST_EYE_SLOPE_DEG:
+        raise NoHeadModel("the first two rings belong on the pupils, side by side")
+    place = (lip - (left + right) / 2) / (right - left)
+    if not (_LIP_BELOW[0] < place.imag < _LIP_BELOW[1] and abs(place.real) < _LIP_ASIDE):
+        raise NoHeadModel("no face has its upper lip there, for those eyes")
+
+
 def fit_head(
     calibration: Calibration, facing: RigFrame, marks_px: Array, turned: Sequence[RigFrame]
 ) -> HeadModel:
     """`marks_px` is (3, 2) in `facing`: the eye on the picture's left, the other eye, the upper lip."""
+    check_marks(marks_px)
     sensor = sensor_seen(calibration, facing)
     depths_cm = sensor.position_cm[2] + _DEPTHS_CM
     if depths_cm[0] < 5:

@@ -8,6 +8,7 @@ from ..naming.namer import Namer
 from ..protocol.live_messages import (
     GalleryEdit,
     GalleryLoaded,
+    LeastConfidences,
     LiveFindings,
     LiveMessage,
     LoadGallery,
@@ -54,6 +55,7 @@ class LiveClassifier:
         self._gallery = LiveGallery(LoadGallery(gallery=Gallery()), self._namer)
         self._limits = WINDOW if settings.embedder_path else WIDE_WINDOW
         self._windows: dict[str | None, LiveWindow] = {}
+        self._least_confidences: dict[str, float] = {}
 
     def feed(self, message: LiveMessage) -> Iterator[LiveMessage]:
         match message:
@@ -62,6 +64,7 @@ class LiveClassifier:
                     self._windows[info.span] = LiveWindow(
                         info.span, info.resume_point, self._gallery, self._limits
                     )
+                    self._set_least_confidences()
                 if window := self._windows.get(info.span):  # Runs still come after a stop.
                     yield from window.see(message)
                     if info.ends_span:
@@ -73,6 +76,9 @@ class LiveClassifier:
                 self._gallery.amend(message)
                 for window in self._windows.values():
                     window.heed_edit()
+            case LeastConfidences():
+                self._least_confidences = message.by_source
+                self._set_least_confidences()
             case SourceStatus(span=span, state="stopped"):
                 yield from self._finish(span)
             case SourceStatus(span=span) if span in self._windows:
@@ -85,6 +91,10 @@ class LiveClassifier:
                 yield message
         if delta := self._gallery.take_delta():
             yield delta
+
+    def _set_least_confidences(self) -> None:
+        for window in self._windows.values():
+            window.set_least_confidence(self._least_confidences.get(window.source, 0.0))
 
     def _finish(self, span: str) -> Iterator[LiveMessage]:
         if window := self._windows.pop(span, None):

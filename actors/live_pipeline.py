@@ -1,7 +1,7 @@
 """Keeps sources on air through a live pipeline, and takes each up again after a death or a failure."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
 
@@ -12,6 +12,7 @@ from ..protocol.live_messages import (
     GalleryDelta,
     GalleryEdit,
     GalleryLoaded,
+    LeastConfidences,
     LiveReport,
     LoadGallery,
     SourceStatus,
@@ -26,6 +27,9 @@ _SOURCES_FOR_A_SHARD = 6
 _LEAST_PROBES = 4  # Enough to reach every shard.
 _HEALED_S = 60.0  # A span that lasts this long clears its source's count of failures.
 _LONGEST_PAUSE_S = 5.0
+_GIVEN_UP_S = 30.0  # Until a patient pipeline tries a stream again.
+_SPARE_S = 5.0  # An idle source is kept this long, since a new actor costs a second or two of CPU.
+_STREAMS = ("network", "camera")
 
 
 def live_layout(sources: int, settings: Settings) -> Layout:
@@ -35,7 +39,9 @@ def live_layout(sources: int, settings: Settings) -> Layout:
     chain = analysis_chain(
         settings, first, Link("onscreen.actors.classifier:LiveClassifier"), one_shard=one_shard
     )
-    return Layout(chain=chain, messages="onscreen.protocol.live_messages:LiveMessage", sources=sources)
+    return Layout(
+        chain=chain, messages="onscreen.protocol.live_messages:LiveMessage", sources=max(sources, 1)
+    )
 
 
 class SourceNews(NamedTuple):
@@ -43,7 +49,13 @@ class SourceNews(NamedTuple):
     news: LiveReport | SourceStatus  # `frames_shed` counts over all of the source's spans.
 
 
-LiveNews: TypeAlias = SourceNews | GalleryDelta
+class Began(NamedTuple):
+    """A source starts again with other settings. All news from before has come."""
+
+    job: StreamJob
+
+
+LiveNews: TypeAlias = SourceNews | Began | GalleryDelta
 
 
 @dataclass
@@ -52,6 +64,9 @@ class _Channel:
 
     job: StreamJob  # Its resume point follows the source, ready for the next span.
     ended: bool = False
+    error: OnscreenError | None = None  # Why it was given up.
+    stopping: str = ""  # The state that it is to have once it has stopped.
+    successor: StreamJob | None = None  # What it plays after `restarting`.
     due_s: float = 0.0  # These three are on the steady clock.
     began_s: float = 0.0
     seen_s: float | None = None
@@ -82,22 +97,23 @@ class _Channel:
 
 
 class LivePipeline:
-    """`load` gives all that is known by now, for the first classifier and for any that replaces it."""
+    """`load` gives all that is known by now, for the first classifier and for any that replaces it.
+
+    With `patient`, a stream that is given up is tried again now and then.
+    """
 
     def __init__(
-        self, pipeline: Pipeline, jobs: Sequence[StreamJob], load: Callable[[], LoadGallery]
+        self, pipeline: Pipeline, sources: int, load: Callable[[], LoadGallery], *, patient: bool = False
     ) -> None:
-        self.errors: list[OnscreenError] = []  # Of the sources that were given up.
-        self._pipeline, self._load = pipeline, load
+        self._pipeline, self._load, self._patient = pipeline, load, patient
         self._jobs: Jobs[str | int] = Jobs(pipeline, endless=True)
-        self._channels = {
-            job.resume_point.source: _Channel(replace(job, resume_point=replace(job.resume_point)))
-            for job in jobs
-        }
+        self._channels: dict[str, _Channel] = {}
+        self._numbering: dict[str, tuple[int, int]] = {}  # The next track and shot of each that was removed.
+        self._least_confidences = LeastConfidences(by_source={})
+        self._sources, self._all_needed_s = sources, time.monotonic()
         self._first_person = 1
-        self._stopping = False
         # A message that has passed through every stage shows that all have loaded their models.
-        self._probes = set(range(max(len(jobs), _LEAST_PROBES)))
+        self._probes = set(range(max(sources, _LEAST_PROBES)))
         for probe in self._probes:
             self._jobs.submit(probe, lambda: SourceStatus(span=""))
         self._teach()
@@ -106,27 +122,54 @@ class LivePipeline:
     def ended(self) -> bool:
         return all(channel.ended for channel in self._channels.values())
 
-    def amend(self, change: GalleryEdit) -> None:
-        self._pipeline.tell(change)
+    @property
+    def errors(self) -> list[OnscreenError]:
+        """Of the sources that are given up."""
+        return [channel.error for channel in self._channels.values() if channel.error]
+
+    def has_failed(self, source: str) -> bool:
+        return source in self._channels and self._channels[source].error is not None
+
+    def play(self, job: StreamJob) -> bool:
+        """Returns whether the source is new. If not, it ends its labels first, and `Began` follows."""
+        source = job.resume_point.source
+        if channel := self._channels.get(source):
+            channel.successor = job
+            self._stop(channel, "restarting")
+        else:
+            self._begin(job, *self._numbering.pop(source, (0, 0)))
+        return channel is None
+
+    def remove(self, source: str) -> None:
+        self._stop(self._channels[source], "removed")
 
     def stop(self) -> None:
         """Has every source end, with its last labels and its last delta."""
-        if not self._stopping:
-            self._stopping = True
-            for span in filter(None, map(self._jobs.span, self._channels)):
-                self._pipeline.tell(SourceStatus(span=span, state="stopped"))
+        self._patient = False
+        for channel in self._channels.values():
+            if not channel.ended:
+                self._stop(channel, "ended")
+
+    def set_least_confidences(self, by_source: dict[str, float]) -> None:
+        self._least_confidences = LeastConfidences(by_source=by_source)
+        self._pipeline.tell(self._least_confidences)
+
+    def tell(self, message: GalleryEdit) -> None:
+        self._pipeline.tell(message)
 
     def turn(self, timeout_s: float) -> Iterator[LiveNews]:
         """Waits for one message at most."""
-        for source, channel in self._channels.items():
-            if channel.ended or self._jobs.span(source):
+        for source, channel in list(self._channels.items()):
+            if self._jobs.span(source):
                 continue
-            if self._stopping:
-                self._jobs.cancel(source)
-                channel.ended = True
-                yield _report(channel, "ended")
+            if channel.stopping:
+                yield from self._conclude(channel)
             elif source not in self._jobs and not self._probes and time.monotonic() >= channel.due_s:
-                self._jobs.submit(source, channel.next_job)
+                if channel.error and self._patient and channel.job.kind in _STREAMS:
+                    channel.ended, channel.error, channel.failures = False, None, 0
+                if not channel.ended:
+                    self._jobs.submit(source, channel.next_job)
+        self._fit_sources()
         key, message = self._jobs.receive(timeout_s)
         if isinstance(message, Interruption):
             for channel in (self._channels[each] for each in message.keys if each in self._channels):
@@ -143,7 +186,7 @@ class LivePipeline:
             ):  # Or else it is from a dead classifier, and the new one will not know of it.
                 yield message
         elif isinstance(key, str):
-            yield self._hear(self._channels[key], message)
+            yield from self._hear(self._channels[key], message)
         elif isinstance(message, Failure):
             raise error_of(message)
         elif key is not None:
@@ -154,29 +197,71 @@ class LivePipeline:
         """No source starts until the classifier has the gallery."""
         self._jobs.paused = True
         self._pipeline.tell(replace(self._load(), first_person=self._first_person))
+        self._pipeline.tell(self._least_confidences)
 
-    def _hear(self, channel: _Channel, message: LiveReport | SourceStatus | Failure) -> SourceNews:
+    def _begin(self, job: StreamJob, first_track: int, first_shot: int) -> _Channel:
+        source, key = job.resume_point.source, job.resume_point.key
+        others = (each.job.resume_point for name, each in self._channels.items() if name != source)
+        is_copy = any(other.key == key and not other.is_copy for other in others)
+        start = replace(job.resume_point, first_track=first_track, first_shot=first_shot, is_copy=is_copy)
+        self._channels[source] = _Channel(replace(job, resume_point=start))
+        return self._channels[source]
+
+    def _stop(self, channel: _Channel, then: str) -> None:
+        if not channel.stopping and (span := self._jobs.span(channel.source)):
+            self._pipeline.tell(SourceStatus(span=span, state="stopped"))
+        channel.stopping = then
+
+    def _conclude(self, old: _Channel) -> Iterator[LiveNews]:
+        """What follows when a source has stopped."""
+        self._jobs.cancel(old.source)
+        state, place, old.stopping = old.stopping, old.job.resume_point, ""
+        if state == "restarting" and old.successor:
+            new = self._begin(old.successor, place.first_track, place.first_shot)
+            new.frames_shed = old.frames_shed
+            if new.job.resume_point.key == place.key and not old.ended:  # The same content: time runs on.
+                new.job.resume_point.start_s, new.seen_s = place.start_s, old.seen_s
+            yield _report(old, state, "Its settings have changed.")
+            yield Began(new.job)
+            return
+        if state == "removed":
+            del self._channels[old.source]
+            self._numbering[old.source] = place.first_track, place.first_shot
+        old.ended = True
+        yield _report(old, state)
+
+    def _fit_sources(self) -> None:
+        needed, now_s = sum(not channel.ended for channel in self._channels.values()), time.monotonic()
+        if needed >= self._sources:
+            self._all_needed_s = now_s
+        if needed > self._sources or now_s > self._all_needed_s + _SPARE_S:
+            self._pipeline.resize(needed)
+            self._sources, self._all_needed_s = needed, now_s
+
+    def _hear(self, channel: _Channel, message: LiveReport | SourceStatus | Failure) -> Iterator[LiveNews]:
         if isinstance(message, Failure):
-            return self._fail(channel, message)
-        if isinstance(message, LiveReport):
+            yield from self._conclude(channel) if channel.stopping else [self._fail(channel, message)]
+        elif isinstance(message, LiveReport):
             channel.follow(message)
             self._first_person = max([self._first_person, *(label.person + 1 for label in message.labels)])
-            return SourceNews(channel.source, message)
-        channel.frames_shed = max(channel.frames_shed, channel.shed_before + message.frames_shed)
-        if message.state == "ended":
-            (self._jobs.cancel if self._stopping else self._jobs.finish)(channel.source)
-            channel.ended = True
-        return _report(channel, message.state, message.detail)
+            yield SourceNews(channel.source, message)
+        elif message.state == "ended" and channel.stopping:
+            yield from self._conclude(channel)
+        else:
+            channel.frames_shed = max(channel.frames_shed, channel.shed_before + message.frames_shed)
+            if message.state == "ended":
+                self._jobs.finish(channel.source)
+                channel.ended = True
+            yield _report(channel, message.state, message.detail)
 
     def _fail(self, channel: _Channel, failure: Failure) -> SourceNews:
         error, now_s, has_worked = error_of(failure), time.monotonic(), channel.seen_s is not None
         channel.failures = 1 if now_s - channel.began_s > _HEALED_S else channel.failures + 1
         channel.due_s = now_s + min(0.25 * channel.failures**2, _LONGEST_PAUSE_S)
-        may_return = has_worked and channel.job.kind in ("network", "camera")
+        may_return = has_worked and channel.job.kind in _STREAMS
         if may_return or (failure.subject is None and channel.failures < _ATTEMPTS):
             return _report(channel, "restarting", str(error))
-        channel.ended = True
-        self.errors.append(error)
+        channel.ended, channel.error, channel.due_s = True, error, now_s + _GIVEN_UP_S
         return _report(channel, "failed", str(error))
 
 

@@ -72,6 +72,15 @@ class LiveWindow:
         self._stale = False  # There is evidence that the names do not reflect yet.
         self._urgent = False  # It is about someone who has only just appeared.
         self._unsaved: WindowNames | None = None
+        self._least_confidence = 0.0
+
+    @property
+    def source(self) -> str:
+        return self._stamp.source
+
+    def set_least_confidence(self, confidence: float) -> None:
+        self._stale |= confidence != self._least_confidence
+        self._least_confidence = confidence
 
     def see(self, findings: LiveFindings) -> Iterator[LiveReport]:
         """What the run shows goes out before any naming is done."""
@@ -204,6 +213,7 @@ class LiveWindow:
         )
         named = self._name_tracks(whole, observations, [self._on_air[track].label for track in tracks])
         for track, label in zip(tracks, named.labels, strict=True):
+            label = replace(label, accepted=label.accepted and label.confidence >= self._least_confidence)
             if is_news(self._on_air[track].label, label):
                 self._on_air[track].label = label
                 news.labels.append(self._event("update", track, self._stamp))

@@ -25,7 +25,8 @@ def _option(
     value: Any, about: str, metavar: str | None = None, *, group: str = "", flag: str = "", **parsing: Any
 ) -> Any:
     """`value` is the default, and `parsing` goes to `add_argument`. One that is True has a flag `--no-…`."""
-    parsing |= {"action": "store_false"} if value is True else {"metavar": metavar}
+    switch = {"action": "store_false" if value else "store_true"}
+    parsing |= switch if isinstance(value, bool) else {"metavar": metavar}
     return field(
         default=value, metadata={"group": group, "flag": flag, "parsing": {"help": about, **parsing}}
     )
@@ -39,6 +40,7 @@ def _path(about: str, metavar: str = "FILE", *, value: Path | None = None, group
 class _Options:
     gallery: Path | None = _path("people learnt before; it is made if need be, and extended")
     aliases: Path | None = _path("lines of `alias = name`", group="text")
+    cast: Path | None = _path("the names to expect in the dialogue, one on each line", group="text")
     detector: Literal["auto", "yunet", "hog"] = _option(
         "auto",
         "hog is the paper's; auto takes YuNet where it can be had",
@@ -89,6 +91,7 @@ class NameOptions(_Options):
         True, "use only the text that is given, and none beside or inside the video", group="text"
     )
     retime: bool = _option(True, "leave the subtitles' times as they are", group="text")
+    transcribe: bool = _option(False, "recognise the speech of a video that has no subtitles", group="text")
     method: str = _option(
         "joint", "joint (default), or the paper's mkl, sum, cat, patch or nn", "M", group="work"
     )
@@ -108,11 +111,18 @@ class NameOptions(_Options):
 class LiveOptions(_Options):
     """What `onscreen.Live` takes."""
 
+    config: Path | None = _path("a TOML file of channels; saving it adds, changes or removes them")
     speed: float = _option(1.0, "play a file X times as fast; inf is as fast as it can", "X", type=float)
     subtitles: Path | None = _path("used in place of the stream's own captions", group="text")
     script: Path | None = _path("a script or running order: who says each line", group="text")
+    language: str | None = _option(
+        None, "of the stream's subtitles, as en or pt-BR; default: the sound's", "CODE", group="text"
+    )
     caption_channel: int = _option(
         1, "the CEA-608 channel; default: 1", group="text", type=int, choices=[1, 2, 3, 4]
+    )
+    least_confidence: float = _option(
+        0.0, "keep a name off air below this confidence, from 0 to 1", "P", group="outputs", type=float
     )
     max_gap_s: float = _option(
         1.0,
@@ -133,6 +143,12 @@ class LiveOptions(_Options):
     web: int | str | None = _option(
         None, "serve a page, events, metrics and a health check", "[HOST:]PORT", group="outputs"
     )
+    token_file: Path | None = _path(
+        "keeps the page's token across restarts; made if need be", group="outputs"
+    )
+    allow_origin: str | list[str] | None = _option(
+        None, "let pages from here read the events; may be repeated", "URL", group="outputs", action="append"
+    )
     out: Path | None = _path("keep an as-run log here", "DIR", group="outputs")
     roll_s: float = _option(
         600.0,
@@ -142,6 +158,16 @@ class LiveOptions(_Options):
         flag="--roll",
         type=float,
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, value in (("speed", self.speed), ("roll time", self.roll_s), ("gap", self.max_gap_s)):
+            if not value > 0:
+                raise InputError(f"{value:g}", f"the {name} must be above zero")
+        if not 0 <= self.least_confidence <= 1:
+            raise InputError(f"{self.least_confidence:g}", "the least confidence must be from 0 to 1")
+        if self.web is None and (self.token_file or self.allow_origin):
+            raise InputError("live", "--token-file and --allow-origin are for the page: add --web PORT")
 
 
 def add_options(parser: Parser, *names: str, of: type[_Options] = NameOptions) -> None:

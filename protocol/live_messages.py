@@ -125,6 +125,12 @@ class GalleryDelta(Tagged, kw_only=True):
     withdrawn: list[str] = field(default_factory=list)
 
 
+class LeastConfidences(Tagged, kw_only=True):
+    """No name goes on air below its source's. It replaces the last such message."""
+
+    by_source: dict[str, float]
+
+
 LiveMessage: TypeAlias = (
     StreamJob
     | LiveRun
@@ -135,5 +141,6 @@ LiveMessage: TypeAlias = (
     | GalleryLoaded
     | GalleryEdit
     | GalleryDelta
+    | LeastConfidences
     | Failure
 )

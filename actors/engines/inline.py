@@ -44,13 +44,14 @@ class InlinePipeline:
         kinds = pkgutil.resolve_name(layout.messages)
         first, *rest = layout.chain
         self._made: SimpleQueue[tuple[_Source, Any]] = SimpleQueue()
-        count = layout.copies(usable_cores())[0]
-        self._sources = [_Source(HostedStage(first, settings, kinds), self._made) for _ in range(count)]
+        self._new_source = lambda: _Source(HostedStage(first, settings, kinds), self._made)
+        self._sources: list[_Source] = []
         self._stages = [HostedStage(link, settings, kinds) for link in rest]
         self._waiting: deque[Any] = deque()
         self._told: deque[Struct] = deque()
         self._yielded: deque[Any] = deque()
         self._unfinished: set[str] = set()
+        self.resize(layout.copies(usable_cores())[0])
 
     def has_room(self) -> bool:
         return any(source.span is None for source in self._sources)
@@ -58,6 +59,10 @@ class InlinePipeline:
     def submit(self, job: Any, *, alone: bool = False) -> None:
         self._unfinished.add(job.span)
         self._waiting.append(job)
+        self._dispatch()
+
+    def resize(self, sources: int) -> None:
+        self._wanted = max(sources, 1)
         self._dispatch()
 
     def tell(self, message: Struct) -> None:
@@ -115,6 +120,9 @@ class InlinePipeline:
                 source.thread.join(max(deadline - time.monotonic(), 0))
 
     def _dispatch(self) -> None:
-        for source in self._sources:
-            if source.span is None and self._waiting:
+        self._sources += [self._new_source() for _ in range(self._wanted - len(self._sources))]
+        for source in [source for source in self._sources if source.span is None]:
+            if self._waiting:
                 source.start(self._waiting.popleft())
+            elif len(self._sources) > self._wanted:
+                self._sources.remove(source)

@@ -87,6 +87,10 @@ class Pipeline(Protocol):
         """
         ...
 
+    def resize(self, sources: int) -> None:
+        """Keeps this many copies of the first stage, and at least one. Only idle ones are ended."""
+        ...
+
     def tell(self, message: Struct) -> None:
         """Sends a message to the last stage. After a `Restart`, it is kept for the new actor."""
         ...

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from importlib.metadata import version
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -34,33 +35,45 @@ _LONGEST_IDLE_S = 600
 
 
 class Replica:
-    def __init__(self, node: str, key_pair: KeyPair | None) -> None:
-        self.node = node
+    def __init__(self, news: Ready, key_pair: KeyPair | None) -> None:
+        self.node = news.node
         self.ready = False
         self.written_off = False  # Its node seems to be lost.
-        self.sources: list[Sender] = []
+        self.sources = {place: Sender([], 1, key_pair=key_pair) for place in news.sources}
         self.last = Sender([], _TOLD_WINDOW, key_pair=key_pair)
         self.last_endpoint = ""
         self.spans: dict[str, int] = {}  # Each with its source's place.
         self._key_pair = key_pair
+        self._places = count(max(news.sources) + 1)
         self._free: list[int] = []
         self._alone: str | None = None
 
     @property
     def senders(self) -> list[Sender]:
-        return [*self.sources, self.last]
+        return [*self.sources.values(), self.last]
 
     def open(self, news: Ready) -> None:
         self.ready, self.written_off = True, False
         self.last_endpoint = news.last
-        self.sources = self.sources or [Sender([], 1, key_pair=self._key_pair) for _ in news.sources]
-        for sender, endpoint in zip(self.senders, [*news.sources, news.last], strict=True):
-            sender.redirect([endpoint])
+        self.last.redirect([news.last])
+        for place in self.sources.keys() & news.sources:
+            self.sources[place].redirect([news.sources[place]])
         self.look()
+
+    def resize(self, wanted: int) -> bool:
+        """Returns whether the places have changed. A new one takes jobs from the next `open`."""
+        before = list(self.sources)
+        while len(self.sources) < wanted:
+            self.sources[next(self._places)] = Sender([], 1, key_pair=self._key_pair)
+        idle = [place for place in self._free if place not in self.spans.values()]
+        for place in idle[: len(self.sources) - wanted]:
+            self._free.remove(place)
+            self.sources.pop(place).close()
+        return list(self.sources) != before
 
     def look(self) -> None:
         """Takes in acknowledgements. A source gives one when it has yielded all of a job."""
-        self._free = [place for place, source in enumerate(self.sources) if source.credit()]
+        self._free = [place for place, source in self.sources.items() if source.credit()]
         self.last.credit()
 
     def takes(self, *, alone: bool = False) -> bool:
@@ -101,6 +114,7 @@ class RayPipeline:
         own.callback(lambda: [replica.close() for replica in self._replicas.values()])
         self._listener: Replica | None = None  # The one whose last stage is told things.
         self._waiting: deque[tuple[Any, bool]] = deque()
+        self._sources: int | None = None  # On each replica, once `resize` has been called.
         self._told: deque[Struct] = deque()
         self._orders: deque[Struct] = deque()
         self._looked_s = time.monotonic()
@@ -114,6 +128,9 @@ class RayPipeline:
             self._files.offer(str(Path(job.video.path)))
         self._waiting.append((job, alone))
         self._dispatch()
+
+    def resize(self, sources: int) -> None:
+        self._sources = max(sources, 1)
 
     def tell(self, message: Struct) -> None:
         self._told.append(message)
@@ -155,6 +172,8 @@ class RayPipeline:
             for endpoint in (endpoint for sender in replica.senders for endpoint in sender.drop_broken()):
                 self._orders.append(talk.Replace(replica=number, endpoint=endpoint))
             replica.look()
+            if self._sources and replica.resize(self._sources):
+                self._orders.append(talk.Resize(replica=number, places=list(replica.sources)))
             if replica.ready and replica.last.sockets and not replica.last.connecting:
                 self._idle_s = 0.0
         if self._idle_s > _LONGEST_IDLE_S:
@@ -201,7 +220,7 @@ class RayPipeline:
             self._orders.append(talk.Proceed(replica=news.replica, lost=[]))
         elif isinstance(news, talk.Ready):
             if news.replica not in self._replicas:
-                self._replicas[news.replica] = Replica(news.node, self._key_pair)
+                self._replicas[news.replica] = Replica(news, self._key_pair)
             self._replicas[news.replica].open(news)
         elif isinstance(news, talk.Down):
             restart = self._lose(news)

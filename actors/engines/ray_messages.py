@@ -79,7 +79,7 @@ class Ready(Tagged, kw_only=True):
 
     replica: int
     node: str
-    sources: list[str]
+    sources: dict[int, str]  # By place.
     last: str
 
 
@@ -118,8 +118,15 @@ class Replace(Tagged, kw_only=True):
     endpoint: str
 
 
+class Resize(Tagged, kw_only=True):
+    """The places of the sources that there are to be. A place is never used twice."""
+
+    replica: int
+    places: list[int]
+
+
 News: TypeAlias = Hello | Refusal | Admit | Ready | Down | Gone
-Order: TypeAlias = Start | Proceed | Forget | Replace
+Order: TypeAlias = Start | Proceed | Forget | Replace | Resize
 WINDOW = 900  # Of either. ZeroMQ queues 1,000.
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 import ray
@@ -14,7 +15,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from ...protocol.errors import OnscreenError
 from .pipeline import NODE
 from .ray_actor import Endpoints, StageActor
-from .ray_messages import Admit, Down, Forget, News, Plan, Proceed, Ready, Replace
+from .ray_messages import Admit, Down, Forget, News, Plan, Proceed, Ready, Replace, Resize
 
 # An actor that keeps dying young is replaced ever more slowly.
 _YOUNG_S = 10.0
@@ -62,8 +63,14 @@ class Supervisor:
         ]
         self._answers: asyncio.Queue[Proceed] = asyncio.Queue()
         self._lost: list[str] = []
+        self._places: list[int] = []
+        self._resized = asyncio.Event()
 
-    def obey(self, order: Proceed | Forget | Replace) -> None:
+    def obey(self, order: Proceed | Forget | Replace | Resize) -> None:
+        if isinstance(order, Resize):
+            self._places = order.places
+            self._resized.set()
+            return
         if isinstance(order, Proceed):
             self._answers.put_nowait(order)
             return
@@ -79,7 +86,9 @@ class Supervisor:
             self._fill(slot)
         while True:
             await self._wire()
-            await self._unless_one_dies(asyncio.Future())
+            if await self._unless_one_dies(asyncio.ensure_future(self._resized.wait())):
+                self._resize()
+                continue
             if self.place.node_id:
                 await asyncio.sleep(_SAME_BLOW_S)
             await self._replace([slot for slot in self._slots if slot.serving.done()])
@@ -88,6 +97,21 @@ class Supervisor:
         for slot in self._slots:
             if slot.actor is not None:
                 ray.kill(slot.actor)
+
+    def _resize(self) -> None:
+        """The other actors go on working while the new ones start and are wired."""
+        self._resized.clear()
+        sources = {slot.copy: slot for slot in self._slots if slot.depth == 0}
+        for place in sources.keys() - self._places:
+            slot = sources.pop(place)
+            slot.serving.cancel()
+            ray.kill(slot.actor)
+            if slot.endpoints and not self.place.node_id and slot.endpoints.inner.startswith("ipc://"):
+                Path(slot.endpoints.inner.removeprefix("ipc://")).unlink(missing_ok=True)
+        for place in set(self._places) - sources.keys():
+            sources[place] = _Slot(self._plan.layout.chain[0].name, 0, place)
+            self._fill(sources[place])
+        self._slots = [*sources.values(), *(slot for slot in self._slots if slot.depth)]
 
     def _fill(self, slot: _Slot) -> None:
         node_id = self.place.node_id
@@ -114,7 +138,8 @@ class Supervisor:
         onward = [*([endpoints.inner for endpoints in stage] for stage in stages[1:]), [self._plan.reports]]
         if await self._call_all("direct", lambda slot: (onward[slot.depth], self._lost)) is not None:
             self._lost = []
-            sources, last = [endpoints.outer for endpoints in stages[0]], all_endpoints[-1].outer
+            sources = {slot.copy: each.outer for slot, each in zip(self._slots, stages[0], strict=False)}
+            last = all_endpoints[-1].outer
             self._tell(Ready(replica=self.number, node=self.place.host, sources=sources, last=last))
 
     async def _call_all(self, method: str, arguments: Callable[[_Slot], tuple[Any, ...]]) -> list[Any] | None:

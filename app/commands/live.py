@@ -2,6 +2,7 @@
 
 Example:
   onscreen live studio=rtsp://camera.example/main --gallery people.db --web 8080
+  onscreen live --config channels.toml --gallery people.db --web 8080
   onscreen subscribe tcp://127.0.0.1:5570 --topic label.
 """
 
@@ -15,7 +16,7 @@ from .. import options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "sources",
-        nargs="+",
+        nargs="*",
         metavar="SOURCE",
         help="a URL, a camera's index or device, a file, or - for standard input; NAME=SOURCE names it",
     )

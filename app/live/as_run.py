@@ -2,6 +2,7 @@
 
 import threading
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import count, groupby
@@ -39,6 +40,7 @@ class _Part:
     changes: int = 0
     saved_changes: int = 0
     due_steady_s: float = 0.0
+    closed: bool = False  # Its source has stopped or changed since.
 
     def add(self, stretch: Stretch, times_s: list[float]) -> None:
         """`times_s` are those of its frames that are new."""
@@ -94,11 +96,22 @@ class AsRunLog:
     """One source's log. One thread may `save` while another adds to it."""
 
     def __init__(self, out: Path, job: StreamJob, models: dict[str, str], roll_s: float) -> None:
-        check_writable(out / f"{job.resume_point.source}-log")
         self._out, self._job, self._models, self._roll_s = out, job, models, roll_s
         self._parts: list[_Part] = []  # The last is open, and the rest may still be corrected.
         self._showing: dict[int, TrackLabel] = {}
         self._lock = threading.RLock()
+
+    @property
+    def is_saved(self) -> bool:
+        """All is on disk, and none of it can change."""
+        return not self._parts
+
+    def close_folders(self, next_job: StreamJob | None = None) -> None:
+        """Whatever is added from now on starts a new folder."""
+        with self._lock:
+            self._job = next_job or self._job
+            for part in self._parts:
+                part.closed = True
 
     def add(self, seen: LiveReport) -> None:
         with self._lock:
@@ -124,8 +137,9 @@ class AsRunLog:
                 if label.state == "end":
                     self._showing.pop(label.track, None)
             for line, speech in zip(seen.lines, seen.speech, strict=True):
-                begun = [each for each in self._parts if each.times_s[0] <= line.start_s]
-                for part in begun[-1:] or self._parts[:1]:
+                parts = [each for each in self._parts if not each.closed]
+                begun = [each for each in parts if each.times_s[0] <= line.start_s]
+                for part in begun[-1:] or parts[:1]:
                     part.lines.append((line, speech.track))
                     part.changes += 1
 
@@ -146,24 +160,23 @@ class AsRunLog:
         finally:
             self._let_go()
 
-    def _is_final(self, part: _Part, after_s: float = WIDE_WINDOW.seconds) -> bool:
+    def _is_final(self, part: _Part) -> bool:
         with self._lock:
-            return self._parts[-1].times_s[-1] - part.times_s[-1] >= after_s
+            return part.closed or self._parts[-1].times_s[-1] - part.times_s[-1] >= WIDE_WINDOW.seconds
 
     def _let_go(self) -> None:
         """Of what is saved and final; and, while the disk is full, of all but the last six hours."""
         with self._lock:
-            self._parts = [
-                each
-                for each in self._parts
-                if not self._is_final(each, _UNSAVED_S)
-                and not (self._is_final(each) and each.changes == each.saved_changes)
-            ]
+            parts = [p for p in self._parts if not (self._is_final(p) and p.changes == p.saved_changes)]
+            while sum(part.times_s[-1] - part.times_s[0] for part in parts[1:]) > _UNSAVED_S:
+                del parts[0]
+            self._parts = parts
 
     def _part_for(self, seen: LiveReport, info: LiveInfo) -> _Part:
         first, job = seen.faces[0], self._job
-        if self._parts and first.time_s < self._parts[-1].times_s[0] + self._roll_s:
-            return self._parts[-1]
+        last = self._parts[-1] if self._parts else None
+        if last and not last.closed and first.time_s < last.times_s[0] + self._roll_s:
+            return last
         moment = datetime.fromtimestamp(first.wall_s, UTC)
         stem = f"{first.source}-{moment:%Y%m%dT%H%M%SZ}"
         names = (self._out / (f"{stem}-{n:03}" if n else stem) for n in count())
@@ -183,3 +196,34 @@ class AsRunLog:
         self._parts.append(_Part(folder, video, zero_s))
         self._parts[-1].timeline.notes.append(note)
         return self._parts[-1]
+
+
+class AsRunLogs:
+    """Those of all sources, including any that was removed and is not saved yet."""
+
+    def __init__(self, out: Path, models: dict[str, str], roll_s: float) -> None:
+        check_writable(out / "log")
+        self._out, self._models, self._roll_s = out, models, roll_s
+        self._logs: dict[str, AsRunLog] = {}
+        self._removed: set[str] = set()
+
+    def begin(self, job: StreamJob) -> None:
+        source = job.resume_point.source
+        self._removed.discard(source)
+        self._logs.setdefault(source, AsRunLog(self._out, job, self._models, self._roll_s)).close_folders(job)
+        for done in [each for each in self._removed if self._logs[each].is_saved]:
+            self._removed.remove(done)
+            del self._logs[done]
+
+    def add(self, source: str, seen: LiveReport) -> None:
+        self._logs[source].add(seen)
+
+    def remove(self, source: str) -> None:
+        self._logs[source].close_folders()
+        self._removed.add(source)
+
+    def save(self, everything: bool = False) -> None:
+        """One that cannot be saved does not keep the others from it."""
+        with ExitStack() as saving:
+            for each in list(self._logs.values()):
+                saving.callback(each.save, everything)

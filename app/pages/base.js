@@ -3,6 +3,9 @@
 const token = document.querySelector("meta[name=token]").content;
 const runId = document.querySelector("meta[name=run]")?.content;
 
+/** Whether this page was opened with the token, which every change needs. */
+export const mayWrite = Boolean(token);
+
 // The server has set a cookie by now. Keep the token out of bookmarks and shared screens.
 const address = new URL(location);
 if (address.searchParams.has("token")) {

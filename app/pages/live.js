@@ -1,17 +1,12 @@
-// Draws the events of `onscreen live` over the picture of one source at a time.
+// The wall of `onscreen live`: every source side by side, the cast, and corrections.
 
-import { element, get, listen } from "./base.js";
+import { element, listen, mayWrite, notify, onRun, post, run } from "./base.js";
+import { keyed, placeNames } from "./live_names.js";
 
 const byId = (id) => document.getElementById(id);
-const TONES = { running: "good", ended: "", failed: "bad", starting: "warn", stalled: "warn", reconnecting: "bad", restarting: "warn" };
-const buttons = [...byId("sources").children];
-const sources = new Map(
-  buttons.map(({ value }) => [value, { labels: new Map(), faces: [], lines: [], row: element("tr") }]),
-);
-const castImages = new Map();
-let shown;
-let connections = 0;
-let drawing = false;
+const TONES = { running: "good", ended: "over", removed: "over", failed: "bad", reconnecting: "bad" };
+const tiles = new Map();
+let chosen; // The face that the dialog is about. It may have left the screen since.
 
 const title = ({ name, person }) => name ?? `Person ${person}`;
 const colour = ({ name, person }) => (name === null ? "unnamed" : `colour${person % 8}`);
@@ -23,116 +18,178 @@ function clock(seconds) {
   return hours ? `${hours}:${two(minutes)}:${two(rest)}` : `${minutes}:${two(rest)}`;
 }
 
-function draw() {
-  drawing = false;
-  const { labels, faces, lines } = sources.get(shown);
-  const boxes = faces.filter(({ track }) => labels.has(track)).map(({ track, box: [x, y, w, h] }) => {
-    const label = labels.get(track);
-    const className = `face ${colour(label)} ${y + h > 0.9 ? "low" : ""}`;
-    const face = element("div", { className }, element("span", {}, label.name ?? `#${label.person}`));
-    Object.assign(face.style, { left: percent(x), top: percent(y), width: percent(w), height: percent(h) });
-    return face;
-  });
-  byId("boxes").replaceChildren(...boxes);
-  const said = ({ speaker, text }) => element("li", {}, speaker ? element("b", {}, `${speaker}: `) : "", text);
-  byId("speech").replaceChildren(...lines.map(said));
-}
-
-function redraw(source) {
-  if (source !== shown || drawing) return;
-  drawing = true;
-  requestAnimationFrame(draw);
-}
-
-// One picture at a time, since a browser opens only six connections to a host; and only once there is one.
-function play() {
-  const image = byId("picture");
-  const path = `/picture/${encodeURIComponent(shown)}?${connections}`;
-  if (document.hidden || !sources.get(shown).hasPicture) image.removeAttribute("src");
-  else if (document.readyState === "complete" && image.getAttribute("src") !== path) image.src = path;
-}
-
-function show(source) {
-  shown = source;
-  for (const button of buttons) button.className = button.value === source ? "primary" : "";
-  play();
-  redraw(source);
-}
-
-function showStatus({ source, state, detail, time_s, wall_s, delay_s, frames_shed }) {
-  const entry = sources.get(source);
-  const notice = `${state} ${detail}`;
-  if (detail && notice !== entry.notice) {
-    const when = new Date(1000 * wall_s).toLocaleTimeString();
-    byId("notices").prepend(element("li", {}, `${when} · ${source} · ${state} · ${detail}`));
-    byId("notices").children[6]?.remove();
+class Tile {
+  constructor(source) {
+    this.source = source;
+    this.faces = [];
+    this.picture = element("canvas", { width: 16, height: 9 });
+    [this.boxes, this.names] = ["boxes", "names"].map((className) => element("div", { className }));
+    this.frame = element("div", { className: "frame" }, this.picture, this.boxes, this.names);
+    this.state = element("span");
+    this.trouble = element("p", { className: "trouble" });
+    this.load = element("small");
+    this.lines = element("ul", { className: "lines", ariaLabel: "Latest lines" });
+    const overlay = element("a", { href: `/overlay/${encodeURIComponent(source)}` }, "overlay");
+    const screen = element("div", { className: "screen" }, this.frame, this.state, this.trouble);
+    const heading = element("div", { className: "row" }, element("h2", {}, source), this.load, element("small", {}, overlay));
+    this.element = element("section", { className: "tile panel" }, heading, screen, this.lines);
+    this.element.dataset.source = source;
+    this.drawn = Promise.resolve();
+    new ResizeObserver(() => this.drawFaces()).observe(this.frame);
   }
-  entry.notice = notice;
-  if (!(state in TONES)) return;
-  const badge = element("span", { className: `badge ${TONES[state]}` }, state);
-  const cells = [source, badge, clock(time_s), `${Math.round(1000 * delay_s)} ms`, String(frames_shed)];
-  entry.row.replaceChildren(...cells.map((cell) => element("td", {}, cell)));
-}
 
-function castItem(member) {
-  // A new element would fetch its picture again.
-  const src = `/cast/${member.person}.jpg?${member.quality}`;
-  const image = castImages.get(src) ?? element("img", { src, alt: "" });
-  const time = member.seconds < 60 ? `${member.seconds.toFixed(1)} s` : clock(member.seconds);
-  const words = element("span", {}, element("b", {}, title(member)), element("small", {}, `${time} on screen`));
-  return [src, element("li", { className: colour(member) }, image, words)];
-}
-
-async function showCast() {
-  try {
-    const items = document.hidden ? null : (await get("/cast")).map(castItem);
-    if (!items) return;
-    castImages.clear();
-    for (const [src, item] of items) castImages.set(src, item.firstChild);
-    byId("cast").replaceChildren(...items.map(([, item]) => item));
-    byId("nobody").hidden = items.length > 0;
-  } catch {
-    // The badge at the top says that the server is away.
-  } finally {
-    setTimeout(showCast, 1000);
+  showVitals(vitals = this.vitals) {
+    this.vitals = vitals;
+    if (!vitals) return;
+    const { detail, time_s, silent_s, delay_s, frames_shed } = vitals;
+    const known = run.state === "going" || run.state === "finished";
+    const state = known ? vitals.state : "not connected";
+    const live = state === "running" && run.state === "going";
+    const tone = known ? (TONES[state] ?? "warn") : "bad";
+    Object.assign(this.state, { textContent: live ? "on air" : state, className: `state ${tone}` });
+    const age = silent_s >= 1 && tone !== "over" ? `No picture for ${clock(silent_s)}.` : "";
+    Object.assign(this.trouble, { textContent: `${detail} ${age}`.trim(), hidden: live || !known || !(detail || age) });
+    this.element.classList.toggle("dead", !live);
+    const load = [clock(time_s), live && `${Math.round(1000 * delay_s)} ms`, frames_shed && `${frames_shed} shed`];
+    this.load.textContent = load.filter(Boolean).join(" · ");
   }
-}
 
-listen("/events", {
-  open() {
-    for (const entry of sources.values()) Object.assign(entry, { labels: new Map(), faces: [], lines: [], hasPicture: false });
-    connections += 1;
-  },
-  label(event) {
-    const { labels } = sources.get(event.source);
-    if (event.state === "end") labels.delete(event.track);
-    else labels.set(event.track, event);
-    // A correction to a track that has ended is never drawn, and must not pile up.
-    if (labels.size > 500) labels.delete(labels.keys().next().value);
-    redraw(event.source);
-  },
-  faces(event) {
-    const entry = sources.get(event.source);
-    Object.assign(entry, { faces: event.faces, hasPicture: true });
-    play();
-    // Those on screen move to the end of the map, so that they are the last to be dropped.
-    for (const { track } of event.faces) {
-      const label = entry.labels.get(track);
-      if (entry.labels.delete(track)) entry.labels.set(track, label);
+  // Only the latest is drawn, and its boxes only together with its picture.
+  show(tile) {
+    this.next = { ...tile, picture: tile.picture ?? this.next?.picture };
+    this.drawn = this.drawn.then(() => this.draw()).catch(console.error);
+  }
+
+  async draw() {
+    const tile = this.next;
+    this.next = null;
+    if (!tile) return;
+    if (tile.picture) {
+      const image = element("img", { src: `data:image/jpeg;base64,${tile.picture}` });
+      await image.decode();
+      Object.assign(this.picture, { width: image.naturalWidth, height: image.naturalHeight });
+      this.picture.getContext("2d").drawImage(image, 0, 0);
+      const [width, height] = tile.size_px[0] ? tile.size_px : [image.naturalWidth, image.naturalHeight];
+      this.frame.style.setProperty("--shape", width / height);
     }
-    redraw(event.source);
-  },
-  speech(event) {
-    const entry = sources.get(event.source);
-    entry.lines = [...entry.lines.slice(-2), event];
-    redraw(event.source);
-  },
-  status: showStatus,
-});
+    this.faces = tile.faces;
+    this.drawFaces();
+    const said = ({ speaker, text }) => element("li", {}, speaker ? element("b", {}, `${speaker}: `) : "", text);
+    keyed(this.lines, tile.lines.map((line, place) => ({ ...line, place })), JSON.stringify, said);
+  }
 
-for (const button of buttons) button.onclick = () => show(button.value);
-byId("health").append(...[...sources.values()].map(({ row }) => row));
-document.addEventListener("visibilitychange", play);
-addEventListener("load", play);
-show(buttons[0].value);
-showCast();
+  drawFaces() {
+    const button = (tag) => () => {
+      const made = element(tag);
+      // A face may be gone before the button comes up again. A click without a press is from the keyboard.
+      made.onpointerdown = (event) => event.button === 0 && (event.preventDefault(), choose(this, made.face));
+      made.onclick = (event) => event.detail === 0 && choose(this, made.face);
+      return made;
+    };
+    for (const [box, face] of keyed(this.boxes, this.faces, ({ track }) => track, button("button"))) {
+      const [left, top, width, height] = face.box.map(percent);
+      Object.assign(box, { face, className: `face ${colour(face)}`, ariaLabel: `Correct ${title(face)}` });
+      Object.assign(box.style, { left, top, width, height });
+    }
+    const tags = keyed(this.names, this.faces, ({ track }) => track, button("span"));
+    for (const [tag, face] of tags) Object.assign(tag, { face, className: colour(face), textContent: face.name ?? `#${face.person}` });
+    placeNames(this.frame, tags.map(([tag, { box }]) => [tag, box]));
+  }
+}
+
+function choose({ source, picture }, face) {
+  if (!mayWrite) return notify("To correct names, open the address with the token that onscreen printed.");
+  if (byId("correct").open) return;
+  chosen = { source, ...face };
+  const [x, y, w, h] = face.box.map((part, index) => part * (index % 2 ? picture.height : picture.width));
+  const side = 1.4 * Math.max(w, h);
+  const portrait = byId("portrait").getContext("2d");
+  portrait.clearRect(0, 0, 96, 96);
+  portrait.drawImage(picture, x + (w - side) / 2, y + (h - side) / 2, side, side, 0, 0, 96, 96);
+  byId("who").textContent = title(face);
+  const sure = face.name === null ? "" : ` · ${Math.round(100 * face.confidence)}% sure`;
+  byId("where").textContent = `${source} · track ${face.track} · person ${face.person}${sure}`;
+  byId("not").textContent = `Not ${face.name}`;
+  byId("not").hidden = byId("off").hidden = face.name === null;
+  byId("name").value = "";
+  byId("refusal").hidden = true;
+  byId("correct").showModal();
+  byId("name").focus();
+}
+
+async function correct(body) {
+  const dialog = byId("correct");
+  if (dialog.ariaBusy) return;
+  dialog.ariaBusy = "true";
+  try {
+    await post(`/tracks/${encodeURIComponent(chosen.source)}/${chosen.track}`, body);
+    dialog.close();
+  } catch (error) {
+    Object.assign(byId("refusal"), { textContent: error.message, hidden: false });
+  } finally {
+    dialog.ariaBusy = null;
+  }
+}
+
+function showSources(sources) {
+  for (const source of tiles.keys()) if (!sources.some((each) => each.source === source)) tiles.delete(source);
+  for (const vitals of sources) tileOf(vitals.source).showVitals(vitals);
+  keyed(byId("wall"), sources, ({ source }) => source, ({ source }) => tileOf(source).element);
+  byId("wall").style.setProperty("--columns", Math.ceil(Math.sqrt(sources.length)) || 1);
+  const running = sources.filter(({ state }) => state === "running").length;
+  byId("tally").textContent = sources.length ? `${running} of ${sources.length} on air` : "There are no channels.";
+}
+
+function tileOf(source) {
+  if (!tiles.has(source)) tiles.set(source, new Tile(source));
+  return tiles.get(source);
+}
+
+function showCast(cast) {
+  const row = () => element("li", {}, element("img", { alt: "" }), element("span", {}, element("b"), element("small")));
+  for (const [item, member] of keyed(byId("cast"), cast, ({ person, name }) => `${person} ${name}`, row)) {
+    const [image, name, about] = item.querySelectorAll("img, b, small");
+    const src = `/cast/${member.person}.jpg?${member.quality}`;
+    if (image.getAttribute("src") !== src) image.src = src;
+    const time = member.seconds < 60 ? `${member.seconds.toFixed(1)} s` : clock(member.seconds);
+    item.className = colour(member);
+    name.textContent = title(member);
+    about.textContent = `${member.name === null ? "" : `#${member.person} · `}${time} on screen`;
+  }
+  byId("nobody").hidden = cast.length > 0;
+}
+
+const when = (wall_s) => new Date(1000 * wall_s).toLocaleTimeString();
+
+function decisionRow({ id, wall_s, source, text }) {
+  const undo = element("button", { hidden: !mayWrite, ariaLabel: `Undo: ${text}` }, "Undo");
+  undo.onclick = () => {
+    undo.disabled = true;
+    post(`/decisions/${id}/undo`).catch((error) => (notify(error.message), (undo.disabled = false)));
+  };
+  return element("li", {}, element("span", {}, text, element("small", {}, `${when(wall_s)} · ${source}`)), undo);
+}
+
+function summary({ sources, problem, notices, cast, decisions = [], names = [] }) {
+  showSources(sources);
+  showCast(cast);
+  Object.assign(byId("problem"), { textContent: `${problem}. The last good channels stay.`, hidden: !problem });
+  keyed(byId("notices"), notices, JSON.stringify, ({ wall_s, text }) => element("li", {}, `${when(wall_s)} · ${text}`));
+  keyed(byId("decisions"), decisions, ({ id, text }) => `${id} ${text}`, decisionRow);
+  byId("corrections").hidden = !decisions.length;
+  keyed(byId("names"), names, String, (value) => element("option", { value }));
+}
+
+byId("how").textContent = mayWrite ? "Click a face to correct its name." : "Read only: corrections need the address with the token.";
+byId("correct").querySelector("form").onsubmit = (event) => {
+  event.preventDefault();
+  correct({ name: byId("name").value });
+};
+byId("not").onclick = () => correct({ not: chosen.name });
+byId("off").onclick = () => correct({ name: null });
+byId("cancel").onclick = () => byId("correct").close();
+onRun(({ state }) => {
+  tiles.forEach((tile) => tile.showVitals());
+  byId("tally").hidden = state !== "going";
+});
+listen("/wall", { summary, tile: (tile) => tileOf(tile.source).show(tile) }, { whileSeen: true });

@@ -1,67 +1,70 @@
 """The live page in a browser, and what monitoring asks of the same server."""
 
 import json
-import math
 import threading
-from contextlib import contextmanager
-from urllib.error import HTTPError
 from urllib.request import urlopen
 
 import pytest
 from browser import chromium, page  # noqa: F401
+from on_air import on_air
 from processes import wait_until
 from prometheus_client.parser import text_string_to_metric_families
 from replays import transport_stream
-from stream_servers import clip, tcp_server
-
-from onscreen.app.live.session import Live
+from stream_servers import clip, free_port, tcp_server
 
 expect = pytest.importorskip("playwright.sync_api").expect
-NAME = "<b>Marit Holm"
+NAME = "<b>Marit Holm of the Royal Society for the Preservation of Ferries and of Very Long Names"
 
 
-@contextmanager
-def on_air(sources, **options):
-    with Live(sources, engine="inline", speed=math.inf, web=0, **options) as live:
-        thread = threading.Thread(target=list, args=(live,))
-        thread.start()
-        try:
-            yield live
-        finally:
-            live.stop()
-            thread.join()
+def is_within(inner, outer):
+    a, b = inner.bounding_box(), outer.bounding_box()
+    return a and all(
+        b[start] - 1 <= a[start] and a[start] + a[size] <= b[start] + b[size] + 1
+        for start, size in (("x", "width"), ("y", "height"))
+    )
 
 
-def test_the_page_shows_the_picture_names_cast_and_health(page, demo_scene, tmp_path):  # noqa: F811
+def test_the_wall_shows_every_source_with_its_state_on_one_connection(page, demo_scene, tmp_path):  # noqa: F811
     (aliases := tmp_path / "aliases.csv").write_text(f"Marit,{NAME}\n")
     text = {"subtitles": demo_scene.subtitles, "script": demo_scene.script, "aliases": aliases}
-    opened, data = threading.Event(), transport_stream(demo_scene.video)
+    opened, data, port, streams = threading.Event(), transport_stream(demo_scene.video), free_port(), []
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.on("request", lambda request: request.resource_type == "eventsource" and streams.append(request.url))
+    studio, bars = (page.locator(f".tile[data-source={source}]") for source in ("studio", "bars"))
     with (
-        tcp_server([opened, data, threading.Event()], length_s=6) as studio,
-        tcp_server([clip(2), threading.Event()]) as bars,
-        on_air([f"studio={studio}", f"bars={bars}"], **text) as live,
+        tcp_server([opened, data, threading.Event()], length_s=6) as first,
+        tcp_server([clip(2), threading.Event()]) as second,
+        on_air([f"studio={first}", f"bars={second}"], **text, web=port) as desk,
     ):
-        page.goto(live.site.reading_url)
+        page.goto(desk.site.reading_url)
         expect(page.locator("#connection")).to_have_text("connected")
         opened.set()
-        expect(page.locator("#boxes .face", has_text=NAME)).to_be_visible()
+        expect(studio.locator(".state")).to_have_text("on air")
+        tag = studio.locator(".names span", has_text=NAME)
+        wait_until(lambda: is_within(tag, studio.locator(".frame")), "the long name, inside its picture")
         expect(page.locator("#cast li", has_text="Idris")).to_contain_text("on screen")
         page.wait_for_function("() => [...document.images].every((image) => image.naturalWidth > 0)")
-        expect(page.locator("#health tr", has_text="bars")).to_contain_text("stalled")
-        page.get_by_role("button", name="bars").click()
-        page.wait_for_function("() => document.getElementById('picture').naturalWidth === 160")
-        expect(page.locator("#boxes .face")).to_have_count(0)
+        expect(bars.locator(".state")).to_have_text("stalled")
+        expect(bars.locator("canvas")).to_have_attribute("width", "160")
+        expect(bars.locator(".trouble")).to_contain_text("No picture for")
+        for tile in (studio, bars):
+            expect(tile).to_be_in_viewport(ratio=1)
+        assert len(streams) == 1
+        expect(studio.locator(".state")).to_have_text("stalled")
+        page.reload()
+        expect(studio.locator(".lines li")).to_have_count(3)
+        expect(page.locator("#cast li", has_text=" 0.0 s")).to_have_count(0)
         page.set_viewport_size({"width": 360, "height": 700})
         assert page.evaluate("() => document.documentElement.scrollWidth") <= 360
+    with tcp_server([clip(1), threading.Event()]) as url, on_air(f"studio={url}", web=port):
+        expect(page.locator("#run")).to_contain_text("Another run")
+        expect(studio.locator(".state")).to_have_text("not connected")
 
 
 def test_health_metrics_and_server_sent_events_follow_the_source():
     def health():
-        try:
-            with urlopen(f"{live.site.origin}/health") as answer:
-                return answer.status, json.load(answer)["sources"]["bars"]["state"]
-        except HTTPError as refusal:
-            return refusal.code, json.load(refusal)["sources"]["bars"]["state"]
+        status, answer = live.ask("/health")
+        return status, answer["sources"]["bars"]["state"]
 
     with tcp_server([clip(3), threading.Event()], length_s=2) as url, on_air(f"bars={url}") as live:
         wait_until(lambda: health() == (200, "running"), "pictures")

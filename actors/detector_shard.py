@@ -1,11 +1,13 @@
 """The detector shard: all the work that needs whole frames. Any shard may take any run."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from pkgutil import resolve_name
 
 import numpy as np
 
-from ..protocol.messages import Crop, Findings, Message, Run, Settings, Tracklet
+from ..protocol.live_messages import LiveInfo
+from ..protocol.messages import Crop, Findings, Message, Run, Settings, TextBand, Tracklet
 from ..protocol.records import Array
 from ..protocol.records.analysis import PROFILE_YAW_DEG
 from ..viewsphere.methods import HeadPose
@@ -16,9 +18,11 @@ from ..vision.geometry import box_overlaps
 from ..vision.hog_detector import HogDetector
 from ..vision.locator import Locator
 from ..vision.point_tracks import Pyramids
+from ..vision.strips import cut_band
 from ..vision.yunet import YuNet
 
 _REMEMBERED_FRAMES = 64
+_TEXT_EVERY_S, _LIVE_TEXT_EVERY_S = 1.0, 0.33
 
 
 def open_detector(settings: Settings) -> Detector:
@@ -33,6 +37,7 @@ class DetectorShard:
         # The pose model reads the inner layers of YuNet.
         self._pose = HeadPose(settings.detector_path) if settings.detector == "yunet" else None
         self._scanned: dict[tuple[str, float, float], Detections] = {}
+        self._cuts_bands = settings.needs("text")
         self._guests = [
             resolve_name(k.stage)(settings) for k in settings.evidence if k.stage and k.needs == "frames"
         ]
@@ -49,7 +54,8 @@ class DetectorShard:
             tracklets = [_tracklet(message, pyramids, path, detections, self._pose) for path in paths]
         findings = Findings(info=message.info, tracklets=tracklets, pictures=message.pictures)
         observations = [each for stage in self._guests for each in stage.observe(findings, None)]
-        yield Findings(info=message.info, tracklets=tracklets, observations=observations)
+        bands = list(_text_bands(message, tracklets)) if self._cuts_bands else []
+        yield Findings(info=message.info, tracklets=tracklets, observations=observations, bands=bands)
 
     def _detect(self, run: Run) -> list[Detections]:
         """One close look shows how small this run's faces are, and so how coarse the other looks may be."""
@@ -71,6 +77,18 @@ class DetectorShard:
             if len(self._scanned) > _REMEMBERED_FRAMES:
                 del self._scanned[next(iter(self._scanned))]
         return self._scanned[look]
+
+
+def _text_bands(run: Run, tracklets: list[Tracklet]) -> Iterator[TextBand]:
+    """Looks for text on the first key frame after each tick of a clock, from the highest eyes down."""
+    every_s = _LIVE_TEXT_EVERY_S if isinstance(run.info, LiveInfo) else _TEXT_EVERY_S
+    times_s, pictures = run.info.times_s, run.pictures
+    for (earlier, key), colour in zip(pairwise(pictures.keys), pictures.colour[1:], strict=True):
+        if times_s[earlier] // every_s < times_s[key] // every_s:
+            boxes = [t.boxes[key - t.first] for t in tracklets if t.first <= key < t.frames.stop]
+            top = min((y + h / 3 for _, y, _, h in boxes), default=1)
+            if band := cut_band(float(times_s[key]), pictures.grey[key], pictures.grey[earlier], colour, top):
+                yield band
 
 
 def _tracklet(

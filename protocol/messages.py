@@ -111,6 +111,17 @@ class Tracklet(Struct, kw_only=True):
         return slice(self.first, self.first + len(self.boxes))
 
 
+class TextBand(Struct, kw_only=True):
+    """The rows of one frame that may hold steady text. They are cut only while a face is in view."""
+
+    time_s: float
+    strips: list[tuple[int, int, int, int]]  # Left, top, right and bottom of each, in `edges`.
+    edges: Array  # int8, for these rows of the grey picture: 1 where a stroke begins, and -1 where it ends
+    picture: Array  # (h, w, 3) uint8 BGR: the same rows of the colour picture
+    rows: tuple[float, float]  # Where they begin and end, as fractions of the frame's height.
+    frame: Array  # The whole frame, small, to show a user.
+
+
 class Findings(Tagged, kw_only=True):
     """All that is known of a run. It grows as it passes from the shard to the classifier."""
 
@@ -119,6 +130,7 @@ class Findings(Tagged, kw_only=True):
     observations: list[Observation] = []
     ended: list[int] = []  # Tracks that no later run extends.
     false: list[int] = []  # Those of them that were no faces.
+    bands: list[TextBand] = []  # If a stage needs them, and until it has read them.
     pictures: Pictures | None = None  # Only within the shard's actor.
 
     def stretch(self) -> Stretch:

@@ -1,4 +1,4 @@
-"""Render a short scene with subtitles and a script, and name its cast.
+"""Render a short scene with subtitles, a script and a lower third, and name its cast.
 
 Example:
   onscreen demo
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ...drivers.rendering.demo import DEMO_SCENE
+    from ...drivers.rendering.demo import DEMO_WITH_GUEST
     from ...drivers.rendering.scene import render_scene
     from ...store.results import check_writable
     from ..api import name
@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> None:
     check_writable(args.out / "demo")
     folder = args.out / "demo-scene"
     log.info("Rendering a scene, with subtitles and a script, in %s", folder)
-    scene = render_scene(DEMO_SCENE, folder)
+    scene = render_scene(DEMO_WITH_GUEST, folder)
     result = name(
         scene.video.replace(scene.video.with_stem("demo")),
         subtitles=scene.subtitles,

@@ -1,6 +1,8 @@
-"""The scene that `onscreen demo` names: three keepers of an observatory, and a visitor who says nothing."""
+"""The scene that `onscreen demo` names: three keepers of an observatory, a silent visitor and a guest."""
 
-from .screenplay import Character, Placement, Scene, StagedLine, StagedShot
+from dataclasses import replace
+
+from .screenplay import Character, Placement, Scene, StagedLine, StagedShot, StagedStrap
 
 DEMO_SCENE = Scene(
     cast=(
@@ -46,4 +48,16 @@ DEMO_SCENE = Scene(
         StagedLine("Anselm", 14.1, 16.0, "Our guest has come to see them."),
         StagedLine("Marit", 16.3, 18.2, "Then nobody touch the heating."),
     ),
+)
+
+# The guest is in neither the subtitles nor the script, and only his second shot has a lower third.
+DEMO_WITH_GUEST = replace(
+    DEMO_SCENE,
+    cast=(*DEMO_SCENE.cast, Character("Henrik Okafor", looks=6)),
+    shots=(
+        *DEMO_SCENE.shots,
+        StagedShot(1.2, (Placement("Henrik Okafor", x=0.62, height=0.44, yaw_deg=(-18, -6)),), backdrop=6),
+        StagedShot(3.6, (Placement("Henrik Okafor", y=0.4, height=0.54, yaw_deg=(-6, 8)),), backdrop=7),
+    ),
+    straps=(StagedStrap(("Dr. Henrik Okafor", "Astronomer"), 19.9, 23.2),),
 )

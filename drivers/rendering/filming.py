@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 
 from ...protocol.records.poses import RigidPose, rotation_from_angles
 from .backdrops import backdrop
 from .camera import PinholeCamera
 from .head import RenderedHead
-from .screenplay import Placement, Scene, Track
+from .screenplay import Placement, Scene, StagedStrap, Track
 from .voices import Soundtrack
 
 _HEAD_HEIGHT_CM = 23.0
@@ -80,7 +81,24 @@ def film(scene: Scene, sound: Soundtrack) -> Iterator[FilmedFrame]:
                 x, y, w, h = player.head.truth(camera, pose).box_px
                 box = ((x + 0.5) / width, (y + 0.5) / height, w / width, h / height)
                 faces.append(FilmedFace(place.name, box, yaw_deg, mouth))
+            for strap in scene.straps:
+                if strap.start_s <= time_s < strap.end_s:
+                    picture = _with_strap(picture, strap)
             yield FilmedFrame(time_s, picture, faces)
+
+
+def _with_strap(picture: np.ndarray, strap: StagedStrap) -> np.ndarray:
+    image, unit_px = Image.fromarray(picture), len(picture) / 100
+    pen, left, top = ImageDraw.Draw(image), strap.x * image.width, strap.y * image.height
+    for number, row in enumerate(strap.rows):
+        font = ImageFont.load_default((4.4 if number else 6) * unit_px)
+        bottom = top + (6.5 if number else 8.5) * unit_px
+        if strap.plate:
+            right = left + pen.textlength(row, font) + 5 * unit_px
+            pen.rectangle((left, top, right, bottom), (40, 32, 28) if number else (120, 62, 20))
+        pen.text((left + 2.5 * unit_px, (top + bottom) / 2), row, (255, 255, 255), font, "lm")
+        top = bottom
+    return np.array(image)
 
 
 def _eased(track: Track, along: float) -> float:

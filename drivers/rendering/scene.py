@@ -79,8 +79,9 @@ def _write_video(path: Path, scene: Scene, frames: Iterable[FilmedFrame], sound:
 
 
 def _people(scene: Scene) -> dict[str, str]:
-    """Each character's label. Nothing in the files could name one who never speaks."""
+    """Each character's label. Nothing in the files could name one who has no line and no strap."""
     speakers = {line.speaker for line in scene.lines}
+    speakers |= {each.name for each in scene.cast for strap in scene.straps if each.name in strap.rows[0]}
     extras = [character.name for character in scene.cast if character.name not in speakers]
     return {name: name for name in speakers} | {name: f"person{n}" for n, name in enumerate(extras, 1)}
 

@@ -50,6 +50,19 @@ class StagedLine:
 
 
 @dataclass(frozen=True)
+class StagedStrap:
+    """Rows of text in the picture, such as a name and a role. `x` and `y` are its top left corner."""
+
+    rows: tuple[str, ...]
+    start_s: float
+    end_s: float
+    x: float = 0.08
+    y: float = 0.78
+    plate: bool = True
+    """Without one, it is keyed straight onto the picture, as a credit is."""
+
+
+@dataclass(frozen=True)
 class Scene:
     """Use `dataclasses.replace` for the same scene at another size, rate or seed."""
 
@@ -60,6 +73,7 @@ class Scene:
     frames_per_s: float = 25
     seed: int = 0
     """Varies the sway, the blinks, the voices' melody and the furniture, but not the people."""
+    straps: tuple[StagedStrap, ...] = ()
 
     def __post_init__(self) -> None:
         names = {character.name for character in self.cast}

@@ -1,0 +1,246 @@
+"""The lower-third reader: reads the steady text that is new, and observes the names in it.
+
+Reading is dear, so each line is read once, quickly, and then known by the edges of its strokes for as long as
+it stays, and when it comes back. Only a line that may be a name gets a close look, on the next frame, with
+the rows round it. Its name is observed once two readings agree, and from then on at every look that finds it.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from math import inf
+
+import cv2
+import numpy as np
+from msgspec.structs import replace
+
+from ..dialogue.lexicon import folded
+from ..dialogue.name_straps import NameStrap, is_credit, may_hold_name, read_strap
+from ..protocol.live_messages import LiveInfo
+from ..protocol.lower_thirds import LOWER_THIRD, LOWER_THIRD_FRAME
+from ..protocol.messages import Findings, Settings, TextBand
+from ..protocol.records import Array
+from ..protocol.records.analysis import Observation
+from ..vision.ocr import find_lines, read_line
+from ..vision.strips import Rectangle, find_strips, say_the_same, within
+from ..vision.text_layout import block_round, lies_on_plate, shared
+from .stage import RunStage
+
+_REMEMBERED_LINES = 48
+_MOST_CLOSE_LOOKS = 3
+_QUICK_SQUEEZE, _CLOSE_SQUEEZE = 0.7, 0.9
+_QUICK_HEIGHTS = 11  # A name begins its row, so this much of a longer one is enough to tell.
+_LEAST_CONFIDENCE = 0.85  # An alphabet that the model lacks is read as look-alikes, but less surely.
+_UNBROKEN_S = 1.6
+_LONGEST_REST_S = 4.0
+_CREDITS_S = 6.0
+# In the grey picture.
+_MARGINS_PX = 48, 12
+_LEAST_HEIGHT_PX = 9
+
+
+@dataclass(eq=False)
+class _Line:
+    place: Rectangle  # In the whole grey picture.
+    edges: Array
+    seen_s: float  # The last look that found it.
+    since_s: float  # From when it has not been observed.
+    close_looks: int = 0  # That are left.
+    votes: Counter[str] = field(default_factory=Counter)
+    agreed: Observation | None = None
+
+
+@dataclass
+class _Screen:
+    """What has been read in one span."""
+
+    lines: list[_Line] = field(default_factory=list)
+    # Places that held no words, such as a clock's, each with how long it rests and until when.
+    resting: list[tuple[Rectangle, float, float]] = field(default_factory=list)
+    credits_until_s: float = -inf  # Till then, text that is keyed straight onto the picture is not read.
+    paced: bool = False
+    reading: Future[list[Observation]] | None = None
+
+
+class LowerThirdReader(RunStage[_Screen]):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._aside = ThreadPoolExecutor(1, "lower-thirds")
+
+    def new_state(self) -> _Screen:
+        return _Screen()
+
+    def observe(self, findings: Findings, state: _Screen) -> Iterator[Observation]:
+        info, bands, findings.bands = findings.info, findings.bands, []
+        if isinstance(info, LiveInfo) and info.resume_point:
+            state.paced = info.resume_point.paced
+        if not state.paced:
+            for band in bands:
+                yield from _Look(band, state).read()
+            return
+        # On air no label may wait for a reading. Its names leave with a later run.
+        if state.reading and (state.reading.done() or info.ends_span):
+            yield from state.reading.result()
+            state.reading = None
+        if bands and not state.reading:
+            state.reading = self._aside.submit(_Look(bands[-1], state).read)
+
+
+class _Look:
+    """One band. Places are in the whole grey picture, so that they compare with those of other bands."""
+
+    def __init__(self, band: TextBand, screen: _Screen) -> None:
+        self._band, self._screen, self._now_s = band, screen, band.time_s
+        self._height_px = len(band.edges) / (band.rows[1] - band.rows[0])
+        self._top = round(band.rows[0] * self._height_px)
+        self._edges = np.pad(band.edges, ((self._top, 0), (0, 0)))
+        self._zoom = band.picture.shape[1] / band.edges.shape[1]
+
+    def read(self) -> list[Observation]:
+        lines = self._screen.lines
+        showing = [line for line in lines if say_the_same(line.edges, within(self._edges, line.place))]
+        for line in showing:
+            if self._now_s - line.seen_s > _UNBROKEN_S:
+                line.since_s = self._now_s
+            line.seen_s = self._now_s
+        for strip in self._new_strips(showing):
+            self._read_quickly(strip, showing)
+        found: dict[tuple[str, str | None], Observation] = {}
+        for line in showing:
+            if line.close_looks and line.since_s < self._now_s and (frame := self._read_closely(line)):
+                found[frame.kind, frame.name] = frame
+            if line.agreed:
+                seen = replace(line.agreed, start_s=line.since_s, end_s=self._now_s)
+                found[seen.kind, seen.name], line.since_s = seen, self._now_s
+        lines.sort(key=lambda line: -line.seen_s)
+        del lines[_REMEMBERED_LINES:]
+        return list(found.values())
+
+    def _new_strips(self, showing: list[_Line]) -> list[Rectangle]:
+        unexplained = np.zeros_like(self._edges)
+        for left, top, right, bottom in self._band.strips:
+            strip = left, self._top + top, right, self._top + bottom
+            within(unexplained, strip)[:] = within(self._edges, strip)
+        for line in showing:
+            within(unexplained, line.place)[:] = 0
+        resting = [place for place, _, until_s in self._screen.resting if self._now_s < until_s]
+        return [new for new in find_strips(unexplained) if all(shared(new, old) < 0.7 for old in resting)]
+
+    def _read_quickly(self, strip: Rectangle, showing: list[_Line]) -> None:
+        if any(shared(strip, line.place) > 0.8 for line in showing):
+            return  # It was part of a line that another strip led to.
+        has_words = False
+        for place in self._find_lines(strip, _MARGINS_PX, 1.0):
+            known = any(shared(place, line.place) > 0.75 for line in showing)
+            if known or max(shared(place, strip), shared(strip, place)) < 0.3:
+                continue
+            for part in [line for line in showing if shared(line.place, place) > 0.7]:
+                showing.remove(part)  # A line that was still being wiped on.
+                self._screen.lines.remove(part)
+            line = self._remember(place, showing)
+            left, top, right, bottom = place
+            if (
+                bottom - top >= _LEAST_HEIGHT_PX
+                and right - left > 2 * (bottom - top)
+                and not self._is_credit(place)
+            ):
+                head = left, top, min(right, left + _QUICK_HEIGHTS * (bottom - top)), bottom
+                text = read_line(self._picture(head), _QUICK_SQUEEZE).text
+                has_words |= sum(map(str.isalpha, text)) > 2 * sum(map(str.isdigit, text)) + 1
+                if is_credit(text) and not self._has_plate(place):
+                    self._screen.credits_until_s = self._now_s + _CREDITS_S
+                elif may_hold_name(text):
+                    line.close_looks = _MOST_CLOSE_LOOKS
+                    line.votes.update([folded(strap.name)] if (strap := read_strap([text])) else [])
+                else:
+                    self._complete_names_above(place, showing)
+        if not has_words:
+            self._remember(strip, showing)
+            self._rest(strip)
+
+    def _complete_names_above(self, place: Rectangle, showing: list[_Line]) -> None:
+        """A role may come in after its name."""
+        for line in showing:
+            if line.agreed and not line.agreed.text and len(block_round(line.place, [place])) > 1:
+                line.close_looks, line.since_s = 1, min(line.since_s, self._now_s - 1e-3)
+
+    def _read_closely(self, line: _Line) -> Observation | None:
+        """Returns the frame, if the line's name is now agreed."""
+        line.close_looks -= 1
+        if self._is_credit(line.place):
+            return None
+        height = line.place[3] - line.place[1]
+        places = self._find_lines(line.place, (3 * height, round(2.6 * height)), min(20 / height, 1.5))
+        own = max(places, key=lambda place: shared(line.place, place), default=line.place)
+        rows = block_round(own, places)
+        readings = [[read_line(self._picture(place), _CLOSE_SQUEEZE) for place in row] for row in rows]
+        strap = read_strap(
+            ["\t".join(each.text for each in row if each.confidence > 0.6) for row in readings]
+        )
+        if not strap or readings[strap.row][0].confidence < _LEAST_CONFIDENCE:
+            line.close_looks = min(line.close_looks, 1) if strap else 0
+            return None
+        line.votes[folded(strap.name)] += 1
+        if line.votes[folded(strap.name)] < 2:
+            return None
+        line.close_looks, line.agreed = 0, self._observation(strap, rows[strap.row][0])
+        jpeg = cv2.imencode(".jpg", self._band.frame, [cv2.IMWRITE_JPEG_QUALITY, 60])[1].ravel()
+        return replace(line.agreed, kind=LOWER_THIRD_FRAME, text="", values=jpeg)
+
+    def _observation(self, strap: NameStrap, place: Rectangle) -> Observation:
+        left, top, right, bottom = (np.array(place) / ((self._edges.shape[1], self._height_px) * 2)).tolist()
+        return Observation(
+            kind=LOWER_THIRD,
+            start_s=self._now_s,
+            end_s=self._now_s,
+            name=strap.name,
+            text=strap.role,
+            box=(left, top, right - left, bottom - top),
+            values=np.array([strap.odds, self._has_plate(place)], "f4"),
+        )
+
+    def _has_plate(self, place: Rectangle) -> bool:
+        return lies_on_plate(self._band.picture, self._in_colour(place))
+
+    def _is_credit(self, place: Rectangle) -> bool:
+        return self._now_s < self._screen.credits_until_s and not self._has_plate(place)
+
+    def _remember(self, place: Rectangle, showing: list[_Line]) -> _Line:
+        line = _Line(place, within(self._edges, place).copy(), self._now_s, self._now_s)
+        showing.append(line)
+        self._screen.lines.append(line)
+        return line
+
+    def _rest(self, strip: Rectangle) -> None:
+        """Each time that a place disappoints, it is left alone for twice as long."""
+        resting = [each for each in self._screen.resting if self._now_s < each[2] + _LONGEST_REST_S]
+        rest_s = 2 * max((rest_s for place, rest_s, _ in resting if shared(strip, place) > 0.5), default=0.25)
+        rest_s = min(rest_s, _LONGEST_REST_S)
+        self._screen.resting = [*resting, (strip, rest_s, self._now_s + rest_s)]
+
+    def _find_lines(self, place: Rectangle, margins: tuple[int, int], scale: float) -> list[Rectangle]:
+        """The whole lines near a place. The search widens if one runs out of it."""
+        (across, down), width = margins, self._edges.shape[1]
+        top, bottom = max(place[1] - down, self._top), min(place[3] + down, len(self._edges))
+        left, right = max(place[0] - across, 0), min(place[2] + across, width)
+        while True:
+            found = np.array(find_lines(self._picture((left, top, right, bottom)), scale / self._zoom))
+            found = (found.reshape(-1, 4) / self._zoom + (left, top) * 2).round().astype(int)
+            found = found[(found[:, 2:] > found[:, :2]).all(axis=1)]
+            wider = (
+                0 if (found[:, 0] <= left).any() else left,
+                width if (found[:, 2] >= right).any() else right,
+            )
+            if wider == (left, right):
+                return [(x0, y0, x1, y1) for x0, y0, x1, y1 in found.tolist()]
+            left, right = wider
+
+    def _in_colour(self, place: Rectangle) -> Rectangle:
+        left, top, right, bottom = (
+            round(each * self._zoom) for each in np.subtract(place, (0, self._top) * 2)
+        )
+        return left, top, right, bottom
+
+    def _picture(self, place: Rectangle) -> Array:
+        return within(self._band.picture, self._in_colour(place))

@@ -1,0 +1,77 @@
+import csv
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from onscreen.dialogue.lexicon import folded
+from onscreen.dialogue.name_straps import read_strap, role_odds, same_person_as
+
+
+@pytest.mark.parametrize(
+    ("rows", "name", "role"),
+    [
+        ("SEN. MARTA QUILL (D-OR) I BUDGET COMMITTEE", "Marta Quill", "BUDGET COMMITTEE"),
+        ("Prof. Dr. Jörg von Ahlen\nKlimaforscher", "Jörg von Ahlen", "Klimaforscher"),
+        ("EN DIRECT\nHélène DUPUIS\nmaire de Brest", "Hélène Dupuis", "maire de Brest"),
+        ("Tomasz Wiśniewski, rolnik", "Tomasz Wiśniewski", "rolnik"),
+        ("PETERHOLM", "Peter Holm", ""),
+        ("Nora Vance\nJohns Hopkins", "Nora Vance", "Johns Hopkins"),
+        ("Lena Brandt Korrespondentin", "Lena Brandt", "Korrespondentin"),
+    ],
+)
+def test_a_name_is_split_from_its_titles_and_its_role(rows, name, role):
+    strap = read_strap(rows.split("\n"))
+    assert (strap.name, strap.role) == (name, role)
+    assert strap.odds > 1
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Talks with Marta Quill collapse",
+        "TALKS WITH MARTA QUILL COLLAPSE",
+        "MARTA QUILL, UNIONS MEET OVER WAGES",
+        "QUILL: WE WILL WIN",
+        "BREAKING NEWS",
+        "Buenos Aires",
+        "directed by\nPeter Holm",
+        "Peter Holm\nas the Waiter",
+        "Source: Peter Holm",
+        "Voice of Peter Holm",
+        "Peter Holm?",
+        "Ravens 2 - 1 Harbour",
+    ],
+)
+def test_other_text_names_nobody(rows):
+    strap = read_strap(rows.split("\n"))
+    assert strap is None or strap.odds < -1
+
+
+def test_a_score_or_a_sentence_is_no_role():
+    assert (
+        max(map(role_odds, ["6 4 3", "where have you been?", "Maria Garcia"])) < 0 < role_odds("Kunsillier")
+    )
+
+
+def test_a_name_takes_the_spelling_of_the_one_speaker_who_has_it():
+    assert same_person_as("Jose Nunez", ["Host", "José Núñez"]) == "José Núñez"
+    assert same_person_as("Marta J. Quill", ["Dr. Quill", "Host"]) == "Dr. Quill"
+    assert same_person_as("Marta Quill", ["Quill"], others=["Peter Quill"]) is None
+    assert same_person_as("Marta Quill", ["Peter Quill"]) is None
+
+
+@given(st.lists(st.text(" \t,.|-(\"'IlÉß王Dr.Ann", max_size=30) | st.text(max_size=20), max_size=4))
+def test_any_text_gives_a_name_or_none(rows):
+    strap = read_strap(rows)
+    assert strap is None or (folded(strap.name) and strap.row < len(rows))
+
+
+def test_real_lower_thirds(data):
+    with (data / "programmes/lower-third-texts.csv").open(encoding="utf-8") as file:
+        records = list(csv.DictReader(file))
+    straps = [read_strap(record["text"].split("\n")) for record in records]
+    right = [
+        s and folded(s.name) in folded(r["name_as_written"]) for s, r in zip(straps, records, strict=True)
+    ]
+    assert sum(map(bool, right)) >= 0.95 * len(records)

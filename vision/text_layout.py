@@ -1,0 +1,70 @@
+"""How lines of text lie in a picture: which of them form one block, and whether they lie on a plate."""
+
+import numpy as np
+
+from ..protocol.records import Array
+from .strips import Rectangle
+
+# In heights of the line that the block is gathered round.
+_ROW_GAP, _WORD_GAP, _ALIGNED, _TALLEST = 0.7, 1.5, 1.5, 1.3
+_RULE_STEP, _RULE_SHARE = 10, 0.9  # Of brightness, and of the line's columns.
+_BLACK = 24
+
+
+def shared(one: Rectangle, other: Rectangle) -> float:
+    """The share of the first that the second covers."""
+    across = min(one[2], other[2]) - max(one[0], other[0])
+    down = min(one[3], other[3]) - max(one[1], other[1])
+    return max(across, 0) * max(down, 0) / max((one[2] - one[0]) * (one[3] - one[1]), 1)
+
+
+def in_rows(lines: list[Rectangle]) -> list[list[Rectangle]]:
+    """From the top down, and each row from the left."""
+    rows: list[list[Rectangle]] = []
+    for line in sorted(lines, key=lambda line: line[1] + line[3]):
+        if rows and (line[1] + line[3]) / 2 < rows[-1][0][3] - (rows[-1][0][3] - rows[-1][0][1]) / 6:
+            rows[-1].append(line)
+        else:
+            rows.append([line])
+    return [sorted(row) for row in rows]
+
+
+def block_round(line: Rectangle, lines: list[Rectangle]) -> list[list[Rectangle]]:
+    """Its own row from there on, the row above and up to two below. Larger type is a headline's."""
+    height = line[3] - line[1]
+    fitting = [each for each in lines if each[3] - each[1] <= _TALLEST * height]
+    own = [line]
+    for other in sorted(fitting):
+        level = line[1] < (other[1] + other[3]) / 2 < line[3]
+        if level and other[0] > own[-1][0] and -height < other[0] - own[-1][2] < _WORD_GAP * height:
+            own.append(other)
+    left, right = line[0], own[-1][2]
+    aligned = [
+        each
+        for each in sorted(fitting, key=lambda each: each[1])
+        if min(abs(each[0] - left), abs(each[2] - right), abs(each[0] + each[2] - left - right) / 2)
+        < _ALIGNED * height
+        and each not in own
+    ]
+    rows = [[each] for each in aligned if -height / 2 < line[1] - each[3] < _ROW_GAP * height][-1:]
+    rows.append(own)
+    for each in aligned:
+        if -height / 2 < each[1] - rows[-1][0][3] < _ROW_GAP * height and each[1] > line[1]:
+            rows.append([each])
+    return rows[: rows.index(own) + 3]
+
+
+def lies_on_plate(picture: Array, line: Rectangle) -> bool:
+    """Whether a level edge runs the whole way along the line, as that of a bar or a rule does.
+
+    Credits and subtitles are keyed straight onto the picture. The edge of a letterbox is no plate.
+    """
+    left, top, right, bottom = line
+    reach = round(1.2 * (bottom - top))
+    rows = picture[max(top - reach, 0) : bottom + reach]
+    part = rows[:, left:right].astype(np.int16)
+    steps = np.abs(part[2:] - part[:-2]).max(axis=2)
+    beside = np.minimum(np.roll(steps, 4, 0), np.roll(steps, -4, 0))
+    ruled = ((steps >= _RULE_STEP) & (steps > 1.5 * beside)).mean(axis=1) >= _RULE_SHARE
+    black = rows[:, ::8].max(axis=(1, 2)) < _BLACK
+    return bool((ruled & ~np.roll(black, 2)[:-2] & ~np.roll(black, -2)[2:] & ~black[2:] & ~black[:-2]).any())

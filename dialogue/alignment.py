@@ -1,15 +1,19 @@
 """From timed cues, and a script if there is one, to who speaks when."""
 
-from collections.abc import Iterable, Mapping
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate, groupby
+
+from msgspec.structs import replace
 
 from ..protocol.records.dialogue import Dialogue, Line
 from .attribution import Attributor, ScriptPlace, runs_on
 from .cast import Cast
 from .labels import is_many, read_label
 from .markup import MarkedCue, read_captions
+from .mentions import mark_mentions
 from .parts import Splitter
-from .records import Cue, Part, Script
+from .records import LAST_CUE_S, Cue, Part, Script, as_supplied
 from .words import alphabet, letters
 
 TAG_CONFIDENCE = 0.98
@@ -23,7 +27,13 @@ class Aligner:
     For live captions, pass the last dozen cues or so, and take the lines of the newest.
     """
 
-    def __init__(self, script: Script | None = None, aliases: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        script: Script | None = None,
+        aliases: Mapping[str, str] | None = None,
+        expected: Sequence[str] = (),
+    ) -> None:
+        self._expected = expected  # The only names to listen for, if there are any.
         self._script = script or Script([])
         self._attributor = Attributor(script) if script else None
         self._aliases = aliases or {}
@@ -31,7 +41,21 @@ class Aligner:
         self._alphabet = alphabet(" ".join(speech.text for speech in self._script.speeches[:200]))
 
     def align(self, cues: Iterable[Cue | tuple[float, float, str]]) -> Dialogue:
+        cues = list(cues)
         captions = read_captions(Cue(*cue) for cue in cues)
+        dialogue = self._dialogue(captions)
+        numbers = {caption.source: number for number, caption in enumerate(captions)}
+        supplied = (replace(as_supplied(cue), cue=numbers.get(source)) for source, cue in enumerate(cues))
+        dialogue.cues = [each for each in supplied if math.isfinite(each.start_s)]
+        for each in dialogue.cues:
+            if not each.start_s <= each.end_s < math.inf:
+                each.end_s = each.start_s + LAST_CUE_S
+        spoken = [line for line in dialogue.lines if line.spoken]
+        if sum(line.speaker is not None for line in spoken) < len(spoken) / 2:
+            dialogue.notes += mark_mentions(spoken, self._expected, self._aliases)
+        return dialogue
+
+    def _dialogue(self, captions: list[MarkedCue]) -> Dialogue:
         splitter = Splitter(captions, {**self._aliases, **self._cast}, self._alphabet)
         parts = [part for number, caption in enumerate(captions) for part in splitter.split(number, caption)]
         parts = [part for part in parts if part.text or part.tag]

@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from ..protocol.errors import InputError, PictureSubtitlesError
+from ..protocol.records.dialogue import Subtitle
 from .files import parse_xml, parsing
-from .records import LAST_CUE_S, Cue
+from .records import LAST_CUE_S, Cue, SuppliedCue
 from .scripts import text_and_table
 from .tables import read_table
 
-# ttconv remarks on layout and fonts, which we do not use.
+# ttconv remarks on details of layout and fonts, which we do not use.
 logging.getLogger("ttconv").addHandler(logging.NullHandler())
 
 _TTML = "http://www.w3.org/ns/ttml"
@@ -104,13 +105,13 @@ def _cues(document: Any) -> list[Cue]:
         for child in element:
             yield from shown(child, start_s, end_s, colour, italic)
         if isinstance(element, model.P):
-            yield None
+            yield element
 
     cues: list[Cue] = []
     pieces: list[tuple[float, float | None, str]] = []
     body = document.get_body() if document else None
     for piece in shown(body, 0.0, None, None, False) if body is not None else ():
-        if piece is not None:
+        if isinstance(piece, tuple):
             pieces.append(piece)
             continue
         if worded := [piece for piece in pieces if piece[2].strip()]:
@@ -121,9 +122,47 @@ def _cues(document: Any) -> list[Cue]:
                 f"<{at_s // 60:02.0f}:{at_s % 60:06.3f}>{text}" if at_s > start_s else text
                 for at_s, _, text in pieces
             )
-            cues.append(Cue(start_s, end_s, text))
+            supplied = Subtitle(start_s=start_s, end_s=end_s, text=text, syntax="vtt", settings=_place(piece))
+            cues.append(SuppliedCue.of(supplied, text))
         pieces = []
     return cues
+
+
+def _place(paragraph: Any) -> str:
+    """Where it shows, as WebVTT's cue settings."""
+    from ttconv.style_properties import LengthType, StyleProperties
+
+    family = [paragraph]
+    while family[-1].parent() is not None:
+        family.append(family[-1].parent())
+    region = next(filter(lambda each: each is not None, (each.get_region() for each in family)), None)
+
+    def style(name: Any) -> Any:
+        found = (each.get_style(name) for each in (*family, region) if each is not None)
+        return next((value for value in found if value is not None), None)
+
+    origin, extent = style(StyleProperties.Origin), style(StyleProperties.Extent)
+    align = getattr(style(StyleProperties.TextAlign), "value", "center")
+    settings = [f"align:{align}"] * (align != "center")
+    cells = paragraph.get_doc().get_cell_resolution()
+    pixels = paragraph.get_doc().get_px_resolution()
+    units = LengthType.Units
+    wholes = {units.c: (cells.columns, cells.rows), units.px: (pixels.width, pixels.height)}
+
+    def percent(length: Any, axis: int) -> float:
+        return 100 * length.value / wholes.get(length.units, (100, 100))[axis]
+
+    if origin and extent:
+        down = getattr(style(StyleProperties.DisplayAlign), "value", "before")
+        share, edge = {"before": (0, ""), "center": (0.5, ",center"), "after": (1, ",end")}[down]
+        across = {"start": 0, "left": 0, "center": 0.5}.get(align, 1)
+        line = percent(origin.y, 1) + share * percent(extent.height, 1)
+        position = percent(origin.x, 0) + across * percent(extent.width, 0)
+        settings += [
+            f"line:{min(max(line, 0), 100):.0f}%{edge}",
+            f"position:{min(max(position, 0), 100):.0f}%",
+        ]
+    return " ".join(settings)
 
 
 def read_timed_table(path: Path, data: bytes, frame_rate: float | None, notes: list[str]) -> list[Cue]:

@@ -56,6 +56,15 @@ def decode(path: Path, data: bytes) -> str:
     return text
 
 
+def mended(text: str) -> str:
+    """Undoes double encoding, and nothing else."""
+    if text.isascii():
+        return text
+    import ftfy
+
+    return "\n".join(map(ftfy.fix_encoding, text.split("\n")))
+
+
 def tidy(text: str) -> str:
     """Undoes double encoding, and folds curly quotes, ligatures and no-break spaces."""
     if text.isascii():

@@ -29,8 +29,9 @@ class Transcript:
         script: Path | None = None,
         aliases: Path | None = None,
         timing: VideoTiming | None = None,
+        cast: Path | None = None,
     ) -> None:
-        self._aligner = load_aligner(script, aliases=aliases)
+        self._aligner = load_aligner(script, aliases=aliases, cast=cast)
         self._origin: Origin = "file" if subtitles else "captions"
         self._coming = deque(
             sorted(self._best_language(read_cues(subtitles, timing)[0])) if subtitles else ()
@@ -76,7 +77,7 @@ class Transcript:
         lines = [line for line in dialogue.lines if line.start_s >= from_s]
         return LineUpdate(
             from_s=from_s,
-            dialogue=replace(dialogue, lines=lines, notes=[]),
+            dialogue=replace(dialogue, lines=lines, notes=[], cues=[]),
             origin=self._origin,
             growing_s=self._showing.start_s if self._showing and self._grown_s is not None else None,
         )

@@ -17,7 +17,7 @@ VOICE, COLOUR_CHANGE = "\x01", "\x02"
 MAX_CUE_CHARACTERS = 20_000
 
 # How FFmpeg's decoders open a cue: order, layer, style, name, margins, effect.
-_ASS_FIELDS = re.compile(r"(?:\d+,-?\d+|Dialogue: ?[^,]*,[\d:.]+,[\d:.]+),([^,]*),([^,]*),\d*,\d*,\d*,[^,]*,")
+ASS_FIELDS = re.compile(r"(?:\d+,-?\d+|Dialogue: ?[^,]*,[\d:.]+,[\d:.]+),([^,]*),([^,]*),\d*,\d*,\d*,[^,]*,")
 _TAG = re.compile(r"(</?[^\W_][^<>\n]{0,200}>|\{[^{}]{0,2000}\})")
 _WORD_TIME = re.compile(r"<(?:(\d{1,4}):)?(\d{1,4}):(\d\d\.\d{1,3})>")
 _COLOUR = re.compile(r"color\s*=\s*[\"']?#?(\w+)|^<c\.([\w.]+)|\\1?c(?:&h(\w+)|(?=[\\}]))", re.I)
@@ -33,21 +33,22 @@ class MarkedCue(Struct):
     word_times: list[tuple[int, float]] = []  # How many letters remain at each stated time.
     actor: str = ""  # The Name and Style fields of ASS, which may or may not be a speaker.
     style: str = ""
+    source: int = 0  # Its place among the cues that were given.
 
 
 def read_captions(cues: Iterable[Cue]) -> list[MarkedCue]:
     """Plain captions in order of time, each row once."""
-    captions = [_caption(cue) for cue in cues if math.isfinite(cue.start_s)]
+    captions = [_caption(cue, source) for source, cue in enumerate(cues) if math.isfinite(cue.start_s)]
     # The layers of an outlined or shadowed subtitle repeat it.
     distinct = {(c.start_s, c.end_s, c.actor, *c.rows): c for c in captions if c.rows}
     return _unroll(sorted(distinct.values(), key=lambda caption: caption.start_s))
 
 
-def _caption(cue: Cue) -> MarkedCue:
+def _caption(cue: Cue, source: int) -> MarkedCue:
     text = re.sub(r"[\x00-\x08\x0b-\x1f]", "", cue.text[:MAX_CUE_CHARACTERS])
     ends = math.isfinite(cue.end_s) and cue.end_s >= cue.start_s
-    caption = MarkedCue(cue.start_s, cue.end_s if ends else cue.start_s + LAST_CUE_S, [])
-    if fields := _ASS_FIELDS.match(text):
+    caption = MarkedCue(cue.start_s, cue.end_s if ends else cue.start_s + LAST_CUE_S, [], source=source)
+    if fields := ASS_FIELDS.match(text):
         caption.style, caption.actor, text = fields[1].strip(), fields[2].strip(), text[fields.end() :]
     text = re.sub(r"\\[Nn]|<br\s*/?>", "\n", text.replace("\\h", " "), flags=re.I)
     plain, count, times = "", 0, []

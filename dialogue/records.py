@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from ..protocol.records.dialogue import Subtitle
+
 LAST_CUE_S = 4.0  # How long a cue shows when nothing ends it.
 
 
@@ -13,6 +15,24 @@ class Cue(NamedTuple):
     start_s: float
     end_s: float
     text: str
+
+
+class SuppliedCue(Cue):
+    """A cue that also has what only an export needs."""
+
+    supplied: Subtitle
+
+    @classmethod
+    def of(cls, supplied: Subtitle, text: str) -> "SuppliedCue":
+        cue = cls(supplied.start_s, supplied.end_s, text)
+        cue.supplied = supplied
+        return cue
+
+
+def as_supplied(cue: tuple[float, float, str]) -> Subtitle:
+    return (
+        cue.supplied if isinstance(cue, SuppliedCue) else Subtitle(start_s=cue[0], end_s=cue[1], text=cue[2])
+    )
 
 
 class Turn(NamedTuple):

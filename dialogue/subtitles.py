@@ -5,11 +5,13 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ..protocol.errors import InputError, PictureSubtitlesError
-from ..protocol.records.dialogue import VideoTiming
+from ..protocol.records.dialogue import Subtitle, VideoTiming
 from . import broadcast
-from .files import PDF_MAGIC, ZIP_MAGIC, decode, parsing, read_bytes, tidy
-from .records import LAST_CUE_S, Cue
+from .files import PDF_MAGIC, ZIP_MAGIC, decode, mended, parsing, read_bytes, tidy
+from .records import LAST_CUE_S, Cue, SuppliedCue, as_supplied
 from .words import letters
 
 _STAMP = r"(?:(\d{1,4}):)?(\d{1,2}):(\d{1,2})(?:[.,:](\d{1,9}))?"
@@ -43,19 +45,17 @@ def read_cues(path: Path, timing: VideoTiming | None = None) -> tuple[list[list[
     if origin_s := _origin_s(tracks[0], timing, from_tape):
         clock = time.strftime("%H:%M:%S", time.gmtime(origin_s))
         notes.append(f"The subtitles' clock starts at {clock}, which was taken as the start of the video.")
-        tracks = [
-            [
-                Cue(max(0.0, start_s - origin_s), end_s - origin_s, text)
-                for start_s, end_s, text in track
-                if end_s > origin_s
-            ]
-            for track in tracks
-        ]
+        tracks = [[_earlier(cue, origin_s) for cue in track if cue.end_s > origin_s] for track in tracks]
     first_s = min(cue.start_s for track in tracks for cue in track)
     if timing.duration_s is not None and first_s >= timing.duration_s:
         cause = f"its first subtitle is at {first_s:.0f} s, but the video ends at {timing.duration_s:.0f} s"
         raise InputError(path, cause)
     return tracks, notes
+
+
+def _earlier(cue: Cue, by_s: float) -> Cue:
+    moved = replace(as_supplied(cue), start_s=max(0.0, cue.start_s - by_s), end_s=cue.end_s - by_s)
+    return SuppliedCue.of(moved, cue.text)
 
 
 def _origin_s(cues: list[Cue], timing: VideoTiming, from_tape: bool) -> float:
@@ -77,7 +77,7 @@ def _read_text(
     path: Path, data: bytes, frame_rate: float | None, notes: list[str]
 ) -> tuple[list[list[Cue]], bool]:
     """The tracks, and whether the format is one of broadcasters'."""
-    text = tidy(decode(path, data))
+    text = tidy(written := decode(path, data))
     head = text[:5000].lower()
     if "scenarist_scc" in head:
         return [broadcast.read_scc(path, text)], True
@@ -91,7 +91,7 @@ def _read_text(
         return [_read_microdvd(path, text, frame_rate)], False
     if re.search(r"^[\d:]{11}\s*,\s*[\d:]{11}\s*,", head, re.M) and path.suffix.lower() == ".stl":
         raise InputError(path, "a Spruce subtitle file, not EBU-STL: export it as SRT or EBU-STL")
-    cues = _read_blocks(_SBV_TIMING.sub(r"\1 --> \2", text), notes)
+    cues = _read_blocks(_SBV_TIMING.sub(r"\1 --> \2", text), written, notes)
     return [cues or broadcast.read_timed_table(path, data, frame_rate, notes)], not cues
 
 
@@ -99,14 +99,18 @@ def seconds(hours: str | None, minutes: str, whole: str, fraction: str | None) -
     return round(int(hours or 0) * 3600 + int(minutes) * 60 + int(whole) + float(f"0.{fraction or 0}"), 3)
 
 
-def _read_blocks(text: str, notes: list[str]) -> list[Cue]:
-    """SRT and WebVTT. pysubs2 would take WebVTT's notes and cue names for text, and word times for cues."""
+def _read_blocks(text: str, written: str, notes: list[str]) -> list[Cue]:
+    """SRT and WebVTT. pysubs2 would take WebVTT's notes and cue names for text, and word times for cues.
+
+    `written` is the text before it was tidied.
+    """
     is_vtt = re.search(r"^\s{0,9}WEBVTT", text[:1000], re.I | re.M) is not None
-    rows = text.split("\n")
+    rows, as_written = text.split("\n"), mended(written).split("\n")
+    as_written = as_written if len(as_written) == len(rows) else rows
     arrows = [
         k for k, row in enumerate(rows) if _TIMING.match(row) or re.match(r"\s*-?\d[^ ]*:.*-->", row[:80])
     ]
-    cues, damaged = [], []
+    cues, damaged, read = [], [], 0
     for at, end in zip(arrows, [*arrows[1:], len(rows)], strict=False):
         timing = _TIMING.match(rows[at])
         if timing is None:
@@ -124,7 +128,20 @@ def _read_blocks(text: str, notes: list[str]) -> list[Cue]:
         if is_vtt:
             said = "" if len(body) > 1 and not body[0] and rows[end - 1] else said.partition("\n\n")[0]
         times = timing.groups()
-        cues.append(Cue(seconds(*times[:4]), seconds(*times[4:]), said))
+        first = at + 1 + next((k for k, row in enumerate(body) if row), 0)
+        stop = first + said.count("\n") + 1 if said else at + 1
+        supplied = Subtitle(
+            start_s=seconds(*times[:4]),
+            end_s=seconds(*times[4:]),
+            text="\n".join(as_written[first:stop]),
+            settings=rows[at][timing.end() :].strip(),
+        )
+        if is_vtt:
+            before = "\n".join(as_written[read:at])
+            if at > 1 and not rows[at - 2].strip():
+                before, _, supplied.identifier = before.rpartition("\n")
+            supplied.syntax, supplied.preamble, read = "vtt", before.strip(), stop
+        cues.append(SuppliedCue.of(supplied, said))
     if damaged:
         notes.append(
             f"Skipped {len(damaged)} subtitles with unreadable times, the first on line {damaged[0]}."
@@ -137,12 +154,17 @@ def _read_ass(path: Path, text: str) -> list[Cue]:
 
     with parsing(path, "ASS"):
         events = pysubs2.SSAFile.from_string(text, "ass" if "v4+" in text.lower() else "ssa")
-    # In the form that FFmpeg's decoders use, which keeps the style and the name.
-    return [
-        Cue(event.start / 1000, event.end / 1000, f"0,0,{event.style},{event.name},0,0,0,,{event.text}")
-        for event in events
-        if not event.is_comment
-    ]
+    cues: list[Cue] = []
+    for event in (event for event in events if not event.is_comment):
+        style = events.styles.get(event.style, pysubs2.SSAStyle())
+        colour = f"{style.primarycolor.b:02X}{style.primarycolor.g:02X}{style.primarycolor.r:02X}"
+        overrides = rf"\an{style.alignment.value}" * (style.alignment.value != 2) + r"\i1" * style.italic
+        overrides += r"\b1" * style.bold + rf"\c&H{colour}&" * (colour != "FFFFFF")
+        shown = f"{{{overrides}}}{event.text}" if overrides else event.text
+        supplied = Subtitle(start_s=event.start / 1000, end_s=event.end / 1000, text=shown)
+        # In the form that FFmpeg's decoders use, which keeps the style and the name.
+        cues.append(SuppliedCue.of(supplied, f"0,0,{event.style},{event.name},0,0,0,,{event.text}"))
+    return cues
 
 
 def _read_microdvd(path: Path, text: str, frame_rate: float | None) -> list[Cue]:

@@ -4,14 +4,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import langcodes
+from msgspec.structs import replace
 
-from ...dialogue.reading import dialogue_from_cues, read_dialogue
+from ...dialogue.alignment import Aligner
+from ...dialogue.reading import dialogue_from_cues, load_aligner, read_dialogue
 from ...dialogue.scripts import read_script
 from ...dialogue.subtitles import read_cues
 from ...drivers.text_tracks import read_text_track
 from ...drivers.video import video_timing
 from ...protocol.errors import InputError, PictureSubtitlesError
-from ...protocol.records.analysis import VideoInfo
+from ...protocol.evidence import RECOGNISED, VOICE
+from ...protocol.records.analysis import Analysis, VideoInfo
 from ...protocol.records.dialogue import Dialogue, VideoTiming
 from ..options import NameOptions
 from .file_names import Role, language_in
@@ -32,6 +35,22 @@ class VideoText:
     inside: str | None = None  # Which of the video's own tracks, when there is no file.
     script: Path | None = None
     dialogue: Dialogue = field(default_factory=Dialogue)
+    listener: Aligner | None = None  # For lines that are still to be recognised in the sound.
+
+    def completed(self, analysis: Analysis) -> Dialogue:
+        """The dialogue, with what only the analysis can add."""
+        kinds, notes = {each.kind for each in analysis.observations}, self.dialogue.notes
+        if analysis.video.has_sound and "voice" in analysis.models and VOICE not in kinds:
+            notes = [*notes, "No speech was heard in its sound, so voices were not used."]
+        elif self.listener and "recogniser" in analysis.models and RECOGNISED not in kinds:
+            notes = [*notes, "No speech was recognised in it."]
+        if not (self.listener and RECOGNISED in kinds):
+            return replace(self.dialogue, notes=notes)
+        heard = self.listener.align(
+            (o.start_s, o.end_s, o.text) for o in analysis.observations if o.kind == RECOGNISED
+        )
+        note = "Its lines were recognised from the sound, so some words and names are wrong."
+        return replace(heard, recognised=True, cues=[], notes=[*notes, note, *heard.notes])
 
 
 def read_text(episode: Episode, video: VideoInfo, options: NameOptions) -> VideoText:
@@ -49,20 +68,28 @@ def read_text(episode: Episode, video: VideoInfo, options: NameOptions) -> Video
         except InputError as error:
             unread.append(error)
     if subtitles:
-        text.dialogue = read_dialogue(subtitles, script, aliases=options.aliases, timing=timing)
+        text.dialogue = read_dialogue(
+            subtitles, script, aliases=options.aliases, cast=options.cast, timing=timing
+        )
     elif track:
         text.inside = track.description
-        text.dialogue = dialogue_from_cues(track.cues, script, aliases=options.aliases)
+        text.dialogue = dialogue_from_cues(track.cues, script, aliases=options.aliases, cast=options.cast)
         if track.forced:
             notes.append("Its only subtitles are forced ones, which leave out most lines.")
     elif script and _has_times(script, timing):
         text.subtitles, text.script = script, None
-        text.dialogue = read_dialogue(script, aliases=options.aliases, timing=timing)
+        text.dialogue = read_dialogue(script, aliases=options.aliases, cast=options.cast, timing=timing)
+    elif options.transcribe and video.has_sound:
+        text.listener = load_aligner(script, aliases=options.aliases, cast=options.cast)
     else:
         _do_without(episode, script, unread, options)
         text.script = None
         if script:
             notes.append(f"Did not use {script.name}: a script has no times, and no subtitles were found.")
+        if video.has_sound:
+            notes.append("It has no subtitles. --transcribe would make lines from its speech.")
+        elif options.transcribe:
+            notes.append("It has no sound to transcribe.")
     notes += [f"Did not use the subtitles of {Path(error.subject).name}: {error.cause}." for error in unread]
     if text.dialogue.lines and not text.script and not any(line.speaker for line in text.dialogue.lines):
         notes.append("Its subtitles name no speakers, and it has no script.")
@@ -80,7 +107,7 @@ def _do_without(
     if options.language and "subtitles" not in episode.given:
         raise InputError(episode.video, f"it has no subtitles in {options.language}, beside it or inside it")
     if script and "script" in episode.given:
-        raise InputError(script, "a script has no times of its own: give the subtitles too")
+        raise InputError(script, "a script has no times of its own: give the subtitles too, or --transcribe")
 
 
 def _has_times(script: Path, timing: VideoTiming) -> bool:

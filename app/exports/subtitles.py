@@ -1,33 +1,48 @@
-"""WebVTT and SubRip: who says what, or, where there is no text, who is on screen."""
+"""WebVTT and SubRip: the subtitles with their speakers, or, where there is no text, who is on screen."""
 
-import re
 from typing import TextIO
 
-from ...protocol.records.dialogue import Line
+from ...dialogue.delivery import Said, Syntax, as_text, deliver
+from ...protocol.records.dialogue import Line, Subtitle
 from ..results import tables
 from ..results.cast import stretches
 from ..results.result import Result
 from ..terminal import plain
 
-# SubRip has no escapes. An invisible word joiner keeps players from obeying tags, overrides and arrows.
-_MARKUP = re.compile(r"<(?=\s*/?\s*[A-Za-z])|\{(?=\\|\w:)|\\(?=[Nnh])|--(?=>)")
-
 
 def write_vtt(result: Result, file: TextIO) -> None:
-    tables.write_vtt(_lines(result), file)
+    file.write(_delivered(result, "vtt"))
 
 
 def write_srt(result: Result, file: TextIO) -> None:
-    for number, parts in enumerate(tables.cues_of(_lines(result)), 1):
-        start, end = (tables.timestamp(t).replace(".", ",") for t in (parts[0].start_s, parts[0].end_s))
-        text = "\n".join((f"{plain(p.speaker)}: " if p.speaker else "") + tables.cue_text(p) for p in parts)
-        text = _MARKUP.sub("\\g<0>\u2060", text)
-        file.write(f"{number}\n{start} --> {end}\n{text}\n\n")
+    file.write(_delivered(result, "srt"))
 
 
-def _lines(result: Result) -> list[Line]:
+def _delivered(result: Result, syntax: Syntax) -> str:
+    dialogue, speakers, said = result.dialogue, result.labels.line_speakers(), []
+    for index, line in enumerate(dialogue.lines):
+        label = speakers.get(index)
+        speaker = line.speaker or (label and (label.name or f"Person {label.person}"))
+        if line.spoken or speaker:
+            off_screen = label.off_screen if label else line.off_screen
+            said.append(Said(line.cue, line.text, speaker and plain(speaker), off_screen))
+    # Recognised speech has no cues of its own, nor has a live log or a result of version 0.1.
+    cues = dialogue.cues or [
+        Subtitle(
+            start_s=parts[0].start_s,
+            end_s=parts[0].end_s,
+            text=as_text("\n".join(map(tables.cue_text, parts)), "vtt"),
+            cue=parts[0].cue,
+            syntax="vtt",
+        )
+        for parts in tables.cues_of(dialogue.lines or _who_is_on_screen(result))
+    ]
+    return deliver(cues, said, syntax, "The words were recognised from the sound." * dialogue.recognised)
+
+
+def _who_is_on_screen(result: Result) -> list[Line]:
     cast = result.cast
-    return result.dialogue.lines or [
+    return [
         Line(cue=cue, start_s=start_s, end_s=end_s, text=", ".join(cast[index].title for index in shown))
         for cue, ((start_s, end_s), shown) in enumerate(stretches(cast))
     ]

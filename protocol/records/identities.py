@@ -160,7 +160,8 @@ class Programme(Struct):
 
     @property
     def offers_names(self) -> bool:
-        return any(line.speaker for line in self.dialogue.lines) or any(o.name for o in self.observations)
+        in_text = any(line.speaker or line.mentions for line in self.dialogue.lines)
+        return in_text or any(each.name for each in self.observations)
 
     def respelt(self, spelt: Callable[[str], str]) -> "Programme":
         observations = [replace(o, name=spelt(o.name)) if o.name else o for o in self.observations]

@@ -145,7 +145,7 @@ def _uses(
         name, after = text[words[first].start() : words[k - 1].end()], text[words[k - 1].end() :]
         closes = _CLOSES.match(after)
         if name.lower().endswith("'s"):
-            yield _Use(at, name[:-2], "absent", 0.1)
+            yield _Use(at, name[:-2], "absent", 0.4)
         elif phrases.oneself.search(before):
             yield _Use(at, name, "speaker", 1.0 if cased else 0.5 * bool(closes and " " in name))
         elif phrases.handovers.search(before):

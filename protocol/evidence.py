@@ -23,9 +23,9 @@ RECOGNISED = "recognised"
 class EvidenceKind(Struct, frozen=True, kw_only=True):
     term: str  # "module:Class"
     stage: str | None = None  # Likewise. A term that reads only the lines and the tracks has none.
-    # What the stage needs beyond the tracklets: `Findings.pictures`, `Sound.samples` or `Tracklet.crops`.
-    # Whole frames travel one hop only, so a stage that needs them runs in the detector shard's actor.
-    needs: Literal["frames", "sound", "crops"] | None = None
+    # What the stage needs beyond the tracklets: `Findings.pictures`, `Sound.samples`, `Tracklet.crops` or
+    # `Findings.bands`. Whole frames travel one hop, so a stage that needs them runs in the shard's actor.
+    needs: Literal["frames", "sound", "crops", "text"] | None = None
     option: str | None = None  # The field of the options that must be true, if it can be switched off.
 
 
@@ -33,6 +33,12 @@ EVIDENCE = [
     EvidenceKind(term="onscreen.naming.terms.presence:PresenceTerm"),
     EvidenceKind(
         term="onscreen.naming.terms.lips:LipsTerm", stage="onscreen.actors.speaker_detector:SpeakerDetector"
+    ),
+    EvidenceKind(
+        term="onscreen.naming.terms.lower_thirds:LowerThirdsTerm",
+        stage="onscreen.actors.lower_third_reader:LowerThirdReader",
+        needs="text",
+        option="lower_thirds",
     ),
     EvidenceKind(
         term="onscreen.naming.terms.voice:VoiceTerm",

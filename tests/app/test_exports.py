@@ -44,7 +44,8 @@ def exported(result, format, tmp_path, *options):
 def test_vtt(result, tmp_path):
     cues = pytest.importorskip("webvtt").read(exported(result, "vtt", tmp_path))
     assert [(cue.start, cue.text) for cue in cues][1] == ("00:00:02.500", "It always is.")
-    assert [cue.voice for cue in cues][::2] == ["Ines", "Radio"] and "<" not in cues[1].voice
+    assert [cue.voice for cue in cues][::2] == ["Ines", "Radio"]
+    assert "<b>" not in (tmp_path / "export.vtt").read_text(encoding="utf-8")
 
 
 def test_srt_names_are_not_markup(result, tmp_path):

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -10,9 +11,10 @@ from msgspec.structs import asdict
 
 from ..dialogue.live import Transcript
 from ..drivers.picture import displayed_size
-from ..drivers.streams.items import Arrival, Caption, Item, Notice
+from ..drivers.streams.items import Arrival, Caption, Item, Notice, PictureCaption
 from ..drivers.streams.sources import Source
 from ..drivers.streams.stream import Stream
+from ..drivers.text_tracks import picture_file
 from ..drivers.video_decoding import Picture
 from ..protocol.live_messages import (
     LineUpdate,
@@ -26,6 +28,7 @@ from ..protocol.messages import Run, Settings
 from ..protocol.records import Array
 from ..vision.resampling import resized
 from .runs import Runs
+from .subtitle_pictures import LivePictures, read_pictures
 
 RUN_S = 0.15
 _HURRIED_RUN_S = 0.4
@@ -51,8 +54,13 @@ class LiveSource:
 class _Playing:
     def __init__(self, job: StreamJob, samples: bool) -> None:
         self._job = job
-        paths = (Path(path) if path else None for path in (job.subtitles, job.script, job.aliases))
-        self._transcript = Transcript(*paths, timing=job.timing)
+        subtitles, *paths = (
+            Path(path) if path else None for path in (job.subtitles, job.script, job.aliases)
+        )
+        pictures = picture_file(subtitles, job.language) if subtitles else None
+        self._coming = deque(read_pictures(pictures).cues if pictures else ())
+        self._pictures = LivePictures(job.shown, waits=not job.resume_point.paced)
+        self._transcript = Transcript(None if pictures else subtitles, *paths, timing=job.timing)
         self._transcript.skip_to(job.resume_point.start_s)
         self._text: LineUpdate | None = None
         self._runs = Runs(
@@ -67,6 +75,7 @@ class _Playing:
             speed=math.inf if self._resuming else job.speed,
             most_delay_s=_SKIP_S,
             caption_channel=None if job.subtitles else job.caption_channel,
+            language=job.language,
         )
         self._stamps: dict[float, tuple[float, float]] = {}
         self._now_s = job.resume_point.start_s
@@ -80,6 +89,8 @@ class _Playing:
         with self._stream as stream:
             while not stream.ended:
                 for item in stream.read(_STATUS_S):
+                    yield from self._take(item)
+                for item in self._pictures.take(all_of_them=stream.ended):
                     yield from self._take(item)
                 if time.monotonic() - self._sent_s > _STATUS_S:
                     yield self._status()
@@ -101,6 +112,8 @@ class _Playing:
                 self._transcript.hear(
                     (start_s + self._shift_s, end_s + self._shift_s, text), final, self._now_s
                 )
+            case PictureCaption():
+                self._pictures.hear(item)
             case Notice("damaged") if self._stream.frames_shed > self._explained_shed:
                 self._explained_shed = self._stream.frames_shed  # The gap is of our own making.
             case Notice(state, detail) if state != "ended":
@@ -115,6 +128,8 @@ class _Playing:
             wall_s = self._await_turn(picture.time_s)
         delay_s = time.time() - wall_s
         self._now_s = picture.time_s
+        while self._coming and self._coming[0].start_s + self._shift_s <= self._now_s:
+            yield from self._take(Caption(self._coming.popleft()))
         if delay_s > _DROP_S and not self._dropping and self._job.resume_point.paced:
             self._dropping = True
             yield from self._send(self._runs.pause())

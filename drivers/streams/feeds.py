@@ -15,6 +15,7 @@ import cv2
 
 from ...protocol.errors import InputError
 from ..captions import Captions, RawCue, caption_data
+from ..picture_subtitles import PictureDecoder, is_pictures, is_teletext, teletext_advice
 from ..text_tracks import choose_text_stream, packet_cue
 from ..video_clock import Clock
 from ..video_decoding import Decoded, Decoder, Picture, frame_rate
@@ -28,7 +29,7 @@ from ..video_files import (
 )
 from .connection import Connection, opened
 from .hls_text import HlsText
-from .items import TRANSPORT_WRAP_S, Arrival, Caption, Item, Notice, cause_of
+from .items import TRANSPORT_WRAP_S, Arrival, Caption, Item, Notice, PictureCaption, cause_of
 from .sources import Source
 
 _NOTES_EVERY_S = 1.0
@@ -40,6 +41,11 @@ class Packet(NamedTuple):
     stamp_s: float | None  # When a picture is decoded, on the stream's clock. None for the rest.
     is_picture: bool
     is_key: bool
+
+
+class WantedText(NamedTuple):
+    caption_channel: int
+    language: str | None  # None is that of the sound.
 
 
 class Feed(Protocol):
@@ -54,7 +60,7 @@ class Feed(Protocol):
 
 
 @contextmanager
-def connected(source: Source, timeout_s: float, caption_channel: int | None) -> Iterator[Feed]:
+def connected(source: Source, timeout_s: float, wanted: WantedText | None) -> Iterator[Feed]:
     if source.kind == "camera":
         # Each of its backends would complain of a missing camera.
         level = cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
@@ -69,7 +75,7 @@ def connected(source: Source, timeout_s: float, caption_channel: int | None) -> 
             capture.release()
     else:
         with opened(source, timeout_s) as connection:
-            yield _ContainerFeed(source, connection, caption_channel)
+            yield _ContainerFeed(source, connection, wanted)
 
 
 class _ArrivalClock:
@@ -115,7 +121,7 @@ class _CameraFeed:
 
 
 class _ContainerFeed:
-    def __init__(self, source: Source, connection: Connection, caption_channel: int | None) -> None:
+    def __init__(self, source: Source, connection: Connection, wanted: WantedText | None) -> None:
         self._container = container = connection.container
         self._hls, self._failure = connection.hls, connection.failure
         self._picture = picture = picture_stream(container)
@@ -141,21 +147,28 @@ class _ContainerFeed:
         self._text_index: int | None = None
         self._captions: Captions | None = None
         self._showing: RawCue | None = None
-        if caption_channel is None:
-            return
+        self._pictures: PictureDecoder | None = None
+        self._has_captions = False
+        if wanted:
+            self._choose_text(source, wanted, decoder.sound.language if decoder.sound else None)
+
+    def _choose_text(self, source: Source, wanted: WantedText, sound_language: str | None) -> None:
+        file = Path(source.location) if source.kind == "file" else None
         if self._hls:
             text = HlsText(self._hls)
-            if text.find(decoder.sound.language if decoder.sound else None):
+            if text.find(wanted.language or self._hls.sound_language or sound_language):
                 self._hls_text = text
-            else:
-                self._text_failure = text.failure
-        elif chosen := choose_text_stream(
-            container, Path(source.location) if source.kind == "file" else None
-        ):
+                return
+            self._text_failure = text.failure
+        if chosen := choose_text_stream(self._container, file, wanted.language):
             self._text_index = chosen.index
             self._streams.append(chosen)
-        if self._hls_text is None and self._text_index is None:
-            self._captions = Captions(caption_channel)
+            if not is_pictures(chosen):
+                return
+            self._pictures = PictureDecoder()
+        elif teletext := next(filter(is_teletext, self._container.streams.subtitles), None):
+            self._text_failure = f"{source.shown}: {teletext_advice(source.shown, teletext)}."
+        self._captions = Captions(wanted.caption_channel)
 
     def packets(self) -> Iterator[Packet]:
         text, done = self._hls_text, threading.Event()
@@ -202,6 +215,8 @@ class _ContainerFeed:
         items = self._arrive(self._decoder.flush(), wall_s)
         if self._captions:
             items += [Caption(cue) for cue in self._captions.flush()]
+        if self._pictures:
+            items += [PictureCaption(cue, True, self._text_index or 0) for cue in self._pictures.flush()]
         return items + self._notes()
 
     def _arrive(self, frames: list[Decoded], wall_s: float) -> list[Item]:
@@ -234,14 +249,24 @@ class _ContainerFeed:
                 items += [Caption(cue) for cue in self._captions.feed(held, shown_s, now_s)]
                 if (showing := self._captions.showing) and showing != self._showing:
                     items.append(Caption(showing, final=False))
-                self._showing = showing
+                self._showing, self._has_captions = showing, self._has_captions or bool(showing)
         return items
 
     def _text_cue(self, packet: av.Packet) -> list[Item]:
         if packet.pts is None:
             return []
         start_s = (self._text_clock.beside(seconds(packet.pts, packet)) or 0.0) + self._shift_s
-        return [Caption(cue)] if (cue := packet_cue(packet, start_s)) else []
+        if not self._pictures:
+            return [Caption(cue)] if (cue := packet_cue(packet, start_s)) else []
+        if self._has_captions:  # Captions need no reading, so they take over where there are both.
+            self._pictures.flush()
+            return []
+        before, index = self._pictures.showing, packet.stream_index
+        items: list[Item] = [PictureCaption(cue, True, index) for cue in self._pictures.feed(packet, start_s)]
+        if (showing := self._pictures.showing) and not (before and before.start_s == showing.start_s):
+            is_timed = self._container.streams[index].name == "dvdsub"  # No other kind is sure of its end.
+            items.append(PictureCaption(self._pictures.flush()[0] if is_timed else showing, is_timed, index))
+        return items
 
     def _notes(self) -> list[Item]:
         self._noted_s = time.monotonic()

@@ -70,11 +70,11 @@ class HlsText:
         self._lock = threading.Lock()
         self._waiting: deque[RawCue] = deque(maxlen=_MOST_WAITING)
 
-    def find(self, sound_language: str | None) -> bool:
+    def find(self, language: str | None) -> bool:
         """Chooses among the stream's subtitles. False if none can be read."""
         tracks = [track for track in self._hls.subtitles if track.uri]
         offers = [Offer(t.language, forced=t.forced == "YES", default=t.default == "YES") for t in tracks]
-        for index in ranked_offers(offers, self._hls.sound_language or sound_language):
+        for index in ranked_offers(offers, language):
             self._url, self._next_number = tracks[index].uri, None
             try:
                 self._list()

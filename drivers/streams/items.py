@@ -6,6 +6,7 @@ from av.error import ExitError, InvalidDataError
 
 from ...protocol.errors import InputError
 from ..captions import RawCue
+from ..picture_subtitles import PictureCue
 from ..video_decoding import Decoded
 
 TRANSPORT_WRAP_S = 2**33 / 90_000  # An MPEG transport stream's clock starts again after 26.5 hours.
@@ -30,6 +31,14 @@ class Caption(NamedTuple):
     final: bool = True
 
 
+class PictureCaption(NamedTuple):
+    """A subtitle that is still to be read. It comes when it appears, and as `final` when it is over."""
+
+    cue: PictureCue
+    final: bool
+    stream_index: int
+
+
 class Notice(NamedTuple):
     """Something for a `status` event. It never holds a URL's secrets."""
 
@@ -47,7 +56,7 @@ class Notice(NamedTuple):
     detail: str = ""
 
 
-Item: TypeAlias = Arrival | Caption | Notice
+Item: TypeAlias = Arrival | Caption | PictureCaption | Notice
 
 
 def cause_of(error: Exception) -> str:

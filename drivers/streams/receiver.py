@@ -11,7 +11,7 @@ import av.logging
 from av import error as av_errors
 
 from ...protocol.errors import InputError, OnscreenError
-from .feeds import Feed, Packet, connected
+from .feeds import Feed, Packet, WantedText, connected
 from .items import Notice, cause_of
 from .sources import Source
 
@@ -75,7 +75,7 @@ class _Pace:
 
 class PacketReceiver(threading.Thread):
     def __init__(
-        self, source: Source, speed: float, timeout_s: float, wait: bool, caption_channel: int | None
+        self, source: Source, speed: float, timeout_s: float, wait: bool, text: WantedText | None
     ) -> None:
         super().__init__(name=f"stream-{source.name}", daemon=True)
         self.stopping = threading.Event()  # Read no more.
@@ -83,7 +83,7 @@ class PacketReceiver(threading.Thread):
         self.pictures_dropped = 0
         self._messages: queue.SimpleQueue[Message] = queue.SimpleQueue()
         self._source, self._speed, self._timeout_s = source, speed, timeout_s
-        self._wait, self._caption_channel = wait, caption_channel
+        self._wait, self._text = wait, text
         self._bytes_in = self._bytes_out = 0  # Each has one writer.
         self._room = threading.Semaphore(_UNPACED_BACKLOG)
         self._has_worked = self._was_live = False
@@ -123,7 +123,7 @@ class PacketReceiver(threading.Thread):
             began_s, recorded, failure = time.monotonic(), False, None
             cause = "the source hung up"
             try:
-                with connected(source, self._timeout_s, self._caption_channel) as feed:
+                with connected(source, self._timeout_s, self._text) as feed:
                     recorded = feed.recorded
                     if not (recorded and self._was_live):  # Or else the broadcast is over: no replay.
                         self._was_live = not recorded

@@ -15,8 +15,8 @@ from typing import Self
 
 from ...protocol.errors import InputError
 from ..video_decoding import Picture
-from .feeds import Feed
-from .items import Arrival, Caption, Item, Notice
+from .feeds import Feed, WantedText
+from .items import Arrival, Caption, Item, Notice, PictureCaption
 from .receiver import ArrivedPacket, Closing, Message, Opened, PacketReceiver
 from .sources import Source, parse_source
 
@@ -38,7 +38,8 @@ class Stream:
     ever. Reading raises InputError only if the source has never worked, and either cannot (a missing
     file or camera, a wrong password, not a video) or `wait` is False.
 
-    Text comes from HLS WebVTT, or else a text track, or else this CEA-608 channel; None reads no text.
+    Text comes from HLS WebVTT, or else a subtitle track, or else this CEA-608 channel; None reads no text.
+    `language` chooses among several, and is by default that of the sound.
     """
 
     def __init__(
@@ -51,6 +52,7 @@ class Stream:
         timeout_s: float = 10.0,
         wait: bool = True,
         caption_channel: int | None = 1,
+        language: str | None = None,
     ) -> None:
         self.source = parse_source(source) if isinstance(source, str) else source
         if not speed > 0:
@@ -58,7 +60,8 @@ class Stream:
         self.ended = False  # Nothing more will come: it is over, has failed or was stopped.
         self._unpaced = speed == math.inf
         self._most_delay_s, self._stall_s = most_delay_s, stall_s
-        self._receiver = PacketReceiver(self.source, speed, timeout_s, wait, caption_channel)
+        text = None if caption_channel is None else WantedText(caption_channel, language)
+        self._receiver = PacketReceiver(self.source, speed, timeout_s, wait, text)
         self._feed: Feed | None = None
         self._heard_s = 0.0
         self._stalled = False
@@ -130,7 +133,7 @@ class Stream:
                 self._feed, self._since_stall = None, []
                 done.set()
                 return (
-                    [item for item in items if isinstance(item, Caption)]
+                    [item for item in items if isinstance(item, Caption | PictureCaption)]
                     if self._stalled
                     else self._checked(items)
                 )

@@ -122,10 +122,8 @@ def test_a_full_untagged_track_beats_a_forced_one(tmp_path):
     assert read_text_track(video, "en").cues[0].text == "und 4"
 
 
-def test_bitmap_subtitles_are_refused(tmp_path):
-    bitmaps = "dvdsub", "eng", 0, [bytes(20)]
-    with pytest.raises(InputError, match=r"v\.mkv: its subtitles are pictures"):
-        read_text_track(with_tracks(tmp_path / "v.mkv", bitmaps))
+def test_text_is_preferred_to_pictures(tmp_path):
+    bitmaps = "dvdsub", "eng", 0, [bytes(200)] * 3
     assert read_text_track(with_tracks(tmp_path / "w.mkv", bitmaps, lines("eng", 2))).cues
 
 
@@ -192,5 +190,5 @@ def test_real_channels_and_bitmaps(data):
     video = probe(data / "broadcast/multi-channel-608-captions.ts")
     first, third = ({cue.text for cue in read_text_track(video, channel).cues} for channel in ("CC1", "cc3"))
     assert len(first) >= 3 and len(third) >= 3 and not first & third
-    with pytest.raises(InputError, match="pictures"):
+    with pytest.raises(InputError, match="pictures, but their tracks are empty"):
         read_text_track(probe(data / "broadcast/tsduck-026.ts"))

@@ -1,0 +1,43 @@
+"""From the picture to a name, in files and live."""
+
+from dataclasses import replace
+
+import pytest
+
+import onscreen
+from onscreen.drivers.rendering.demo import DEMO_WITH_GUEST
+from onscreen.drivers.rendering.scene import render_scene
+from onscreen.drivers.rendering.screenplay import StagedStrap
+from onscreen.naming.straps import find_straps
+from onscreen.protocol.records.identities import Programme
+
+ROLE = "<b>Astronomer</b>"
+
+
+@pytest.fixture(scope="module")
+def interview(tmp_path_factory):
+    """A host under a headline and a credit, and then the guest's two shots."""
+    host, *_, wide, close = DEMO_WITH_GUEST.shots
+    straps = (
+        StagedStrap(("Talks with Marta Quill collapse",), 0, 2.4, y=0.88),
+        StagedStrap(("Peter Holm",), 0, 2.4, x=0.65, y=0.74, plate=False),
+        StagedStrap(("Dr. Henrik Okafor", ROLE), 4.0, 7.2),
+    )
+    scene = replace(DEMO_WITH_GUEST, shots=(host, wide, close), lines=(), straps=straps, frames_per_s=12.5)
+    return render_scene(scene, tmp_path_factory.mktemp("interview")).video
+
+
+def test_only_the_guest_is_named_and_in_his_earlier_shot_too(interview, tmp_path):
+    result = onscreen.name(interview, out=tmp_path, search=False)
+    assert [result.on_screen(time_s)[0].name for time_s in (1, 3, 6)] == [None, *["Henrik Okafor"] * 2]
+    (strap,) = [s for s in find_straps(Programme.of(result.analysis, result.dialogue)) if s.is_sure]
+    assert strap.role == ROLE
+    assert strap.frame.startswith(b"\xff\xd8")
+    assert onscreen.name(interview, out=tmp_path, search=False, lower_thirds=False).cast == []
+
+
+@pytest.mark.parametrize("speed", [2, float("inf")])
+def test_live(interview, speed):
+    with onscreen.Live(interview, speed=speed, engine="inline") as live:
+        named = [event for event in live if event.kind == "label" and event.name]
+    assert {event.name for event in named} == {"Henrik Okafor"}

@@ -7,12 +7,16 @@ from ..naming.live_gallery import LiveGallery
 from ..naming.namer import Namer
 from ..protocol.live_messages import (
     GalleryEdit,
+    GalleryEdited,
     GalleryLoaded,
     LeastConfidences,
     LiveFindings,
     LiveMessage,
+    LiveReport,
     LoadGallery,
     SourceStatus,
+    TrackAnswer,
+    TrackQuestion,
 )
 from ..protocol.messages import Failure, Findings, Message, Progress, Settings, SpanAnalysis
 from ..protocol.records.identities import Gallery
@@ -58,6 +62,12 @@ class LiveClassifier:
         self._least_confidences: dict[str, float] = {}
 
     def feed(self, message: LiveMessage) -> Iterator[LiveMessage]:
+        for made in self._feed(message):
+            if isinstance(made, LiveReport):
+                made.next_person = self._gallery.next_person
+            yield made
+
+    def _feed(self, message: LiveMessage) -> Iterator[LiveMessage]:
         match message:
             case LiveFindings(info=info):
                 if info.resume_point:
@@ -73,9 +83,11 @@ class LiveClassifier:
                 self._gallery = LiveGallery(message, self._namer)
                 yield GalleryLoaded()
             case GalleryEdit():
-                self._gallery.amend(message)
-                for window in self._windows.values():
-                    window.heed_edit()
+                yield from self._amend(message)
+            case TrackQuestion():
+                names = self._names_on_air()
+                answers = (window.answer(message, names) for window in self._windows.values())
+                yield next(filter(None, answers), TrackAnswer(number=message.number))
             case LeastConfidences():
                 self._least_confidences = message.by_source
                 self._set_least_confidences()
@@ -91,6 +103,18 @@ class LiveClassifier:
                 yield message
         if delta := self._gallery.take_delta():
             yield delta
+
+    def _amend(self, edit: GalleryEdit) -> Iterator[LiveMessage]:
+        before = self._gallery.names() | self._names_on_air()
+        self._gallery.amend(edit)
+        for window in sorted(self._windows.values(), key=LiveWindow.is_pinned, reverse=True):
+            yield from window.heed_edit()
+        after = self._gallery.names() | self._names_on_air()
+        known = {number: after.get(self._gallery.rulings.heir(number)) for number in before}
+        yield GalleryEdited(renamed={n: (before[n], name) for n, name in known.items() if name != before[n]})
+
+    def _names_on_air(self) -> dict[int, str]:
+        return {number: name for window in self._windows.values() for number, name in window.names().items()}
 
     def _set_least_confidences(self) -> None:
         for window in self._windows.values():

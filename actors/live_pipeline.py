@@ -11,12 +11,15 @@ from ..protocol.errors import OnscreenError
 from ..protocol.live_messages import (
     GalleryDelta,
     GalleryEdit,
+    GalleryEdited,
     GalleryLoaded,
     LeastConfidences,
     LiveReport,
     LoadGallery,
     SourceStatus,
     StreamJob,
+    TrackAnswer,
+    TrackQuestion,
 )
 from ..protocol.messages import Failure, Settings
 from .engines.jobs import Interruption, Jobs, error_of
@@ -55,7 +58,7 @@ class Began(NamedTuple):
     job: StreamJob
 
 
-LiveNews: TypeAlias = SourceNews | Began | GalleryDelta
+LiveNews: TypeAlias = SourceNews | Began | GalleryDelta | GalleryEdited | TrackAnswer
 
 
 @dataclass
@@ -111,7 +114,6 @@ class LivePipeline:
         self._numbering: dict[str, tuple[int, int]] = {}  # The next track and shot of each that was removed.
         self._least_confidences = LeastConfidences(by_source={})
         self._sources, self._all_needed_s = sources, time.monotonic()
-        self._first_person = 1
         # A message that has passed through every stage shows that all have loaded their models.
         self._probes = set(range(max(sources, _LEAST_PROBES)))
         for probe in self._probes:
@@ -154,7 +156,7 @@ class LivePipeline:
         self._least_confidences = LeastConfidences(by_source=by_source)
         self._pipeline.tell(self._least_confidences)
 
-    def tell(self, message: GalleryEdit) -> None:
+    def tell(self, message: GalleryEdit | TrackQuestion) -> None:
         self._pipeline.tell(message)
 
     def turn(self, timeout_s: float) -> Iterator[LiveNews]:
@@ -180,10 +182,8 @@ class LivePipeline:
                 self._teach()
         elif isinstance(message, GalleryLoaded):
             self._jobs.paused = False
-        elif isinstance(message, GalleryDelta):
-            if (
-                not self._jobs.paused
-            ):  # Or else it is from a dead classifier, and the new one will not know of it.
+        elif isinstance(message, GalleryDelta | GalleryEdited | TrackAnswer):
+            if not self._jobs.paused:  # Or it is from a dead classifier, and the new one will not know of it.
                 yield message
         elif isinstance(key, str):
             yield from self._hear(self._channels[key], message)
@@ -196,7 +196,7 @@ class LivePipeline:
     def _teach(self) -> None:
         """No source starts until the classifier has the gallery."""
         self._jobs.paused = True
-        self._pipeline.tell(replace(self._load(), first_person=self._first_person))
+        self._pipeline.tell(self._load())
         self._pipeline.tell(self._least_confidences)
 
     def _begin(self, job: StreamJob, first_track: int, first_shot: int) -> _Channel:
@@ -243,7 +243,6 @@ class LivePipeline:
             yield from self._conclude(channel) if channel.stopping else [self._fail(channel, message)]
         elif isinstance(message, LiveReport):
             channel.follow(message)
-            self._first_person = max([self._first_person, *(label.person + 1 for label in message.labels)])
             yield SourceNews(channel.source, message)
         elif message.state == "ended" and channel.stopping:
             yield from self._conclude(channel)

@@ -11,7 +11,7 @@ a crash loses only seconds.
 
 import math
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -19,11 +19,12 @@ from msgspec.structs import replace
 
 from ..naming.association import associate, speakers_seen
 from ..naming.caption_lag import PAST_S, RecentLines
-from ..naming.live_gallery import LiveGallery, SourceShare
-from ..naming.window import WindowNames, name_window
+from ..naming.live_gallery import LiveGallery
+from ..naming.source_share import SourceShare
+from ..naming.window import WindowNames, answer, name_window
 from ..protocol.event_builder import Stamp, is_news
 from ..protocol.events import Label
-from ..protocol.live_messages import LiveFindings, LiveReport, ResumePoint
+from ..protocol.live_messages import LiveFindings, LiveReport, ResumePoint, TrackAnswer, TrackQuestion
 from ..protocol.records import Array
 from ..protocol.records.analysis import Observation, Track, VideoInfo
 from ..protocol.records.dialogue import Dialogue
@@ -57,6 +58,7 @@ class _OnAir:
     number: int  # Unlike the linker's numbers, these skip no false track, and go on after a restart.
     label: TrackLabel
     showing: bool = True
+    name: str | None = None  # Also while it is kept off air by the least confidence.
 
 
 class LiveWindow:
@@ -72,7 +74,7 @@ class LiveWindow:
         self._stale = False  # There is evidence that the names do not reflect yet.
         self._urgent = False  # It is about someone who has only just appeared.
         self._unsaved: WindowNames | None = None
-        self._least_confidence = 0.0
+        self._key, self._least_confidence = start.key, 0.0
 
     @property
     def source(self) -> str:
@@ -87,7 +89,7 @@ class LiveWindow:
         yield self._report(findings)
         self._seen_steady_s, text = time.monotonic(), findings.info.text
         if text:
-            self._lines.hear(text, self._gallery.spelt)
+            self._lines.hear(text)
         if Programme("", [], text.dialogue if text else Dialogue(), findings.observations).offers_names:
             self._share.hear_name()
         if math.isfinite(self._now_s):
@@ -95,10 +97,29 @@ class LiveWindow:
             if news.labels or news.speech or news.lag_s is not None:
                 yield news
 
-    def heed_edit(self) -> None:
-        """After a user's edit of the gallery."""
-        self._lines.respell(self._gallery.spelt)
-        self._stale = True
+    def names(self) -> dict[int, str]:
+        """By person, with those that are kept off air only by the least confidence."""
+        return {each.label.person: each.name for each in self._on_air.values() if each.name}
+
+    def answer(self, question: TrackQuestion, names: Mapping[int, str]) -> TrackAnswer | None:
+        for number, told in self._on_air.items():
+            if (self.source, told.number) == (question.source, question.track):
+                found = answer(
+                    question, self._timeline.track(number), told.label.person, names, self._gallery
+                )
+                return replace(found, key=self._key)
+        return None
+
+    def is_pinned(self) -> bool:
+        return any(self._gallery.rulings.pin(self.source, each.number) for each in self._on_air.values())
+
+    def heed_edit(self) -> Iterator[LiveReport]:
+        """After a user's decision, which does not wait for the next picture."""
+        if math.isfinite(self._now_s):
+            news = LiveReport(span=self._span)
+            self._unsaved, self._saved_s = self._name(news), -math.inf
+            if news.labels:
+                yield news
 
     def wait(self) -> Iterator[LiveReport]:
         """Nobody stays on screen while the pictures have stopped."""
@@ -211,23 +232,28 @@ class LiveWindow:
             list(map(self._timeline.track, tracks)),
             self._timeline.observations([None, *tracks]),
         )
-        named = self._name_tracks(whole, observations, [self._on_air[track].label for track in tracks])
+        named = self._name_tracks(whole, observations, [self._on_air[track] for track in tracks])
         for track, label in zip(tracks, named.labels, strict=True):
+            self._on_air[track].name = label.name
             label = replace(label, accepted=label.accepted and label.confidence >= self._least_confidence)
-            if is_news(self._on_air[track].label, label):
+            old = self._on_air[track].label
+            if is_news(old, label) or (old.confidence == 1) != (label.confidence == 1):  # An operator's word.
                 self._on_air[track].label = label
                 news.labels.append(self._event("update", track, self._stamp))
         self._named_s, self._stale, self._urgent = self._now_s, False, False
         return named
 
     def _name_tracks(
-        self, tracks: list[Track], observations: list[Observation], told: list[TrackLabel]
+        self, tracks: list[Track], observations: list[Observation], told: list[_OnAir]
     ) -> WindowNames:
         dialogue = self._lines.dialogue(self._share.counted_s)
-        return name_window(Programme("", tracks, dialogue, observations), told, self._gallery)
+        pins = [self._gallery.rulings.pin(self.source, each.number) for each in told]
+        labels = [each.label for each in told]
+        return name_window(Programme("", tracks, dialogue, observations), labels, self._gallery, pins)
 
     def _tell_speech(self, news: LiveReport, until_s: float) -> None:
-        news.lines = [line for line in self._lines.take_finished(until_s) if line.spoken]
+        rulings = self._gallery.rulings
+        news.lines = [rulings.line(line) for line in self._lines.take_finished(until_s) if line.spoken]
         if not news.lines:
             return
         tracks = [track for track in self._in_order() if self._timeline.end_s(track) > news.lines[0].start_s]
@@ -265,7 +291,7 @@ class LiveWindow:
         if now_s >= self._saved_s + _SAVE_EVERY_S:
             self._save_window()
 
-    def _release(self, until_s: float) -> tuple[list[Track], list[Observation], list[TrackLabel]]:
+    def _release(self, until_s: float) -> tuple[list[Track], list[Observation], list[_OnAir]]:
         """Gives up all before this time, with the tracks' labels. The window then starts there."""
         timeline, self._start_s = self._timeline, until_s
         tracks, observations, told = [], timeline.split_observations(None, until_s), []
@@ -274,7 +300,7 @@ class LiveWindow:
                 track, observed = timeline.split(number, until_s)
                 tracks.append(track)
                 observations += observed
-                told.append(self._on_air[number].label)
+                told.append(self._on_air[number])
                 if not self._on_air[number].showing and timeline.end_s(number) < until_s:
                     del self._on_air[number]
                     timeline.drop(number)

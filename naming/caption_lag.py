@@ -6,7 +6,7 @@ Bayes' rule, with a small chance at each line that the lag has changed. While th
 count for less.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
@@ -89,17 +89,11 @@ class RecentLines:
         self._growing_s: float | None = None
         self._told: set[tuple[float, float]] = set()  # The times of the cues that have been taken.
 
-    def hear(self, text: LineUpdate, spelt: Callable[[str], str]) -> None:
+    def hear(self, text: LineUpdate) -> None:
         self.lag.expect(text.origin)
         kept = [line for line in self.captioned if line.start_s < text.from_s]
         self.captioned, self._growing_s = (kept + text.dialogue.lines)[-_MOST_LINES:], text.growing_s
         self._scene_casts = text.dialogue.scene_casts or self._scene_casts
-        self.respell(spelt)
-
-    def respell(self, spelt: Callable[[str], str]) -> None:
-        """Gives the speakers the names that they have in the gallery."""
-        dialogue = Dialogue(lines=self.captioned, scene_casts=self._scene_casts).respelt(spelt)
-        self.captioned, self._scene_casts = dialogue.lines, dialogue.scene_casts
 
     def forget(self, until_s: float) -> None:
         self.captioned = [line for line in self.captioned if line.end_s >= until_s]

@@ -1,22 +1,17 @@
-"""The gallery as a live classifier holds it, kept to a bounded size however long it runs.
+"""The gallery as a live classifier holds it.
 
 `LiveGallery` has everyone, and picks the few that a window is compared with. Its changes leave as deltas,
-which the caller saves. `SourceShare` is one live source's part of it. A gallery files its prototypes under
-keys that it also calls sources, and a live source uses these:
-
-    KEY#person-…       one for each person, so that saving rewrites only those who were seen
-    KEY#scales         how far apart its faces lie
-    KEY#until-SECONDS  the open window, which may still change, and how far the source was watched
+which the caller saves.
 """
 
-import math
-import secrets
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
 
-from ..protocol.live_messages import GalleryDelta, GalleryEdit, LoadGallery, ResumePoint
+from ..protocol.live_messages import ON_AIR_PREFIX, GalleryDelta, GalleryEdit, LoadGallery
 from ..protocol.records.analysis import Track
 from ..protocol.records.identities import (
     DistanceStatistics,
@@ -24,49 +19,47 @@ from ..protocol.records.identities import (
     Identity,
     Prototype,
     Spread,
-    combined,
 )
 from .appearance import Described, calibrate, similarity, stacked
-from .identities import Identities, likeliest_name, video_of
+from .identities import Identities, likeliest_name, whole_prototype
 from .namer import Namer
-from .parameters import Parameters
+from .rulings import Rulings
 
 _SHORTLIST = 24
 _NEAREST = 3  # To each track.
-_KNOWN = "known#0"
-
-MOST_STRANGERS = 48
-MOST_NAMED = 1000
-_FADE = 0.99  # At each window, of a person's claim to stay.
-_SUBCLUSTER_FADE = 0.9  # So that today's clothes and light can displace last month's.
-_KEPT_SUBCLUSTERS, _STRANGERS_SUBCLUSTERS = 10, 4
-_KEPT_NAMES = 24
+_KNOWN, _SPOKEN_OF = "known#0", "spoken-of#0"
+_DECIDED = 8  # Of one person's faces that were decided on air, the latest so many are always compared.
+_REFUSAL = -1000.0  # As evidence, it outweighs any lines, so the name is free for someone else.
 
 
 class LiveGallery:
-    """Changes go through `put` and `withdraw`, so that `take_delta` can pass them on to be saved."""
+    """Changes go through `put` and `withdraw`, so that `take_delta` can pass them on to be saved.
+
+    Someone forgotten stays in memory, and only there, so that they are neither named nor learnt again.
+    """
 
     def __init__(self, load: LoadGallery, namer: Namer) -> None:
         self.namer = namer
         self.identities = Identities(load.gallery.people)
         self.scales = dict(load.gallery.scales)
-        self.spellings = load.spellings
-        self._next_person = max(load.first_person, max(self.identities.people, default=0) + 1)
+        self.rulings = Rulings(load.edit)
+        self.next_person = load.edit.first_person or max(self.identities.people, default=0) + 1
         self._taught: dict[str, tuple[Mapping[int, Prototype], DistanceStatistics] | None] = {}
-        self._index: tuple[DistanceStatistics, dict[str, Described]] | None = None
-
-    def spelt(self, name: str) -> str:
-        """As the gallery has it."""
-        return self.spellings.get(name.casefold(), name)
+        self._open: dict[str, Mapping[int, Prototype]] = {}  # Each open window, as it was last saved.
+        self._index: _Index | None = None
+        self.amend(load.edit)
 
     def name_of(self, number: int) -> str | None:
-        return likeliest_name(
-            self.identities.whole(number), self.namer.parameters, self.namer.parameters.has_name
-        )
+        return self._name_in(self.identities.whole(number))
+
+    def names(self) -> dict[int, str]:
+        """Of all who may go on air with one."""
+        found = ((number, self._name_in(whole)) for number, whole in self._indexed().wholes.items())
+        return {number: name for number, name in found if name and self.rulings.allows(number, name)}
 
     def new_person(self) -> int:
-        self._next_person += 1
-        return self._next_person - 1
+        self.next_person += 1
+        return self.next_person - 1
 
     def put(
         self, source: str, prototypes: Mapping[int, Prototype], scales: DistanceStatistics, *, saved: bool
@@ -81,36 +74,47 @@ class LiveGallery:
         """Has it saved, without recognising anybody by it."""
         self._taught[source] = prototypes, scales
 
+    def hold_open(self, source: str, prototypes: Mapping[int, Prototype], scales: DistanceStatistics) -> None:
+        """Has an open window saved. A user can then speak of its people."""
+        self.pass_on(source, prototypes, scales)
+        if prototypes:
+            self._open[source] = prototypes
+
     def withdraw(self, source: str, *, saved: bool) -> None:
         if self.scales.pop(source, None) is not None:
             self.identities.withdraw(source)
             self._index = None
+        self._open.pop(source, None)
         if saved:
             self._taught[source] = None
 
-    def amend(self, change: GalleryEdit) -> None:
-        people = {
-            number: each for number, each in self.identities.people.items() if number not in change.forgotten
-        }
-        people |= {each.id: replace(people.get(each.id, each), name=each.name) for each in change.named}
-        held = {source for person in people.values() for source in person.prototypes}
-        self.identities, self.spellings, self._index = Identities(people.values()), change.spellings, None
-        for name, photos in change.photos.items():
-            if fresh := sorted(photos.keys() - held):
-                number = (
-                    next((each.id for each in people.values() if each.name == name), None)
-                    or self.new_person()
-                )
-                for source in fresh:
-                    self.put(source, {number: photos[source]}, DistanceStatistics(), saved=True)
-                self.identities.people[number].name = name
+    def amend(self, edit: GalleryEdit) -> None:
+        before, rulings = self.rulings, Rulings(edit)
+        gallery = with_edit(
+            Gallery(people=list(self.identities.people.values())), edit, before, rulings, forget=False
+        )
+        self.identities, self.rulings, self._index = Identities(gallery.people), rulings, None
+        self.next_person = max(self.next_person, edit.first_person)
+        named = {*rulings.names, *(each.person for each in edit.on_air if each.kind == "name")}
+        # Someone who is only in an open window must be known, for what was said of them to hold.
+        for prototypes in self._open.values():
+            for number in prototypes.keys() & (named | rulings.joined | rulings.forgotten):
+                held = self.identities.people.get(number)
+                if not held or all(source.startswith(ON_AIR_PREFIX) for source in held.prototypes):
+                    self.identities.add(number, _SPOKEN_OF, replace(prototypes[number], evidence={}))
+        for number, person in list(self.identities.people.items()):
+            if number not in rulings.forgotten:
+                person.name = rulings.names.get(number)
+            elif (name := self.name_of(number)) and not rulings.is_forgotten(name):
+                del self.identities.people[number]  # Someone else has the name, or it was given out again.
 
     def take_delta(self) -> GalleryDelta | None:
         taught, self._taught = self._taught, {}
         identities = Identities(())
         for source, each in taught.items():
             for number, prototype in each[0].items() if each else ():
-                identities.add(number, source, prototype)
+                if not self._is_forgotten(number, prototype):
+                    identities.add(number, source, prototype)
         scales = {source: each[1] for source, each in taught.items() if each}
         withdrawn = [source for source, each in taught.items() if each is None]
         gallery = Gallery(people=list(identities.people.values()), scales=scales)
@@ -120,16 +124,11 @@ class LiveGallery:
         self, tracks: Sequence[Track], held: Sequence[int], names: Collection[str | None]
     ) -> Gallery:
         """Those whom the tracks are `held` to be, the owners of the names heard, and the nearest others."""
-        numbers, kinds = list(self.identities.people), self.namer.parameters.descriptors
-        if self._index is None:
-            means = [self.identities.whole(number).descriptors for number in numbers]
-            self._index = pooled_scales(self.scales.values()), stacked(means, kinds)
-        scales, described = self._index
+        wholes, scales, described = self._indexed()
+        numbers, kinds = list(wholes), self.namer.parameters.descriptors
         if len(numbers) > _SHORTLIST:
             # Those who are not known yet choose first, and of them the newest.
-            order = sorted(
-                range(len(tracks)), key=lambda index: (held[index] in self.identities.people, -index)
-            )
+            order = sorted(range(len(tracks)), key=lambda index: (held[index] in wholes, -index))
             choosers = [tracks[index].faces for index in order if tracks[index].faces][:_SHORTLIST]
             faces = [max(each, key=lambda face: face.quality).descriptors for each in choosers]
             near = similarity(
@@ -140,18 +139,54 @@ class LiveGallery:
             )
             ranked = np.argsort(-near, axis=1)[:, :_NEAREST]
             likely = [numbers[index] for index in (*ranked[:2].ravel(), *ranked.T.ravel())]
-            needed = {n for n in numbers if n in held or self.name_of(n) in names}
+            needed = {n for n in numbers if n in held or self._name_in(wholes[n]) in names}
             others = [number for number in dict.fromkeys(likely) if number not in needed]
             numbers = sorted([*needed, *others[:_SHORTLIST]])
-        people = [
-            Identity(
-                id=number,
-                prototypes={_KNOWN: self.identities.whole(number)},
-                name=self.identities.people[number].name,
-            )
-            for number in numbers
-        ]
+        people = [Identity(id=n, prototypes={_KNOWN: wholes[n]}, name=wholes[n].name) for n in numbers]
         return Gallery(people=people, scales={_KNOWN: scales})
+
+    def _indexed(self) -> "_Index":
+        if self._index is None:
+            parts: defaultdict[int, list[Identity]] = defaultdict(list)
+            for number, person in self.identities.people.items():
+                parts[self.rulings.heir(number)].append(person)
+            wholes = {number: self._whole(number, people) for number, people in parts.items()}
+            described = stacked(
+                [each.descriptors for each in wholes.values()], self.namer.parameters.descriptors
+            )
+            self._index = _Index(wholes, pooled_scales(self.scales.values()), described)
+        return self._index
+
+    def _whole(self, number: int, parts: list[Identity]) -> Prototype:
+        """One person, with all who were merged into them and all that was said of them."""
+        whole = self.identities.whole(parts[0].id)
+        if len(parts) > 1:
+            prototypes = {f"{each.id} {s}": p for each in parts for s, p in each.prototypes.items()}
+            whole = whole_prototype(Identity(id=number, prototypes=prototypes))
+        # However briefly it was seen, a face that was decided on must stay among those compared.
+        decided = [p for each in parts for s, p in each.prototypes.items() if s.startswith(ON_AIR_PREFIX)]
+        shown = [sub for each in decided[-_DECIDED:] for sub in each.subclusters]
+        shown += [sub for sub in whole.subclusters if not any(sub is each for each in shown)]
+        refusals = dict.fromkeys(self.rulings.refused(number), _REFUSAL)
+        evidence = whole.evidence | {"user": refusals} if refusals else whole.evidence
+        return replace(
+            whole, subclusters=shown, evidence=evidence, name=self.rulings.names.get(number, whole.name)
+        )
+
+    def _name_in(self, prototype: Prototype) -> str | None:
+        return likeliest_name(prototype, self.namer.parameters, self.namer.parameters.has_name)
+
+    def _is_forgotten(self, number: int, prototype: Prototype) -> bool:
+        if not self.rulings.ledger.forgettings:
+            return False
+        name = self.name_of(number) if number in self.identities.people else None
+        return number in self.rulings.forgotten or self.rulings.is_forgotten(name or self._name_in(prototype))
+
+
+class _Index(NamedTuple):
+    wholes: dict[int, Prototype]
+    scales: DistanceStatistics
+    described: dict[str, Described]
 
 
 def pooled_scales(seen: Iterable[DistanceStatistics]) -> DistanceStatistics:
@@ -165,7 +200,7 @@ def pooled_scales(seen: Iterable[DistanceStatistics]) -> DistanceStatistics:
     return pooled
 
 
-def with_delta(gallery: Gallery, delta: GalleryDelta) -> Gallery:
+def with_delta(gallery: Gallery, delta: GalleryDelta, but: Container[int] = ()) -> Gallery:
     """The gallery that the delta brings up to date. Unchanged prototypes are shared."""
     identities = Identities(gallery.people)
     for person in delta.gallery.people:
@@ -178,127 +213,26 @@ def with_delta(gallery: Gallery, delta: GalleryDelta) -> Gallery:
         kept = {source: each for source, each in person.prototypes.items() if source not in stale}
         person.prototypes = kept or (person.prototypes if person.name else {})
     scales = {source: each for source, each in gallery.scales.items() if source not in gone}
-    people = [person for person in identities.people.values() if person.prototypes]
+    people = [person for person in identities.people.values() if person.prototypes and person.id not in but]
     return Gallery(people=people, scales=scales | delta.gallery.scales)
 
 
-class SourceShare:
-    """`counted_s` is how much of a file the gallery holds already. That part teaches nothing again."""
-
-    def __init__(self, live: LiveGallery, resume_point: ResumePoint) -> None:
-        self._live, self._saved = live, not resume_point.is_copy
-        self._key = f"{resume_point.key}-{resume_point.source}" if resume_point.is_copy else resume_point.key
-        earlier = [source for source in live.scales if video_of(source) == resume_point.key]
-        self.counted_s = max(map(_reach_s, earlier), default=0.0) if resume_point.is_file else 0.0
-        self._had_text = any(
-            part.name or any(part.evidence.values())
-            for source in earlier
-            for part in self._shown_by(source).values()
-        )
-        self._own: dict[int, str] | None = None  # Each person's source.
-        self._claims: dict[int, float] = {}  # To be kept: each person's screen time, fading.
-        self._latest: str | None = None  # The source of the open window.
-
-    def hear_name(self) -> None:
-        """A pass with text is worth more than the one without, and replaces it."""
-        if self.counted_s and not self._had_text:
-            for source in self._sources():
-                self._live.withdraw(source, saved=self._saved)
-            self.counted_s, self._own = 0.0, None
-        self._had_text = True
-
-    def learn(self, prototypes: Mapping[int, Prototype], scales: DistanceStatistics) -> None:
-        """Takes in a stretch that will not be named again."""
-        own, live = self._take_over(), self._live
-        self._claims = {number: claim * _FADE for number, claim in self._claims.items()}
-        for number, prototype in prototypes.items():
-            source = own.setdefault(number, f"{self._key}#person-{secrets.token_hex(4)}")
-            person = live.identities.people.get(number)
-            folded = _folded(
-                person.prototypes.get(source) if person else None, prototype, self._live.namer.parameters
-            )
-            live.put(source, {number: folded}, DistanceStatistics(), saved=self._saved)
-            self._claims[number] = self._claims.get(number, 0.0) + prototype.seconds
-        source = f"{self._key}#scales"
-        pooled = pooled_scales([live.scales.get(source, DistanceStatistics()), scales])
-        live.put(source, {}, pooled, saved=self._saved)
-        self._thin_out(own)
-
-    def save_window(
-        self, prototypes: Mapping[int, Prototype], scales: DistanceStatistics, until_s: float
-    ) -> None:
-        """Has the open window saved, in place of its last state."""
-        self._take_over()
-        if self._saved:
-            if self._latest:
-                self._live.withdraw(self._latest, saved=True)
-            self._latest = f"{self._key}#until-{math.ceil(until_s + 1e-3)}"
-            trimmed = {
-                number: _folded(None, prototype, self._live.namer.parameters)
-                for number, prototype in prototypes.items()
-            }
-            self._live.pass_on(self._latest, trimmed, scales)
-
-    def finish(self, prototypes: Mapping[int, Prototype], scales: DistanceStatistics, until_s: float) -> None:
-        """Learns the last window, and leaves a mark of how far the source was watched."""
-        self.learn(prototypes, scales)
-        self.save_window({}, DistanceStatistics(), until_s)
-        if self._latest:
-            self._live.put(self._latest, {}, DistanceStatistics(), saved=True)
-
-    def _take_over(self) -> dict[int, str]:
-        """Carries on from an earlier run, whose last window is now final."""
-        if self._own is None:
-            self._own = {}
-            for source in sorted(self._sources(), key=_reach_s):
-                prototypes = self._shown_by(source)
-                if "#person-" in source:
-                    self._own |= dict.fromkeys(prototypes, source)
-                    self._claims |= {number: prototype.seconds for number, prototype in prototypes.items()}
-                elif "#until-" in source:
-                    self.learn(prototypes, self._live.scales[source])
-                    self._live.withdraw(source, saved=self._saved)
-        return self._own
-
-    def _thin_out(self, own: dict[int, str]) -> None:
-        """Drops those with the least claim to stay, but nobody whom a user has named."""
-        identities = self._live.identities
-        people = sorted(
-            own.keys() & identities.people.keys(), key=lambda number: -self._claims.get(number, 0)
-        )
-        named = {number for number in people if self._live.name_of(number)}
-        kept = [number for number in people if number in named][:MOST_NAMED]
-        kept += [number for number in people if number not in named][:MOST_STRANGERS]
-        kept += [number for number in named if identities.people[number].name]
-        for number in own.keys() - kept:
-            self._live.withdraw(own.pop(number), saved=self._saved)
-            self._claims.pop(number, None)
-
-    def _sources(self) -> list[str]:
-        return [source for source in self._live.scales if video_of(source) == self._key]
-
-    def _shown_by(self, source: str) -> dict[int, Prototype]:
-        people = self._live.identities.people.values()
-        return {person.id: person.prototypes[source] for person in people if source in person.prototypes}
-
-
-def _reach_s(source: str) -> float:
-    """`onscreen name` numbers its chunks, and sees all of a video."""
-    chunk = source.rpartition("#")[2]
-    if chunk.startswith("until-"):
-        return float(chunk.removeprefix("until-"))
-    return math.inf if chunk.isdigit() else 0.0
-
-
-def _folded(old: Prototype | None, new: Prototype, parameters: Parameters) -> Prototype:
-    """Both in one, with only the most telling names and the longest sub-clusters."""
-    parts = [new]
-    if old:
-        faded = [replace(each, seconds=each.seconds * _SUBCLUSTER_FADE) for each in old.subclusters]
-        parts.append(replace(old, subclusters=faded))
-    whole = combined(parts)
-    totals = whole.total_evidence(parameters.weights)
-    telling = sorted(totals, key=lambda name: (totals[name] < 1, -abs(totals[name])))[:_KEPT_NAMES]
-    evidence = {term: {n: each[n] for n in telling if n in each} for term, each in whole.evidence.items()}
-    kept = _KEPT_SUBCLUSTERS if likeliest_name(whole, parameters, 1.0) else _STRANGERS_SUBCLUSTERS
-    return replace(whole, evidence=evidence, subclusters=whole.subclusters[:kept])
+def with_edit(
+    gallery: Gallery, edit: GalleryEdit, before: Rulings, after: Rulings, *, forget: bool = True
+) -> Gallery:
+    """With the edit's spellings and new faces, and without the faces of decisions that were undone."""
+    respelt, decided = after.respeller(before), {each.face_source for each in edit.on_air}
+    identities = Identities(gallery.people)
+    for person in identities.people.values():
+        person.prototypes = {
+            source: respelt(prototype) if respelt else prototype
+            for source, prototype in person.prototypes.items()
+            if source in decided or not source.startswith(ON_AIR_PREFIX) or person.id in after.forgotten
+        }
+    for person in edit.faces:
+        for source, prototype in person.prototypes.items():
+            identities.add(person.id, source, prototype)
+    people = [
+        p for p in identities.people.values() if p.prototypes and not (forget and p.id in after.forgotten)
+    ]
+    return replace(gallery, people=people)

@@ -1,12 +1,16 @@
 """Names a window of tracks by the ordinary method, keeping numbers and names steady from call to call."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ..protocol.records.identities import DistanceStatistics, Programme, Prototype, TrackLabel
+from ..protocol.live_messages import OnAirDecision, TrackAnswer, TrackQuestion
+from ..protocol.records.analysis import Track
+from ..protocol.records.decisions import folded
+from ..protocol.records.dialogue import Dialogue
+from ..protocol.records.identities import DistanceStatistics, Gallery, Programme, Prototype, TrackLabel
 from .identities import keep_numbers, video_of
 from .live_gallery import LiveGallery, pooled_scales
 
@@ -20,13 +24,17 @@ class WindowNames(NamedTuple):
     scales: DistanceStatistics
 
 
-def name_window(window: Programme, told: Sequence[TrackLabel], gallery: LiveGallery) -> WindowNames:
-    """`told` is each track's label so far. The gallery is left as it is."""
+def name_window(
+    window: Programme, told: Sequence[TrackLabel], gallery: LiveGallery, pins: Sequence[OnAirDecision | None]
+) -> WindowNames:
+    """For each track, `told` has its label so far, and `pins` an operator's word. No gallery is changed."""
     if not window.tracks:
         return WindowNames([], {}, DistanceStatistics())
-    window = replace(window, key=_WINDOW, observations=window.respelt(gallery.spelt).observations)
+    rulings = gallery.rulings
+    window = replace(window.respelt(rulings.spelt), key=_WINDOW)
     names = {line.speaker for line in window.dialogue.lines} | {each.name for each in window.observations}
-    known = gallery.shortlist(window.tracks, [label.person for label in told], names - {None})
+    held = [rulings.heir(pin.person if pin else label.person) for label, pin in zip(told, pins, strict=True)]
+    known = gallery.shortlist(window.tracks, held, names - {None})
     (named,), after, _ = gallery.namer.name([window], known)
 
     votes: defaultdict[int, Counter[int]] = defaultdict(Counter)
@@ -42,11 +50,73 @@ def name_window(window: Programme, told: Sequence[TrackLabel], gallery: LiveGall
         )
         for old, new in zip(told, named.tracks, strict=True)
     ]
+    labels = [rulings.label(label, pin) for label, pin in zip(labels, pins, strict=True)]
+    _give_way(window.tracks, labels, told, pins, gallery)
     prototypes = {
-        numbers[person.id]: prototype
+        numbers[person.id]: _without(prototype, rulings.refused(numbers[person.id]))
         for person in after.people
         for source, prototype in person.prototypes.items()
         if video_of(source) == _WINDOW and prototype.descriptors
     }
     scales = pooled_scales(each for source, each in after.scales.items() if video_of(source) == _WINDOW)
     return WindowNames(labels, prototypes, scales)
+
+
+def _give_way(
+    tracks: Sequence[Track],
+    labels: list[TrackLabel],
+    told: Sequence[TrackLabel],
+    pins: Sequence[OnAirDecision | None],
+    gallery: LiveGallery,
+) -> None:
+    """Whoever shares the screen with a face that an operator has named is someone else."""
+    for pinned in (index for index, pin in enumerate(pins) if pin and pin.kind == "name"):
+        (start_s, end_s), said = tracks[pinned].times_s[[0, -1]], labels[pinned]
+        for index, (track, label) in enumerate(zip(tracks, labels, strict=True)):
+            is_them = label.person == said.person or (label.name is not None and label.name == said.name)
+            if is_them and not pins[index] and track.times_s[0] < end_s and start_s < track.times_s[-1]:
+                person = told[index].person
+                labels[index] = TrackLabel(person=gallery.new_person() if person == said.person else person)
+
+
+def _without(prototype: Prototype, names: Collection[str]) -> Prototype:
+    evidence = {
+        term: {n: r for n, r in each.items() if n not in names} for term, each in prototype.evidence.items()
+    }
+    return replace(prototype, evidence=evidence) if names else prototype
+
+
+def answer(
+    question: TrackQuestion, track: Track, person: int, on_air: Mapping[int, str], gallery: LiveGallery
+) -> TrackAnswer:
+    """Whom a track is to be learnt as, which is now taken for `person`. `on_air` has the windows' names.
+
+    A stranger keeps their number, and takes the name with all their faces. Someone who has another name
+    keeps that, and only this face parts from them.
+    """
+    names, rulings = gallery.names() | dict(on_air), gallery.rulings
+    if (pin := rulings.pin(question.source, question.track)) and pin.stranger:
+        names.pop(person := pin.stranger, None)  # This word takes the place of that one.
+    in_use = {folded(name): name for name in names.values()}
+    name = in_use.get(folded(question.name)) or rulings.spelt(question.name)
+    is_stranger = person not in names and person not in rulings.forgotten
+    own = person if is_stranger else None
+    if question.kind == "name":
+        owners = sorted(
+            (n for n in names if names[n] == name), key=lambda n: (n != person, n != question.owner)
+        )
+        own = next(iter(owners), question.owner) or own
+    own = own or gallery.new_person()
+    stranger = person if question.kind == "name" and is_stranger else 0
+    said = {"source": question.source, "track": question.track, "person": own, "stranger": stranger}
+    alone = gallery.namer.name([Programme(_WINDOW, [track], Dialogue())], Gallery()).gallery.people
+    prototypes = [each for found in alone for each in found.prototypes.values() if each.descriptors]
+    best = max((face for face in track.faces if face.thumbnail), key=lambda face: face.quality, default=None)
+    return TrackAnswer(
+        number=question.number,
+        decision=OnAirDecision(kind=question.kind, name=name, **said),
+        prototype=prototypes[0] if prototypes else None,
+        thumbnail=best.thumbnail if best else b"",
+        quality=best.quality if best else -1.0,
+        next_person=gallery.next_person,
+    )

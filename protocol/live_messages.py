@@ -10,10 +10,14 @@ from msgspec import Struct, field
 from .events import Faces, Label, Shot, Speech
 from .messages import Failure, Findings, Run, RunInfo, Tagged
 from .records.analysis import Stretch
+from .records.decisions import Decision
 from .records.dialogue import Dialogue, Line, VideoTiming
 from .records.identities import Gallery, Identity, Prototype
 
 Origin: TypeAlias = Literal["file", "captions", "typed"]  # Typed captions grow as they are written.
+OnAirKind: TypeAlias = Literal["name", "refuse", "stranger"]
+ON_AIR_KINDS = "name", "refuse", "stranger"
+ON_AIR_PREFIX = "on-air:"
 
 
 class ResumePoint(Struct, kw_only=True):
@@ -95,27 +99,73 @@ class LiveReport(Tagged, kw_only=True):
     stretch: Stretch | None = None  # Its tracks have the numbers that events give them.
     lines: list[Line] = field(default_factory=list)  # One for each of `speech`.
     lag_s: float | None = None
+    next_person: int = 0  # The first number that the classifier has not used.
+
+
+class OnAirDecision(Struct, kw_only=True):
+    """What an operator said of a track: it is `name`, or is not, or is nobody with a name."""
+
+    step: int = 0
+    kind: OnAirKind
+    name: str
+    source: str  # Empty if it was in an earlier run, whose tracks had the same numbers as this one's.
+    track: int
+    person: int  # Whom the face is learnt as.
+    stranger: int = 0  # The unnamed person whom it had been taken for. They are `person` now.
+
+    @property
+    def face_source(self) -> str:
+        """What the gallery files its face under."""
+        return f"{ON_AIR_PREFIX}{self.step}#0"
+
+
+class GalleryEdit(Tagged, kw_only=True):
+    """All that users have decided by now. It replaces the last one, and is answered by `GalleryEdited`."""
+
+    decisions: list[Decision] = field(default_factory=list)  # Those that hold in every video.
+    on_air: list[OnAirDecision] = field(default_factory=list)
+    names: dict[int, str] = field(default_factory=dict)  # That users gave to people.
+    spellings: dict[str, str] = field(default_factory=dict)  # As from `GalleryFile.spellings`.
+    first_person: int = 0  # New people are numbered from here on, if it is given.
+    faces: list[Identity] = field(default_factory=list)  # Only new ones: photos, and faces decided on.
+
+
+class GalleryEdited(Tagged, kw_only=True):
+    renamed: dict[
+        int, tuple[str, str | None]
+    ]  # By person: the name that they no longer have, and the new one.
 
 
 class LoadGallery(Tagged, kw_only=True):
     """Gives the classifier all that is known, before the first span. It answers with `GalleryLoaded`."""
 
     gallery: Gallery
-    spellings: dict[str, str] = field(default_factory=dict)  # As from `Gallery.spellings`.
-    first_person: int = 1  # No lower number is free.
+    edit: GalleryEdit = field(default_factory=GalleryEdit)
 
 
 class GalleryLoaded(Tagged, kw_only=True):
     pass
 
 
-class GalleryEdit(Tagged, kw_only=True):
-    """What a user has changed in the gallery meanwhile."""
+class TrackQuestion(Tagged, kw_only=True):
+    """Asks what an operator's word would come to. It changes no label."""
 
-    named: list[Identity]  # With their prototypes, since one who is only in a window is not known yet.
-    forgotten: list[int]
-    photos: dict[str, dict[str, Prototype]]  # Newly enrolled, by name and source.
-    spellings: dict[str, str]
+    number: int
+    source: str
+    track: int
+    kind: OnAirKind
+    name: str
+    owner: int | None = None  # Who has that name in the gallery's file.
+
+
+class TrackAnswer(Tagged, kw_only=True):
+    number: int
+    decision: OnAirDecision | None = None  # None if no window has the track.
+    key: str = ""  # The source's.
+    prototype: Prototype | None = None
+    thumbnail: bytes = b""
+    quality: float = -1.0
+    next_person: int = 0
 
 
 class GalleryDelta(Tagged, kw_only=True):
@@ -140,6 +190,9 @@ LiveMessage: TypeAlias = (
     | LoadGallery
     | GalleryLoaded
     | GalleryEdit
+    | GalleryEdited
+    | TrackQuestion
+    | TrackAnswer
     | GalleryDelta
     | LeastConfidences
     | Failure

@@ -12,12 +12,14 @@ from ...protocol.transport.publisher import Publisher
 from ..web import LatestPicture, create_app, published_events
 from ..web.feeds import server_sent
 from .channels import Channels
+from .desk import Desk
 from .gallery_link import GalleryLink
 from .health import Health
 from .roster import Roster
 from .wall import Wall
 
 _SHOWN_PEOPLE = 60
+_SHOWN_DECISIONS = 20
 _LEAST_SHOWN_S = 0.1
 _MALFORMED = (400, 413, 414, 431)
 _SOURCE_METRICS = (  # Each has its value from a source's `Vitals`.
@@ -35,7 +37,7 @@ class LivePage:
     ) -> None:
         self._publisher, self._health, self._roster, self._link = publisher, health, roster, link
         self._channels = channels
-        self.wall = Wall()
+        self.wall, self.desk = Wall(), Desk(link)
         for source in health.sources:
             self.wall.add(source)
         self._registry = CollectorRegistry()
@@ -52,6 +54,7 @@ class LivePage:
         app.get("/metrics")(self._metrics)
         app.get("/health")(self._check)
         app.get("/healthz")(self._check)
+        self.desk.add_routes(app)
         app.after_request(self._note_refusal)
 
     def collect(self) -> Iterator[Metric]:
@@ -85,11 +88,14 @@ class LivePage:
         return server_sent(self.wall.messages(summary, only))
 
     def _summary(self) -> dict[str, object]:
+        cast = self._cast()
         return {
             "sources": self._vitals(),
             "problem": self._channels.problem,
             "notices": list(self._health.notices),
-            "cast": self._cast(),
+            "cast": cast,
+            "decisions": self.desk.decisions()[:_SHOWN_DECISIONS],
+            "names": sorted({*self._link.names, *(str(each["name"]) for each in cast if each["name"])}),
         }
 
     def _vitals(self) -> list[dict[str, object]]:

@@ -1,10 +1,13 @@
 """The cast so far: who has been seen, for how long, and their best face."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
-from ...protocol.live_messages import LiveReport
+from ...naming.rulings import Rulings
+from ...protocol.live_messages import GalleryEdit, LiveReport
+from ...protocol.records.decisions import folded
 from ...protocol.records.identities import Sight
 
 _OPEN_TRACKS = 1000  # More than the classifier can still correct.
@@ -23,9 +26,11 @@ class RosterEntry:
     def include(self, other: "RosterEntry") -> None:
         self.seconds += other.seconds
         self.last_seen_wall_s = max(self.last_seen_wall_s, other.last_seen_wall_s)
-        self.name = other.name or self.name
         if other.quality > self.quality:
             self.quality, self.thumbnail = other.quality, other.thumbnail
+
+
+_ByLabel: TypeAlias = dict[tuple[int, str | None], RosterEntry]  # By person and name.
 
 
 class Roster:
@@ -33,7 +38,8 @@ class Roster:
 
     def __init__(self) -> None:
         self._tracks: dict[tuple[str, int], RosterEntry] = {}  # Least lately seen first.
-        self._settled: dict[int, RosterEntry] = {}
+        self._settled: _ByLabel = {}
+        self._rulings = Rulings(GalleryEdit())
         self._lock = threading.Lock()
 
     def add(self, source: str, seen: LiveReport) -> None:
@@ -54,24 +60,51 @@ class Roster:
                 _gather([self._tracks.pop(next(iter(self._tracks)))], self._settled)
             if len(self._settled) > _MOST_PEOPLE:
                 least = min(self._settled.values(), key=lambda each: (bool(each.name), each.last_seen_wall_s))
-                del self._settled[least.person]
+                del self._settled[least.person, least.name]
+
+    def amend(self, renamed: Mapping[int, tuple[str, str | None]], rulings: Rulings) -> None:
+        """After a user's decision. It also reaches the tracks that the classifier has let go."""
+        with self._lock:
+            self._rulings = rulings
+            for entry in (*self._tracks.values(), *self._settled.values()):
+                old, new = renamed.get(entry.person, (None, None))
+                entry.name = new if entry.name == old else entry.name
+            self._tracks = {key: e for key, e in self._tracks.items() if e.person not in rulings.forgotten}
+            self._settled = _gather(
+                (e for e in self._settled.values() if e.person not in rulings.forgotten), {}
+            )
 
     def members(self) -> list[RosterEntry]:
-        """The named, and then the rest, by falling screen time."""
+        """The named, each once, and then the rest, by falling screen time."""
         with self._lock:
-            people = _gather([*self._settled.values(), *self._tracks.values()], {})
+            rulings, parts = self._rulings, _gather([*self._settled.values(), *self._tracks.values()], {})
+        people: dict[str | int, RosterEntry] = {}
+        names: dict[int, str] = {}  # The one that each person bore longest.
+        for part in sorted(parts.values(), key=lambda part: (not part.name, -part.seconds)):
+            part.person = rulings.heir(part.person)
+            if part.name:
+                names.setdefault(part.person, folded(part.name))
+            who = folded(part.name) if part.name else names.get(part.person, part.person)
+            if who in people:
+                people[who].include(part)
+            elif part.person not in rulings.forgotten:
+                people[who] = part
         return sorted(people.values(), key=lambda member: (not member.name, -member.seconds))
 
     def sights(self, people: set[int]) -> dict[int, Sight]:
         with self._lock:
-            found = _gather((track for track in self._tracks.values() if track.person in people), {})
+            parts = _gather((track for track in self._tracks.values() if track.person in people), {})
+        found: dict[int, RosterEntry] = {}
+        for part in sorted(parts.values(), key=lambda part: (not part.name, -part.seconds)):
+            if found.setdefault(part.person, part) is not part:
+                found[part.person].include(part)
         return {number: Sight(each.name, each.thumbnail, each.quality) for number, each in found.items()}
 
 
-def _gather(parts: Iterable[RosterEntry], people: dict[int, RosterEntry]) -> dict[int, RosterEntry]:
+def _gather(parts: Iterable[RosterEntry], people: _ByLabel) -> _ByLabel:
     for part in parts:
-        if part.person in people:
-            people[part.person].include(part)
+        if (part.person, part.name) in people:
+            people[part.person, part.name].include(part)
         else:
-            people[part.person] = replace(part)
+            people[part.person, part.name] = replace(part)
     return people

@@ -16,7 +16,14 @@ from ...actors.live_pipeline import Began, LivePipeline, SourceNews, live_layout
 from ...drivers.streams.sources import parse_sources
 from ...protocol.errors import InputError, OnscreenError
 from ...protocol.events import Event, Label, Status
-from ...protocol.live_messages import GalleryDelta, LiveReport, SourceStatus, StreamJob
+from ...protocol.live_messages import (
+    GalleryDelta,
+    GalleryEdited,
+    LiveReport,
+    SourceStatus,
+    StreamJob,
+    TrackAnswer,
+)
 from ...protocol.transport.publisher import Publisher
 from ...store.gallery import GalleryFile
 from ..events import repeating
@@ -29,12 +36,13 @@ from .roster import Roster
 if TYPE_CHECKING:
     from ..web import Site
     from .as_run import AsRunLogs
+    from .desk import Desk
     from .wall import Wall
 
 log = logging.getLogger(__name__)
 
 
-_TURN_S = 0.1
+_TURN_S = 0.04  # Also the longest that a correction waits to be taken up.
 _GALLERY_EVERY_S = 1.0
 _CONFIG_EVERY_S = 0.2
 _STOPPING_S = 10.0
@@ -67,6 +75,7 @@ class Live:
         self.roster = Roster()
         self.site: Site | None = None
         self._wall: Wall | None = None
+        self._desk: Desk | None = None
         self._logs: AsRunLogs | None = None
         self._events: deque[Event] = deque(maxlen=2**16)
         self._stopped_s = math.inf
@@ -89,7 +98,7 @@ class Live:
                 self._open_page(stack, options.web)
             if self.endpoint:
                 log.info("Publishing on %s", self.endpoint)
-            if not (self._link.spellings or any(job.script or job.subtitles for job in jobs)):
+            if not (self._link.names or any(job.script or job.subtitles for job in jobs)):
                 log.info("With no script or gallery names, only captions with speaker tags can name anyone.")
             stack.callback(self.health.beat)
             stack.enter_context(self.health)
@@ -145,7 +154,7 @@ class Live:
             else None
         )
         self._link = GalleryLink(gallery, self._models.identities)
-        stack.callback(self._link.save)
+        stack.callback(self._link.close)
         stack.enter_context(repeating(self._link.save, _GALLERY_EVERY_S, complain))
 
     def _open_page(self, stack: ExitStack, where: int | str) -> None:
@@ -157,7 +166,7 @@ class Live:
         origins = [parse_origin(each) for each in ([origins] if isinstance(origins, str) else origins)]
         token = kept_token(token_file) if token_file else ""
         page = LivePage(self._publisher, self.health, self.roster, self._link, self._channels)
-        self._wall = page.wall
+        self._wall, self._desk = page.wall, page.desk
         self.site = site = stack.enter_context(serve(page.app, where, token=token, origins=origins))
         if token_file:  # A token that outlives the run stays out of the journal.
             log.info("Showing on %s/", site.origin)
@@ -184,13 +193,20 @@ class Live:
             self._follow(lineup)
         while self._link.edits:
             self._pipeline.tell(self._link.edits.popleft())
+        while self._desk and self._desk.questions:
+            self._pipeline.tell(self._desk.questions.popleft())
         for news in self._pipeline.turn(_TURN_S):
             match news:
                 case GalleryDelta(gallery=learnt):
                     self._link.learn(news, self.roster.sights({person.id for person in learnt.people}))
+                case GalleryEdited(renamed=renamed):
+                    self.roster.amend(renamed, self._link.rulings)
+                case TrackAnswer() if self._desk:
+                    self._desk.hear(news)
                 case Began(job):
                     self._begin(job)
                 case SourceNews(source, LiveReport() as seen):
+                    self._link.count(seen.next_person)
                     self._show(source, seen)
                 case SourceNews(source, SourceStatus() as status):
                     if status.state in ("restarting", *Status.OVER):

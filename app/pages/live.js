@@ -161,21 +161,22 @@ function showCast(cast) {
 
 const when = (wall_s) => new Date(1000 * wall_s).toLocaleTimeString();
 
-function decisionRow({ id, wall_s, source, text }) {
+function decisionRow({ id, wall_s, source, person, kind, name }) {
+  const text = `#${person} ${{ name: `is ${name}`, refuse: `is not ${name}`, stranger: "has no name" }[kind]}`;
   const undo = element("button", { hidden: !mayWrite, ariaLabel: `Undo: ${text}` }, "Undo");
   undo.onclick = () => {
     undo.disabled = true;
     post(`/decisions/${id}/undo`).catch((error) => (notify(error.message), (undo.disabled = false)));
   };
-  return element("li", {}, element("span", {}, text, element("small", {}, `${when(wall_s)} · ${source}`)), undo);
+  return element("li", {}, element("span", {}, text, element("small", {}, `${when(wall_s)} · ${source ?? "an earlier run"}`)), undo);
 }
 
-function summary({ sources, problem, notices, cast, decisions = [], names = [] }) {
+function summary({ sources, problem, notices, cast, decisions, names }) {
   showSources(sources);
   showCast(cast);
   Object.assign(byId("problem"), { textContent: `${problem}. The last good channels stay.`, hidden: !problem });
   keyed(byId("notices"), notices, JSON.stringify, ({ wall_s, text }) => element("li", {}, `${when(wall_s)} · ${text}`));
-  keyed(byId("decisions"), decisions, ({ id, text }) => `${id} ${text}`, decisionRow);
+  keyed(byId("decisions"), decisions, JSON.stringify, decisionRow);
   byId("corrections").hidden = !decisions.length;
   keyed(byId("names"), names, String, (value) => element("option", { value }));
 }

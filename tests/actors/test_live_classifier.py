@@ -10,11 +10,11 @@ from replays import SETTINGS, Replay, invented, runs_of
 
 from onscreen.actors import live_window
 from onscreen.actors.classifier import LiveClassifier
-from onscreen.naming import live_gallery
+from onscreen.naming import live_gallery, source_share
 from onscreen.naming.identities import whole_prototype
-from onscreen.protocol.live_messages import GalleryEdit, LiveReport, LoadGallery, ResumePoint
+from onscreen.protocol.live_messages import LiveReport, ResumePoint
 from onscreen.protocol.records.dialogue import Dialogue
-from onscreen.protocol.records.identities import Identity, Programme
+from onscreen.protocol.records.identities import Programme
 
 TALK = ("Ann:Ann", "Bo:Bo", "Ann Bo:Ann", "Ann Bo:Bo") * 2
 TALKERS = ["Ann", "Bo", "Ann", "Bo", "Ann", "Bo"] * 2
@@ -88,7 +88,7 @@ def test_a_file_that_was_named_whole_is_left_alone_unless_it_had_no_text():
 
 
 def test_endless_strangers_leave_the_gallery_bounded_and_the_cast_known(talk, monkeypatch):
-    monkeypatch.setattr(live_gallery, "MOST_STRANGERS", 6)
+    monkeypatch.setattr(source_share, "MOST_STRANGERS", 6)
     monkeypatch.setattr(live_gallery, "_SHORTLIST", 4)
     monkeypatch.setattr("onscreen.actors.classifier.WINDOW", live_window.WindowLimits(20.0, 64))
     replay = play(
@@ -126,17 +126,3 @@ def test_a_doubtful_track_is_no_label_until_it_is_borne_out(labelled):
         ("new", True),
         ("end", True),
     ] * labelled
-
-
-def test_an_editors_changes_take_effect_on_air(talk):
-    ann, bo = (labels[-1].person for labels in talk.labels[:2])
-    classifier = LiveClassifier(SETTINGS)
-    list(classifier.feed(LoadGallery(gallery=talk.gallery)))
-    runs = list(runs_of(*invented("Ann Bo")[:2]))
-    assert {label.name for label in labels_of(classifier, runs[:3])} == {None, "Ann", "Bo"}
-    annika = Identity(id=ann, prototypes={}, name="Annika")
-    list(classifier.feed(GalleryEdit(named=[annika], forgotten=[bo], photos={}, spellings={})))
-    assert [label.name for label in labels_of(classifier, runs[3:]) if label.state == "end"] == [
-        "Annika",
-        None,
-    ]

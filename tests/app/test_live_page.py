@@ -1,16 +1,25 @@
 """The live page in a browser, and what monitoring asks of the same server."""
 
 import json
+import sys
 import threading
 from urllib.request import urlopen
 
+import heads
 import pytest
+from brokers import Mosquitto
 from browser import chromium, page  # noqa: F401
 from on_air import on_air
-from processes import wait_until
+from processes import started, wait_until
 from prometheus_client.parser import text_string_to_metric_families
 from replays import transport_stream
-from stream_servers import clip, free_port, tcp_server
+from stream_servers import clip, free_port, mjpeg_server, tcp_server
+
+from onscreen.app.results.result import load_all
+from onscreen.protocol.subscriber import Subscriber
+from onscreen.protocol.transport.addresses import FREE_ENDPOINT
+from onscreen.store import gallery_edits
+from onscreen.store.gallery import GalleryFile
 
 expect = pytest.importorskip("playwright.sync_api").expect
 NAME = "<b>Marit Holm of the Royal Society for the Preservation of Ferries and of Very Long Names"
@@ -59,6 +68,72 @@ def test_the_wall_shows_every_source_with_its_state_on_one_connection(page, demo
     with tcp_server([clip(1), threading.Event()]) as url, on_air(f"studio={url}", web=port):
         expect(page.locator("#run")).to_contain_text("Another run")
         expect(studio.locator(".state")).to_have_text("not connected")
+
+
+def test_a_correction_on_the_wall_reaches_a_subscriber_the_broker_the_overlay_and_the_gallery(
+    page,  # noqa: F811
+    demo_scene,
+    tmp_path,
+):
+    def published(name):
+        return wait_until(lambda: (e := subscriber.receive(0)) and e.name == name and e, f"the label {name}")
+
+    picture = heads.frame((1, 0, 0))
+    kept = {"gallery": tmp_path / "people.db", "out": tmp_path / "log", "token_file": tmp_path / "token"}
+    with (
+        Mosquitto(tmp_path) as broker,
+        broker.listener() as heard,
+        mjpeg_server(lambda _: picture, rate=5) as url,
+        on_air(f"studio={url}", **kept, publish=FREE_ENDPOINT, voices=False, lower_thirds=False) as desk,
+        Subscriber(desk.live.endpoint, "label.") as subscriber,
+        started([sys.executable, "-m", "onscreen", "subscribe", desk.live.endpoint, "--mqtt", broker.url]),
+    ):
+        overlay = page.context.new_page()
+        overlay.goto(f"{desk.site.origin}/overlay/studio")
+        page.goto(desk.site.reading_url)
+        face = page.locator(".face").first
+        face.click()
+        expect(page.locator("#notice")).to_contain_text("token")
+        page.goto(f"{desk.site.origin}/?token={kept['token_file'].read_text().strip()}")
+        face.click()
+        page.keyboard.type("<i>Zoë\n")
+        label = published("<i>Zoë")
+        expect(overlay.locator(".name")).to_have_text(["<i>Zoë"])
+        assert overlay.evaluate("() => getComputedStyle(document.body).backgroundColor") == "rgba(0, 0, 0, 0)"
+        wait_until(lambda: heard.last("onscreen/studio/on_screen", "names") == ["<i>Zoë"], "the broker")
+        expect(page.locator("#decisions li")).to_contain_text([f"#{label.person} is <i>Zoë"])
+        with GalleryFile(kept["gallery"]) as gallery:
+            wait_until(lambda: gallery.numbers_named("<i>zoë") == [label.person], "the gallery")
+        for button in ("Not <i>Zoë", "Take the name off"):
+            page.get_by_role("button", name="Correct <i>Zoë").press("Enter")
+            page.get_by_role("button", name=button).click()
+            expect(overlay.locator(".name")).to_have_count(0)
+            expect(page.locator("#decisions li")).not_to_contain_text(["is <i>Zoë"])
+            page.get_by_role("button", name="Undo").click()
+            expect(overlay.locator(".name")).to_have_text(["<i>Zoë"])
+            expect(page.locator("#decisions li")).to_contain_text(["is <i>Zoë"])
+
+        path, bearer = f"/tracks/studio/{label.track}", {"Authorization": f"Bearer {desk.site.token}"}
+        for arguments, status in (
+            ((path, {"name": "Eve"}, {}), 403),
+            ((path, {"name": "Eve"}, bearer | {"Origin": "http://graphics.example"}), 403),
+            (("/tracks/studio/999", {"name": "Eve"}), 404),
+            ((f"/tracks/gone/{label.track}", {"name": "Eve"}), 404),
+            (("/decisions/1/undo", {}), 404),
+            *(
+                ((path, body), 400)
+                for body in (b"Eve", {}, {"name": 5}, {"not": " "}, {"name": "E", "not": "F"})
+            ),
+        ):
+            assert desk.ask(*arguments)[0] == status, arguments
+        status, answer = desk.ask(path, {"name": "Zoë Holm"})
+        assert (status, answer["person"], answer["saved"]) == (200, label.person, True)
+        assert [each["id"] for each in desk.ask("/decisions")[1]] == [answer["id"]]
+        published("Zoë Holm")
+    expect(overlay.locator(".name")).to_have_count(0)
+    assert "Zoë Holm" in {person.name for person in load_all(kept["out"])[0].cast}
+    with GalleryFile(kept["gallery"]) as gallery:
+        assert {member.name for member in gallery_edits.members(gallery)} - {None} == {"Zoë Holm"}
 
 
 def test_health_metrics_and_server_sent_events_follow_the_source():

@@ -147,7 +147,13 @@ def _uses(
         if name.lower().endswith("'s"):
             yield _Use(at, name[:-2], "absent", 0.4)
         elif phrases.oneself.search(before):
-            yield _Use(at, name, "speaker", 1.0 if cased else 0.5 * bool(closes and " " in name))
+            # "I'm French" is no introduction, unless a greeting leads up to it.
+            formal = " " in name or re.search(
+                r"\b(?:hi|hello|bonjour|hola|hallo|name|appelle|llamo|heiße)\b", before[-20:]
+            )
+            yield _Use(
+                at, name, "speaker", (1.0 if formal else 0.4) if cased else 0.5 * bool(closes and formal)
+            )
         elif phrases.handovers.search(before):
             yield _Use(at, name, "next", 1.0 * (" " in name and bool(cased or closes)))
         elif phrases.things.search(before) and not before.endswith(", "):

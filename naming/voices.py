@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 from scipy.sparse import csr_array
 
 from ..protocol.evidence import VOICE
@@ -21,7 +22,7 @@ _SAME, _APART = 0.9, 0.27  # The cosine between two voices that have no noise: o
 _SPREAD = 0.11  # Of a cosine about what is expected.
 _GROWTH = 1.35  # A piece's worth grows as this power of its length.
 _USUAL_COSINE = 0.5  # Between neighbouring pieces, until the programme shows its own.
-_ELSEWHERE = 0.75  # The share of that cosine which is left in another scene.
+_ELSEWHERE = 0.65  # The share of that cosine which is left in another scene.
 _BLOCK = 1000  # This many voices are compared at once.
 
 
@@ -89,15 +90,37 @@ def voices_of(lines: Sequence[Line], pieces: Sequence[Observation]) -> Voices:
     worths *= cosine / (1 - cosine) / 1.5**_GROWTH
     each_piece = Voices(values * np.sqrt(worths * (worths + 1))[:, None], worths)
 
+    return each_piece.pooled(pieces_within(lines, pieces).power(2))  # The rest may be someone else's.
+
+
+def pieces_within(lines: Sequence[Line], pieces: Sequence[Observation]) -> csr_array:
+    """(lines, pieces) the share of each piece that lies in each spoken line."""
+    starts_s, ends_s = np.array([(each.start_s, each.end_s) for each in pieces]).reshape(-1, 2).T
     shares, columns, rows = [], [], [0]
     for line in lines:
         low_s, high_s = line.spoken_s
         near = np.arange(ends_s.searchsorted(low_s), starts_s.searchsorted(high_s) if line.spoken else 0)
-        inside = (np.minimum(ends_s[near], high_s) - np.maximum(starts_s[near], low_s)) / lengths_s[near]
-        shares += (inside.clip(0) ** 2).tolist()  # The rest of a piece may be someone else's.
+        inside_s = np.minimum(ends_s[near], high_s) - np.maximum(starts_s[near], low_s)
+        shares += (inside_s.clip(0) / (ends_s - starts_s)[near]).tolist()
         columns += near.tolist()
         rows.append(len(columns))
-    return each_piece.pooled(csr_array((shares, columns, rows), (len(lines), len(pieces))))
+    return csr_array((np.array(shares, float), np.array(columns, int), rows), (len(lines), len(pieces)))
+
+
+def trimmed(lines: Sequence[Line], pieces: Sequence[Observation]) -> list[Line]:
+    """Each line without the silence or laughter that its cue has before and after the words."""
+    within, found = pieces_within(lines, pieces), []
+    for row, line in enumerate(lines):
+        own = slice(within.indptr[row], within.indptr[row + 1])
+        if len(heard := within.indices[own][within.data[own] > 0.3]):
+            low_s, high_s = line.spoken_s
+            start_s, end_s = (
+                max(low_s, pieces[heard[0]].start_s - 0.2),
+                min(high_s, pieces[heard[-1]].end_s + 0.1),
+            )
+            line = replace(line, start_s=start_s, end_s=end_s, share=(0.0, 1.0))
+        found.append(line)
+    return found
 
 
 def group_voices(voices: Voices) -> Array:

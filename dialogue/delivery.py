@@ -35,7 +35,7 @@ _COLOURS = {  # WebVTT's own classes.
 _CLASS_COLOUR = re.compile(r"::cue\(\w*\.([\w-]+)\)\s*\{[^{}]*?(?<![\w-])color:\s*(#?\w+)")
 
 
-class Said(NamedTuple):
+class CuePart(NamedTuple):
     """One speaker's part of a cue."""
 
     cue: int
@@ -54,7 +54,7 @@ def timestamp(time_s: float, mark: str = ".") -> str:
     return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{mark}{milliseconds:03}"
 
 
-def deliver(cues: Sequence[Subtitle], said: Sequence[Said], syntax: Syntax, note: str = "") -> str:
+def deliver(cues: Sequence[Subtitle], said: Sequence[CuePart], syntax: Syntax, note: str = "") -> str:
     """The whole file. `said` has every spoken part, in order. WebVTT opens with the `note`."""
     parts, previous = defaultdict(list), None
     for part in said:
@@ -82,7 +82,7 @@ def deliver(cues: Sequence[Subtitle], said: Sequence[Said], syntax: Syntax, note
     return f"{header}\n\n" + f"NOTE {note}\n\n" * bool(note) + f"STYLE\n{styles}\n" * bool(styles) + rest
 
 
-def _labelled(text: str, parts: Sequence[tuple[Said, bool]], syntax: Syntax) -> str:
+def _labelled(text: str, parts: Sequence[tuple[CuePart, bool]], syntax: Syntax) -> str:
     """Each part comes with whether its speaker is another than the last."""
     if syntax == "srt" or any(part.speaker for part, _ in parts):
         voice_classes = [found[1] or "" for found in _VOICE.finditer(text) if found[0].lower() != "</v>"]

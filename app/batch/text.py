@@ -6,11 +6,12 @@ from pathlib import Path
 import langcodes
 from msgspec.structs import replace
 
+from ...actors.subtitle_pictures import read_pictures
 from ...dialogue.alignment import Aligner
 from ...dialogue.reading import dialogue_from_cues, load_aligner, read_dialogue
 from ...dialogue.scripts import read_script
 from ...dialogue.subtitles import read_cues
-from ...drivers.text_tracks import read_text_track
+from ...drivers.text_tracks import picture_file, read_text_track
 from ...drivers.video import video_timing
 from ...protocol.errors import InputError, PictureSubtitlesError
 from ...protocol.evidence import RECOGNISED, VOICE
@@ -62,9 +63,16 @@ def read_text(episode: Episode, video: VideoInfo, options: NameOptions) -> Video
     text = VideoText(subtitles, None, script)
 
     track = None
-    if not subtitles and options.search and "subtitles" not in episode.given:
+    if subtitles and (pictures := picture_file(subtitles, options.language)):
         try:
-            track = read_text_track(video, options.language)
+            track = read_pictures(pictures)
+        except PictureSubtitlesError as error:
+            unread.append(error)
+            text.subtitles = None
+        subtitles = None
+    if not (subtitles or track) and options.search and "subtitles" not in episode.given:
+        try:
+            track = read_text_track(video, options.language, read_pictures)
         except InputError as error:
             unread.append(error)
     if subtitles:
@@ -72,7 +80,7 @@ def read_text(episode: Episode, video: VideoInfo, options: NameOptions) -> Video
             subtitles, script, aliases=options.aliases, cast=options.cast, timing=timing
         )
     elif track:
-        text.inside = track.description
+        text.inside = None if text.subtitles else track.description
         text.dialogue = dialogue_from_cues(track.cues, script, aliases=options.aliases, cast=options.cast)
         if track.forced:
             notes.append("Its only subtitles are forced ones, which leave out most lines.")
@@ -100,10 +108,12 @@ def read_text(episode: Episode, video: VideoInfo, options: NameOptions) -> Video
 def _do_without(
     episode: Episode, script: Path | None, unread: list[InputError], options: NameOptions
 ) -> None:
-    """Raises if subtitles are needed."""
+    """Raises if subtitles are needed. Teletext and pictures that cannot be read only get a note."""
     for error in unread:
-        if script or options.language or not isinstance(error, PictureSubtitlesError):
+        if "subtitles" in episode.given or not isinstance(error, PictureSubtitlesError):
             raise error
+    if unread:
+        return
     if options.language and "subtitles" not in episode.given:
         raise InputError(episode.video, f"it has no subtitles in {options.language}, beside it or inside it")
     if script and "script" in episode.given:
@@ -126,14 +136,19 @@ def _choose(
         if role == "script" and (script := episode.given[role]):
             read_script(script)  # Its own fault comes before that of having no subtitles.
         return episode.given[role], []
-    readable, unread = [], []
+    readable, unread, pictures = [], [], {}
     for candidate in _in_language(episode.found.get(role, []), role, options):
         try:
+            if role == "subtitles" and (track := picture_file(candidate.path)):
+                pictures[track.path] = candidate  # Once for both files of a DVD's pair.
+                continue
             read_script(candidate.path) if role == "script" else read_cues(candidate.path, timing)
             readable.append(candidate)
         except InputError as error:
             unread.append(error)
-    readable = [candidate for candidate in readable if "forced" not in candidate.tags] or readable
+    every = readable, list(pictures.values())
+    full = ([candidate for candidate in each if "forced" not in candidate.tags] for each in every)
+    readable = next(filter(None, (*full, *every)), [])
     advice = f"choose with --{role} or --manifest"
     if len(readable) > 1:
         if len({language_in(candidate.tags) for candidate in readable}) > 1 and not options.language:

@@ -2,7 +2,7 @@
 
 from typing import TextIO
 
-from ...dialogue.delivery import Said, Syntax, as_text, deliver
+from ...dialogue.delivery import CuePart, Syntax, as_text, deliver
 from ...protocol.records.dialogue import Line, Subtitle
 from ..results import tables
 from ..results.cast import stretches
@@ -25,7 +25,7 @@ def _delivered(result: Result, syntax: Syntax) -> str:
         speaker = line.speaker or (label and (label.name or f"Person {label.person}"))
         if line.spoken or speaker:
             off_screen = label.off_screen if label else line.off_screen
-            said.append(Said(line.cue, line.text, speaker and plain(speaker), off_screen))
+            said.append(CuePart(line.cue, line.text, speaker and plain(speaker), off_screen))
     # Recognised speech has no cues of its own, nor has a live log or a result of version 0.1.
     cues = dialogue.cues or [
         Subtitle(

@@ -85,8 +85,8 @@ def test_a_language_settles_what_is_otherwise_reported(lay_out):
     assert paired(language="en") == {"e.mkv": ("e.eng.srt", None)}
     assert paired(language="fre") == {"e.mkv": ("e.fr.srt", None)}
     assert paired(subtitles="e.fr.srt") == {"e.mkv": ("e.fr.srt", None)}
+    assert paired(language="de") == {"e.mkv": (None, None)}  # Its pictures are damaged, which gets a note.
     for language, cause in {
-        "de": "pictures",
         "fi": "no subtitles in fi",
         "the usual": "not a language",
     }.items():
@@ -101,11 +101,13 @@ def test_a_text_that_fits_two_programmes_goes_to_neither(lay_out):
         paired(subtitles="1x01.srt")
 
 
-def test_picture_subtitles_are_refused_only_where_they_are_needed(lay_out):
+def test_damaged_picture_subtitles_fail_only_a_video_that_was_given_them(lay_out):
     lay_out("a.mkv", "a.sup", "b.mkv", "b.sup", "b.txt", "c.mkv", "c.sup", "c.srt")
     found = paired()
     assert (found["a.mkv"], found["c.mkv"]) == ((None, None), ("c.srt", None))
-    assert "pictures" in found["b.mkv"]
+    assert found["b.mkv"] == (None, None)
+    with pytest.raises(onscreen.InputError, match="pictures, but they are empty or too damaged"):
+        paired("b.mkv", subtitles="b.sup")
 
 
 def test_text_in_another_folder(lay_out):
@@ -146,8 +148,8 @@ def test_captions_and_bitmaps_inside_real_broadcasts(data, lay_out):
     lay_out("s.txt")
     [found] = pair(data / "broadcast/multi-channel-608-captions.ts", language="CC3")
     assert found.inside == "closed captions (CC3)"
-    with pytest.raises(onscreen.InputError, match="pictures"):
-        pair(data / "broadcast/tsduck-026.ts", script="s.txt")
+    [found] = pair(data / "broadcast/tsduck-026.ts", script="s.txt")
+    assert (found.inside, found.script) == (None, None)
 
 
 @given(

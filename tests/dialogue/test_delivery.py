@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onscreen.dialogue.delivery import Said, deliver
+from onscreen.dialogue.delivery import CuePart, deliver
 from onscreen.dialogue.reading import dialogue_from_cues, read_dialogue
 
 SRT = """1
@@ -50,7 +50,9 @@ def delivered(tmp_path, text, syntax, *speakers):
     (tmp_path / "subtitles").write_text(text, encoding="utf-8")
     dialogue = read_dialogue(tmp_path / "subtitles")
     spoken = [line for line in dialogue.lines if line.spoken]
-    said = [Said(x.cue, x.text, who.strip("*"), "*" in who) for x, who in zip(spoken, speakers, strict=False)]
+    said = [
+        CuePart(x.cue, x.text, who.strip("*"), "*" in who) for x, who in zip(spoken, speakers, strict=False)
+    ]
     return deliver(dialogue.cues, said, syntax)
 
 
@@ -107,5 +109,5 @@ def test_ttml_keeps_its_region_and_colour(tmp_path):
 @given(st.lists(st.sampled_from(["- ", "\n", "Fog", " ", ".", "<i>", "</i>", "[ah]", "İß", "&", "♪", ">>"])))
 def test_labels_are_all_that_is_added(pieces):
     dialogue = dialogue_from_cues([(1, 2, "".join(pieces))])
-    said = [Said(line.cue, line.text, f"P{k}") for k, line in enumerate(dialogue.lines) if line.spoken]
+    said = [CuePart(line.cue, line.text, f"P{k}") for k, line in enumerate(dialogue.lines) if line.spoken]
     assert re.sub(r"P\d+: ", "", deliver(dialogue.cues, said, "srt")) == deliver(dialogue.cues, [], "srt")

@@ -5,7 +5,7 @@ among them. The gallery then learns each speaker's voice, and gains the people w
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from ..protocol.evidence import VOICE
 from ..protocol.records import Array
 from ..protocol.records.dialogue import Dialogue, Line
-from ..protocol.records.identities import NOT_A_FACE, Labels, Programme, TrackLabel, TurnLabel, combined
+from ..protocol.records.identities import NOT_A_FACE, Programme, TrackLabel, TurnLabel, combined
 from .association import Associations, associate
 from .hints import spoken_names, weigh_mentions
 from .identities import Identities, likeliest_name
@@ -130,35 +130,6 @@ def follow_faces(
     people.withdraw(source)
     for number in voices.keys() - {NOT_A_FACE}:
         people.add(number, source, combined(voices[number]))
-
-
-def corrected_speakers(
-    before: Labels, tracks: Sequence[TrackLabel], lines: Sequence[Line], spelt: Callable[[str], str]
-) -> list[TurnLabel]:
-    """Each voice follows most of its person's faces, as an editor has corrected them. `lines` are respelt."""
-    became: defaultdict[str | int, Counter[tuple[int, str | None]]] = defaultdict(Counter)
-    for old, new in zip(before.tracks, tracks, strict=True):
-        if new.person != NOT_A_FACE:
-            became[old.name or old.person][new.person, new.name] += 1
-    numbers = {label.name: label.person for label in tracks if label.name}
-    # A correction may have given a face the number of someone who is only heard.
-    taken = {label.person for label in tracks} - {label.person for label in before.tracks}
-    last = max([0, *before.people, *taken])
-    moved = {number: last + offset for offset, number in enumerate(sorted(taken), 1)}
-    speakers = []
-    for label in before.speakers:
-        said = None if label.line is None else lines[label.line].speaker
-        label = replace(label, person=moved.get(label.person, label.person))
-        if not said and (faces := became.get(label.guess or label.person)):
-            person, name = faces.most_common(1)[0][0]
-            if name != (label.guess and spelt(label.guess)):
-                label.accepted = bool(name) and label.sureness >= _SURE
-                label.confidence = label.sureness * bool(name)
-            speakers.append(replace(label, person=person, guess=name))
-        else:
-            name = said or (label.guess and spelt(label.guess))
-            speakers.append(replace(label, person=numbers.get(name or "", label.person), guess=name))
-    return speakers
 
 
 def _name_the_heard(candidates: list[_Candidate], first: int, lines: Sequence[Line], beliefs: Array) -> None:

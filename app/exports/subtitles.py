@@ -19,13 +19,12 @@ def write_srt(result: Result, file: TextIO) -> None:
 
 
 def _delivered(result: Result, syntax: Syntax) -> str:
-    dialogue, speakers, said = result.dialogue, result.labels.line_speakers(), []
-    for index, line in enumerate(dialogue.lines):
-        label = speakers.get(index)
-        speaker = line.speaker or (label and (label.name or f"Person {label.person}"))
-        if line.spoken or speaker:
-            off_screen = label.off_screen if label else line.off_screen
-            said.append(CuePart(line.cue, line.text, speaker and plain(speaker), off_screen))
+    dialogue = result.dialogue
+    said = [
+        CuePart(line.cue, line.text, line.speaker and plain(line.speaker), line.off_screen)
+        for line in result.labels.attributed(dialogue.lines, numbered=True)
+        if line.spoken or line.speaker
+    ]
     # Recognised speech has no cues of its own, nor has a live log or a result of version 0.1.
     cues = dialogue.cues or [
         Subtitle(

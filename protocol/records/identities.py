@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from . import Array
 from .analysis import Analysis, Observation, Track
-from .dialogue import Dialogue
+from .dialogue import Dialogue, Line
 
 NOT_A_FACE = 0  # As a `TrackLabel.person`.
 
@@ -118,6 +118,17 @@ class Labels(Struct, kw_only=True):
 
     def line_speakers(self) -> dict[int, TurnLabel]:
         return {label.line: label for label in self.speakers if label.line is not None}
+
+    def attributed(self, lines: Iterable[Line], numbered: bool = False) -> list[Line]:
+        """The dialogue's lines with the speakers that were found. `numbered` adds those without a name."""
+        labels, found = self.line_speakers(), []
+        for index, line in enumerate(lines):
+            if label := labels.get(index):
+                number = f"Person {label.person}" if numbered and label.person != NOT_A_FACE else None
+                speaker = line.speaker or label.name or number
+                line = replace(line, speaker=speaker, off_screen=label.off_screen)
+            found.append(line)
+        return found
 
 
 class Corrections(Struct, kw_only=True):

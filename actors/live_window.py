@@ -25,6 +25,7 @@ from ..naming.window import WindowNames, answer, name_window
 from ..protocol.event_builder import Stamp, is_news
 from ..protocol.events import Label
 from ..protocol.live_messages import LiveFindings, LiveReport, ResumePoint, TrackAnswer, TrackQuestion
+from ..protocol.lower_thirds import LOWER_THIRD_FRAME
 from ..protocol.records import Array
 from ..protocol.records.analysis import Observation, Track, VideoInfo
 from ..protocol.records.dialogue import Dialogue
@@ -215,6 +216,7 @@ class LiveWindow:
             not self._on_air[track].label.name and self._timeline.start_s(track) > now_s - _YOUNG_S
             for track in described
         )
+        self._urgent |= any(each.kind == LOWER_THIRD_FRAME for each in findings.observations)
         late = self._paced and time.time() - self._stamp.wall_s > _LATE_S
         urgent_s, usual_s = _LATE_PAUSES_S if late else _PAUSES_S
         if self._stale and now_s >= self._named_s + (urgent_s if self._urgent else usual_s):

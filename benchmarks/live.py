@@ -56,6 +56,7 @@ class Watched:
     events: list = field(default_factory=list)  # Each with the time when it came.
     samples: list[Sample] = field(default_factory=list)
     load: float = 0.0
+    output: str = ""
 
     def delays_ms(self, kind: type, from_s: float = _WARM_S, until_s: float = math.inf) -> np.ndarray:
         found = [
@@ -75,7 +76,7 @@ def watch(
     command = [sys.executable, "-m", "onscreen", "live", *map(str, arguments), "--publish", FREE_ENDPOINT]
     command += ["--gallery", str(gallery)] if gallery else []
     began_s, watched, time_s = time.monotonic(), Watched(), 0.0
-    with psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as live:
+    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as live:
         try:
             endpoint = next(line.split()[-1] for line in live.stderr if line.startswith("Publishing"))
             with Subscriber(endpoint, topics, until_end=True) as subscriber:
@@ -89,19 +90,19 @@ def watch(
                     elif now_s - began_s > watched.on_air_s + seconds:
                         break
                     elif not watched.samples or time.time() > watched.samples[-1].wall_s + sample_s:
-                        watched.samples.append(_sample(live, time_s, gallery))
+                        watched.samples.append(sample(live, time_s, gallery))
         finally:
             watched.load = os.getloadavg()[0]
             with contextlib.suppress(psutil.Error):
                 if math.isfinite(seconds):
                     live.send_signal(signal.SIGTERM)
-            errors = live.communicate()[1]
+            watched.output, errors = live.communicate()
     if live.returncode:
         raise RuntimeError(errors)
     return watched
 
 
-def _sample(live: psutil.Process, time_s: float, gallery: Path | None) -> Sample:
+def sample(live: psutil.Process, time_s: float, gallery: Path | None) -> Sample:
     cpu_s, memory = {}, 0
     for process in [live, *live.children(recursive=True)]:
         with contextlib.suppress(psutil.Error):

@@ -15,9 +15,11 @@ from urllib.parse import urlsplit
 import langcodes
 import msgspec
 
+from ...actors.subtitle_pictures import read_pictures
 from ...dialogue.files import decode, read_bytes
 from ...dialogue.live import Transcript
 from ...drivers.streams.sources import Source, parse_source
+from ...drivers.text_tracks import picture_file
 from ...drivers.video import probe, video_timing
 from ...protocol.errors import InputError
 from ...protocol.events import SOURCE_NAME
@@ -71,7 +73,9 @@ class Channel:
         # A stream's rate is not known until it plays.
         timing = video_timing(probe(Path(source.location))) if is_file else VideoTiming()
         subtitles, script, aliases = self.text
-        Transcript(subtitles, script, aliases, timing=timing)
+        if pictures := subtitles and picture_file(subtitles, self.language):
+            read_pictures(pictures)
+        Transcript(None if pictures else subtitles, script, aliases, timing=timing)
         paced = math.isfinite(options.speed)
         return StreamJob(
             span="",

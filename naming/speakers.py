@@ -114,6 +114,18 @@ def _whole_turns(pieces: list[TurnLabel]) -> list[TurnLabel]:
     return turns
 
 
+def with_speakers(lines: Sequence[Line], labels: Sequence[TurnLabel]) -> list[Line]:
+    """A live caption that names nobody gets the name of whoever speaks at its middle, if that is sure."""
+    found = []
+    for line in lines:
+        middle_s = sum(line.spoken_s) / 2
+        label = next((each for each in labels if each.start_s <= middle_s < each.end_s), None)
+        if label and label.name and not line.speaker:
+            line = replace(line, speaker=label.name, confidence=label.confidence, off_screen=label.off_screen)
+        found.append(line)
+    return found
+
+
 def follow_faces(
     people: Identities, key: str, before: Sequence[TrackLabel], after: Sequence[TrackLabel]
 ) -> None:

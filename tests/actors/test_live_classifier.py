@@ -12,7 +12,7 @@ from onscreen.actors import live_window
 from onscreen.actors.classifier import LiveClassifier
 from onscreen.naming import live_gallery, source_share
 from onscreen.naming.identities import whole_prototype
-from onscreen.protocol.live_messages import LiveReport, ResumePoint
+from onscreen.protocol.live_messages import LeastConfidences, LiveReport, LoadGallery, ResumePoint
 from onscreen.protocol.records.dialogue import Dialogue
 from onscreen.protocol.records.identities import Programme
 
@@ -126,3 +126,17 @@ def test_a_doubtful_track_is_no_label_until_it_is_borne_out(labelled):
         ("new", True),
         ("end", True),
     ] * labelled
+
+
+def test_a_sources_least_confidence_keeps_names_off_air_and_can_change_on_air(talk):
+    classifier = LiveClassifier(SETTINGS)
+    list(classifier.feed(LoadGallery(gallery=talk.gallery)))
+    runs, names = list(runs_of(*invented(("Ann", 6))[:2])), []
+    for least, part in (
+        ({"studio": 1.0}, runs[:5]),
+        ({"other": 1.0}, runs[5:10]),
+        ({"studio": 1.0}, runs[10:]),
+    ):
+        list(classifier.feed(LeastConfidences(by_source=least)))
+        names.append(labels_of(classifier, part)[-1].name)
+    assert names == [None, "Ann", None]

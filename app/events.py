@@ -180,7 +180,9 @@ def events_of(result: "Result", source: str) -> Iterator[Event]:
     faces = (at(time_s).faces(boxes) for time_s, boxes in frames.items())
     speech = (
         at(line.start_s).speech(line, track)
-        for line, track in zip(result.dialogue.lines, result.labels.line_tracks, strict=True)
+        for line, track in zip(
+            result.labels.attributed(result.dialogue.lines), result.labels.line_tracks, strict=True
+        )
         if line.spoken and line.start_s < result.duration_s
     )
     return heapq.merge(

@@ -67,11 +67,16 @@ class _Options:
 
     def find_models(self) -> "Models":
         """The models and the kinds of evidence that these options ask for."""
+        import langcodes
+
         from ..protocol.evidence import EVIDENCE
         from ..vision.models.finding import find_models
 
         wanted = [kind for kind in EVIDENCE if not kind.option or getattr(self, kind.option, False)]
-        return find_models(self.models, self.detector, evidence=wanted)
+        language = getattr(self, "language", None) or ""
+        is_spoken = langcodes.tag_is_valid(language)  # Or else it is none, or a channel of captions.
+        spoken = langcodes.Language.get(language).language if is_spoken else None
+        return find_models(self.models, self.detector, evidence=wanted, spoken_language=spoken)
 
 
 @dataclass(kw_only=True)

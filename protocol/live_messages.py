@@ -45,6 +45,7 @@ class StreamJob(Tagged, kw_only=True):
     subtitles: str | None = None
     script: str | None = None
     aliases: str | None = None
+    cast: str | None = None
     timing: VideoTiming | None = None
     caption_channel: int = 1
     language: str | None = None  # Of the stream's own subtitles. By default, that of its sound.

@@ -29,6 +29,7 @@ from ...store.video_keys import video_key
 from ..options import LiveOptions
 
 MOST_CHANNELS = 64
+_TEXTS = "subtitles", "script", "aliases", "cast"
 
 
 class _Table(msgspec.Struct, kw_only=True):
@@ -38,6 +39,7 @@ class _Table(msgspec.Struct, kw_only=True):
     subtitles: str | None = None
     script: str | None = None
     aliases: str | None = None
+    cast: str | None = None
     language: str | None = None
     caption_channel: Literal[1, 2, 3, 4] | None = None
     least_confidence: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None
@@ -48,7 +50,7 @@ class Channel:
     """Two that are equal play alike, so going from one to the other needs no restart."""
 
     source: Source
-    text: tuple[Path | None, ...]  # Subtitles, script and aliases.
+    text: tuple[Path | None, ...]  # As in `_TEXTS`.
     text_edited_ns: tuple[int, ...]
     language: str | None
     caption_channel: int
@@ -58,9 +60,7 @@ class Channel:
     def of(cls, source: Source, options: LiveOptions) -> "Channel":
         if options.language and not langcodes.tag_is_valid(options.language):
             raise InputError(options.language, "a language is a code such as en or pt-BR")
-        text = tuple(
-            path and path.absolute() for path in (options.subtitles, options.script, options.aliases)
-        )
+        text = tuple((path := getattr(options, name)) and path.absolute() for name in _TEXTS)
         edited = tuple(path.stat().st_mtime_ns for path in text if path and os.path.isfile(path))  # noqa: PTH113
         return cls(source, text, edited, options.language, options.caption_channel, options.least_confidence)
 
@@ -72,10 +72,10 @@ class Channel:
             raise InputError(source.shown, "actors cannot read it here: use the inline engine")
         # A stream's rate is not known until it plays.
         timing = video_timing(probe(Path(source.location))) if is_file else VideoTiming()
-        subtitles, script, aliases = self.text
+        subtitles, script, aliases, cast = self.text
         if pictures := subtitles and picture_file(subtitles, self.language):
             read_pictures(pictures)
-        Transcript(None if pictures else subtitles, script, aliases, timing=timing)
+        Transcript(None if pictures else subtitles, script, aliases, timing=timing, cast=cast)
         paced = math.isfinite(options.speed)
         return StreamJob(
             span="",
@@ -87,6 +87,7 @@ class Channel:
             subtitles=subtitles and str(subtitles),
             script=script and str(script),
             aliases=aliases and str(aliases),
+            cast=cast and str(cast),
             timing=timing,
             caption_channel=self.caption_channel,
             language=self.language,
@@ -177,7 +178,7 @@ def _channel(name: str, written: Mapping[str, Any], folder: Path, options: LiveO
         raise InputError(unknown[0], f"no such setting: use {', '.join(nearest or known)}")
     table = msgspec.convert(written, _Table)
     own = {key: value for key in known[1:] if (value := getattr(table, key)) is not None}
-    for key in own.keys() & {"subtitles", "script", "aliases"}:
+    for key in own.keys() & _TEXTS:
         own[key] = own[key] and folder / os.path.expanduser(own[key])  # noqa: PTH111 (It never raises.)
     url = str(table.url).strip()
     if url in ("", "-", "/dev/stdin"):

@@ -4,6 +4,7 @@ import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 import numpy as np
 from faster_whisper import WhisperModel
@@ -18,8 +19,8 @@ from ..vision.speech import STEP, speech_log_odds
 from .stage import RunStage
 
 _MOST_S = 120  # Of sound that waits. Only a video that cannot be cut into spans has more.
-_PAUSE_S = 0.7  # That ends a line,
-_LONG_S, _LONGEST_S = 4.0, 7.0  # as does a comma after this long, and any word after that.
+_PAUSE_S = 0.7  # That ends a line.
+_LONGEST_S = 6.0  # Of a line.
 _EARLY_S = 0.1  # Whisper's word times lead the sound.
 _TITLE = re.compile(r"\s*(?:Mrs?|Ms|Dr|Prof|St)\.")
 
@@ -83,17 +84,39 @@ def _last_pause(samples: Array) -> int:
 
 
 def _lines(words: Sequence[Word], zero_s: float) -> Iterator[Observation]:
-    first = 0
-    for last, word in enumerate(words):
-        length_s = word.end - words[first].start
+    # Silences were cut out for the model, and a sentence's first word often lands on the wrong side of one.
+    for word, following in pairwise(words):
         if (
-            last + 1 == len(words)
-            or (SENTENCE_END.search(word.word) and not _TITLE.fullmatch(word.word))
-            or words[last + 1].start - word.end > _PAUSE_S
-            or length_s > (_LONG_S if word.word.endswith(",") else _LONGEST_S)
+            following.start - word.end > _PAUSE_S
+            and re.fullmatch(r" [A-Z][\w']*", word.word)
+            and following.word.islower()
         ):
-            start_s = round(float(zero_s + _EARLY_S + words[first].start), 3)
-            end_s = round(start_s + max(float(length_s), 0.2), 3)
-            text = "".join(each.word for each in words[first : last + 1]).strip()
-            yield Observation(kind=RECOGNISED, start_s=start_s, end_s=end_s, text=text)
-            first = last + 1
+            word.start, word.end = following.start - 0.2, following.start
+    ends = [
+        at
+        for at, (word, following) in enumerate(pairwise(words), 1)
+        if (
+            SENTENCE_END.search(word.word)
+            and not _TITLE.fullmatch(word.word)
+            and following.word[:1] not in ".0123456789"
+        )
+        or following.start - word.end > _PAUSE_S
+    ]
+    for first, stop in pairwise([0, *ends, len(words)] if words else []):
+        for line in _short(words[first:stop]):
+            start_s, end_s = (round(float(zero_s + _EARLY_S + t), 3) for t in (line[0].start, line[-1].end))
+            text = "".join(each.word for each in line).strip()
+            yield Observation(kind=RECOGNISED, start_s=start_s, end_s=max(end_s, start_s + 0.2), text=text)
+
+
+def _short(words: Sequence[Word]) -> list[Sequence[Word]]:
+    """A long sentence is broken at a pause or a comma, and if possible near its middle."""
+    if len(words) < 2 or words[-1].end - words[0].start <= _LONGEST_S:
+        return [words]
+
+    def merit(at: int) -> float:
+        pause_s = words[at].start - words[at - 1].end + 0.3 * words[at - 1].word.endswith(",")
+        return pause_s + words[at].word.startswith(" ") - abs(at / len(words) - 0.5)
+
+    at = max(range(1, len(words)), key=merit)
+    return [*_short(words[:at]), *_short(words[at:])]

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from ..dialogue.words import words
 from ..protocol.evidence import VOICE
 from ..protocol.records import Array
 from ..protocol.records.dialogue import Dialogue, Line
@@ -26,6 +27,7 @@ _SURE = 0.7  # From here a line is given its speaker's name, and teaches their v
 _NAMED = 0.5  # The least confidence of a name that has been given.
 _SURELY_CALLED = 0.9  # For someone unseen to be given a name that is spoken.
 _PAUSE_S = 1.0  # The longest that counts as speaking time.
+_ONE_WORD = 0.75  # A "No." is too short for voice or lips, which may both be those of the line beside it.
 _HEARD_AGAIN = 3.0  # The log-odds at some line, for a voice in the gallery to be a candidate.
 _PER_LINE = 2.0  # The evidence that a line in the text gives for the name of someone unseen.
 
@@ -85,6 +87,8 @@ def find_speakers(
     for at in np.flatnonzero(sure).tolist():
         line, column = lines[at], int(best[at])
         each, belief = candidates[column], float(sure[at] * trust[column])
+        if not line.speaker and len(words(line.text)) == 1:
+            belief *= _ONE_WORD
         labels.append(
             TurnLabel(
                 person=each.number or NOT_A_FACE,

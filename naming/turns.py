@@ -97,10 +97,15 @@ class TurnEvidence:
 
     def _shared(self, groups: Array) -> Array:
         """The lines of a voice that speaks for everyone, as in a voice-over translation."""
-        by_name = np.zeros((groups.max() + 1, len(self.named)))
-        np.add.at(by_name, groups, (self.speaks > 0.6) * self.named)
-        total = by_name.sum(axis=1)
-        return ((total >= 8) & (by_name.max(axis=1, initial=0) < 0.55 * total))[groups]
+        if not len(self.named):
+            return np.zeros(len(groups), bool)
+        by_face = np.zeros((groups.max() + 1, len(self.named)))
+        np.add.at(by_face, groups, self.speaks > 0.6)
+        # Two faces may be one person, unless both have names or they are seen together.
+        throughout = 1.0 * (self.in_view > 0.6)
+        distinct = np.outer(self.named, self.named) | (throughout.T @ throughout > 0)
+        total = (by_face * distinct[by_face.argmax(axis=1)]).sum(axis=1)
+        return ((total >= 8) & (by_face.max(axis=1) < 0.55 * total))[groups]
 
     def _tied(self, voices: Voices, groups: Array) -> tuple[Array, Voices]:
         """The first beliefs, and those of the gallery's voices that this programme does not belie."""

@@ -23,6 +23,7 @@ _SPREAD = 0.11  # Of a cosine about what is expected.
 _GROWTH = 1.35  # A piece's worth grows as this power of its length.
 _USUAL_COSINE = 0.5  # Between neighbouring pieces, until the programme shows its own.
 _ELSEWHERE = 0.65  # The share of that cosine which is left in another scene.
+_MERGE = 0.5  # The least log-odds for two voices to be grouped.
 _BLOCK = 1000  # This many voices are compared at once.
 
 
@@ -132,10 +133,13 @@ def group_voices(voices: Voices) -> Array:
     for first in range(0, count, _BLOCK):
         block = slice(first, first + _BLOCK)
         groups[block] = _agglomerate(voices.take(block)) + (groups.max() + 1 if first else 0)
-    # Between blocks, only the groups that were heard longest are compared.
+    # Between blocks, the groups that were heard longest merge, and the rest may join one of those.
     pooled = voices.grouped(groups)
-    longest, numbers = np.argsort(-pooled.worths, kind="stable")[:_BLOCK], np.arange(len(pooled.worths))
-    numbers[longest] = len(numbers) + _agglomerate(pooled.take(longest))
+    longest = np.argsort(-pooled.worths, kind="stable")[:_BLOCK]
+    merged = _agglomerate(pooled.take(longest))
+    odds = pooled.against(pooled.take(longest).grouped(merged))
+    numbers = np.where(odds.max(axis=1) > _MERGE, odds.argmax(axis=1), _BLOCK + np.arange(len(odds)))
+    numbers[longest] = merged
     return np.unique(numbers[groups], return_inverse=True)[1]
 
 
@@ -144,7 +148,7 @@ def _agglomerate(voices: Voices) -> Array:
     squares, groups = products.diagonal(), np.arange(len(worths))  # The view follows the merges.
     table = voices.against(voices)
     np.fill_diagonal(table, 0)
-    while table.size and table.flat[best := int(table.argmax())] > 0.5:
+    while table.size and table.flat[best := int(table.argmax())] > _MERGE:
         kept, gone = sorted(divmod(best, len(table)))
         products[kept] += products[gone]
         products[:, kept] += products[:, gone]

@@ -1,5 +1,6 @@
 """Model files for tests."""
 
+import json
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -42,3 +43,43 @@ def stand_in_campplus():
     spread = graph.add("ReduceMean", graph.add("Abs", "input"), axes=[1], keepdims=0)
     graph.add("Sub", spread, graph.add("ReduceMean", spread), output="embs")
     return graph.model([1, "frames", 80], {"embs": [1, 80]}).SerializeToString()
+
+
+def tiny_whisper(folder):
+    """Whisper's files as its makers lay them out, for one narrow layer of random weights."""
+    from safetensors.numpy import save_file
+    from tokenizers import Tokenizer, models
+
+    folder.mkdir()
+    special = [
+        "endoftext",
+        "startoftranscript",
+        "en",
+        "transcribe",
+        "startofprev",
+        "nospeech",
+        "notimestamps",
+    ]
+    tokens = ["a", "b", *(f"<|{name}|>" for name in special)]
+    Tokenizer(models.BPE({token: k for k, token in enumerate(tokens)}, [])).save(
+        str(folder / "tokenizer.json")
+    )
+    sizes = {f"{side}_{size}": 1 for side in ("encoder", "decoder") for size in ("layers", "attention_heads")}
+    (folder / "config.json").write_text(json.dumps(sizes | {"num_mel_bins": 80}))
+    generation = {"suppress_tokens": [], "begin_suppress_tokens": [], "alignment_heads": [[0, 0]]}
+    (folder / "generation_config.json").write_text(json.dumps(generation))
+    shapes = {
+        "encoder.conv1": (8, 80, 3),
+        "encoder.conv2": (8, 8, 3),
+        "decoder.embed_tokens": (len(tokens), 8),
+    }
+    for side, blocks in (("encoder", ["self_attn"]), ("decoder", ["self_attn", "encoder_attn"])):
+        layer = f"{side}.layers.0"
+        shapes |= {f"{side}.embed_positions": (1500, 8), f"{side}.layer_norm": (8,)}
+        shapes |= {f"{layer}.{block}_layer_norm": (8,) for block in (*blocks, "final")}
+        projections = [f"{block}.{part}_proj" for block in blocks for part in ("q", "k", "v", "out")]
+        shapes |= {f"{layer}.{name}": (8, 8) for name in (*projections, "fc1", "fc2")}
+    random = np.random.default_rng(0)
+    tensors = {f"model.{name}.weight": random.random(shape, np.float32) for name, shape in shapes.items()}
+    tensors |= {f"model.{name}.bias": np.zeros(shape[0], np.float32) for name, shape in shapes.items()}
+    save_file(tensors, folder / "model.safetensors")

@@ -27,6 +27,7 @@ _TAPER = fft.irfft(np.abs(fft.rfft(_WINDOW, _FFT))[: _PITCH_BINS.stop] ** 2, _FF
 # A logistic regression on the verdicts of Silero's detector: pitch, change of timbre, level in dB, and 1.
 _WEIGHTS = 5.5, 4.1, 0.09, -3.8
 _SILENT_DB = -70.0
+_STEADY_DB = 3.0  # A tone or a held note varies less than this in half a second.
 
 
 class SpeechPiece(NamedTuple):
@@ -53,7 +54,8 @@ def speech_log_odds(samples: Array) -> tuple[Array, Array]:
     loudest_db = maximum_filter1d(level_db, _PAST + 1, origin=_PAST // 2 - _AHEAD)
     near_db = uniform_filter1d(level_db, 9)
     log_odds = np.dot(_WEIGHTS, [pitch, change, (near_db - loudest_db).clip(-40), np.ones(len(pitch))])
-    return np.where(loudest_db > _SILENT_DB, log_odds, -10.0), level_db
+    swing_db = maximum_filter1d(level_db, 2 * _AHEAD + 1) + maximum_filter1d(-level_db, 2 * _AHEAD + 1)
+    return np.where((loudest_db > _SILENT_DB) & (swing_db > _STEADY_DB), log_odds, -10.0), level_db
 
 
 class SpeechFinder:

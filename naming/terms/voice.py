@@ -19,6 +19,7 @@ from ..voices import group_voices, known_voices, voice_pieces, voices_of, wordle
 from . import Term
 
 _MOST = 3.0  # Lips can mislead in every line of a shot alike.
+_MOST_KNOWN = 1.0
 
 
 class VoiceTerm(Term):
@@ -49,4 +50,8 @@ class VoiceTerm(Term):
         beliefs = softmax(
             np.pad(np.vstack([evidence, theirs.clip(-_MOST)]), ((0, 0), (0, 1))) + np.log(priors), axis=1
         )
-        return np.log((beliefs / priors) @ beliefs.T + 1e-9).clip(-_MOST, _MOST)
+        pairs = np.log((beliefs / priors) @ beliefs.T + 1e-9).clip(-_MOST, _MOST)
+        # In a dubbed programme a known face has another voice, and a known voice may have another face.
+        for with_known in (pairs[scope.count :], pairs[:, scope.count :]):
+            with_known.clip(0, _MOST_KNOWN, out=with_known)
+        return pairs

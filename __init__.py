@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .app.batch.season import Season as Season
     from .app.exports.export import export as export
     from .app.live.session import Live as Live
+    from .app.results.forgetting import forget as forget
     from .app.results.result import Result as Result
     from .app.results.result import load as load
     from .app.results.result import load_all as load_all
@@ -33,6 +34,7 @@ _HOMES = {
     "load": ".app.results.result",
     "load_all": ".app.results.result",
     "export": ".app.exports.export",
+    "forget": ".app.results.forgetting",
     "Review": ".app.review.review",
     "Live": ".app.live.session",
     "Subscriber": ".protocol.subscriber",

@@ -23,31 +23,34 @@ class Pairing(NamedTuple):
     error: OnscreenError | None = None  # Why it cannot be named.
 
 
-def name(video: PathLike, **options: Any) -> Result:
+def name(video: PathLike, *, again: bool = False, **options: Any) -> Result:
     """Names the faces in a video, and saves the result in `out/<video stem>/`.
 
     Without text, people are still tracked and grouped. A video that this folder already holds is
-    named again without being decoded. Raises `InputError` for a file that cannot be used.
+    not decoded again, and is named again only if its text or the options have changed, or with `again`.
+    Raises `InputError` for a file that cannot be used.
     """
     if Path(video).is_dir():
         raise InputError(video, "it is a folder: use `name_all`")
     results: list[Result] = []
-    _run(video, None, options).name(results.append)
-    return results[0]
+    season = _run(video, None, options, again).name(results.append)
+    return results[0] if results else next(season.results())
 
 
 def name_all(
     videos: PathLike | Iterable[PathLike] = (),
     *,
     manifest: PathLike | None = None,
+    again: bool = False,
     on_result: Callable[[Result], object] = lambda _: None,
     **options: Any,
 ) -> Season:
     """Names videos, and folders of them, from the evidence of all. `on_result` gets each as it is saved.
 
+    A video whose files and options are as they were last time is left alone, unless `again`.
     A video that fails is logged and left in `Season.failures`. If it is the only one, its error is raised.
     """
-    return _run(videos, manifest, options).name(on_result)
+    return _run(videos, manifest, options, again).name(on_result)
 
 
 def pair(
@@ -58,11 +61,19 @@ def pair(
 ) -> list[Pairing]:
     """The text that `name_all` would use for each video. It writes nothing."""
     run = _run(videos, manifest, options)
-    paired = [Pairing(entry.path, text.subtitles, text.inside, text.script) for entry, text in run.pair()]
+    paired = [
+        Pairing(entry.path, entry.text.subtitles, entry.text.inside, entry.text.script)
+        for entry in run.pair()
+    ]
     return paired + [Pairing(video, error=error) for video, error in run.failures.items()]
 
 
-def _run(videos: PathLike | Iterable[PathLike], manifest: PathLike | None, given: dict[str, Any]) -> BatchJob:
+def _run(
+    videos: PathLike | Iterable[PathLike],
+    manifest: PathLike | None,
+    given: dict[str, Any],
+    again: bool = False,
+) -> BatchJob:
     options = NameOptions(**given)
     paths = [Path(video) for video in ([videos] if isinstance(videos, str | os.PathLike) else videos)]
     if not paths and not manifest:
@@ -72,4 +83,6 @@ def _run(videos: PathLike | Iterable[PathLike], manifest: PathLike | None, given
         role: path for role in ("subtitles", "script") if (path := getattr(options, role))
     }
     listed = read_manifest(Path(manifest)) if manifest else []
-    return BatchJob(find_episodes(paths, listed, texts, options.out, search=options.search), options)
+    return BatchJob(
+        find_episodes(paths, listed, texts, options.out, search=options.search), options, again=again
+    )

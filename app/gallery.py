@@ -1,15 +1,19 @@
-"""The Python API for a gallery. A person is given by name, in any case, or by number."""
+"""The Python API for a gallery. A person is given by name, in any case, or by number.
+
+An output folder stands for the gallery that it uses. A change reaches every folder that uses the gallery.
+"""
 
 import logging
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
 from ..protocol.errors import InputError
 from ..protocol.records.identities import Gallery
 from ..store import gallery_edits as edits
+from ..store.archive import gallery_of, is_archive
 from ..store.gallery import GalleryFile
 from ..store.gallery_edits import Member as Member
 from ..store.video_keys import video_key
@@ -28,7 +32,7 @@ _PHOTO_SUFFIX = re.compile(r"\.(jpe?g|jfif|png|webp|bmp|tiff?|avif|jp2|p[gp]m|gi
 
 def list_people(gallery: PathLike) -> list[Member]:
     """The named first, by falling screen time."""
-    with GalleryFile(gallery) as opened:
+    with GalleryFile(_file(gallery)) as opened:
         return edits.members(opened)
 
 
@@ -48,6 +52,7 @@ def enrol(
     from ..actors.photos import PhotoReader, prototype_of, recognise
     from ..vision.models.finding import find_models
 
+    gallery = _file(gallery)
     people = _photos_by_person([photos] if isinstance(photos, str | os.PathLike) else photos, name)
     found = find_models(Path(models) if models else None, detector)
     reader, numbers, faceless = PhotoReader(found.settings()), [], []
@@ -78,6 +83,8 @@ def enrol(
                     )
         else:
             faceless.append(person)
+    if numbers:
+        _pass_on(gallery)
     if faceless:
         others = f" ({len(numbers)} enrolled besides)" if numbers else ""
         raise InputError(", ".join(map(plain, faceless)), f"no photo shows one clear face{others}")
@@ -86,20 +93,45 @@ def enrol(
 
 def rename(gallery: PathLike, person: str | int, name: str) -> Member:
     """From now on, scripts that use the old name mean the new one."""
-    with GalleryFile(gallery) as opened:
-        return _member(opened, edits.rename(opened, person, name))
+    return _edited(gallery, lambda opened: edits.rename(opened, person, name))
 
 
 def merge(gallery: PathLike, person: str | int, into: str | int) -> Member:
     """Makes two people one, with the name and number of `into`."""
-    with GalleryFile(gallery) as opened:
-        return _member(opened, edits.merge(opened, person, into))
+    return _edited(gallery, lambda opened: edits.merge(opened, person, into))
+
+
+def set_record(gallery: PathLike, person: str | int, fields: Mapping[str, str]) -> Member:
+    """Keeps such things as an actor's name, which exports and `find` carry. An empty value removes one."""
+    return _edited(gallery, lambda opened: edits.set_record(opened, person, fields))
 
 
 def forget(gallery: PathLike, person: str | int) -> list[int]:
-    """Removes everyone of that name, or that one person, from the file's bytes. Returns their numbers."""
+    """Erases everyone of that name, or that one person, as `onscreen.forget` does. Returns their numbers."""
+    from .results.forgetting import forget_in
+
+    return forget_in(_file(gallery), person).people
+
+
+def _file(gallery: PathLike) -> Path:
+    return gallery_of(Path(gallery)) if is_archive(Path(gallery)) else Path(gallery)
+
+
+def _edited(gallery: PathLike, edit: Callable[[GalleryFile], int]) -> Member:
+    with GalleryFile(_file(gallery)) as opened:
+        member = _member(opened, edit(opened))
+    _pass_on(_file(gallery))
+    return member
+
+
+def _pass_on(gallery: Path) -> None:
     with GalleryFile(gallery) as opened:
-        return edits.forget(opened, person)
+        roots = opened.folders()
+    if roots:
+        from .results.archive import archives_of
+
+        for archive in archives_of(gallery):
+            archive.catch_up(progress=True)
 
 
 def _member(gallery: GalleryFile, number: int) -> Member:

@@ -1,27 +1,31 @@
 """Applies an editor's corrections to the labels of any method. Whatever they said holds without exception."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Sequence
 from functools import cached_property
 from itertools import count
 
-import numpy as np
 from msgspec.structs import replace
 
 from ..protocol.records import Array
+from ..protocol.records.decisions import Ledger, bare
 from ..protocol.records.dialogue import Dialogue
 from ..protocol.records.identities import (
     NOT_A_FACE,
+    AnyLabel,
     Corrections,
     Labels,
     Programme,
-    Prototype,
     TrackLabel,
+    TurnLabel,
 )
+from .assignment import ACCEPTED_CONFIDENCE
 from .association import Associations, speaking_tracks
 from .chunk import Chunk, Model, chunk_slices
 from .identities import keep_numbers
 from .propagation import NO_FACE, Outcome, Propagator, Said, Who, identity_of, numbered
+
+_CALLED_CONFIDENCE = 0.9  # A user named the person, but has not seen each face that was taken for them.
 
 
 class Corrector:
@@ -32,34 +36,34 @@ class Corrector:
         self._model = model or Model()
         self._propagators: dict[int, Propagator] = {}
 
-    def correct(self, corrections: Corrections) -> tuple[Dialogue, Labels]:
-        spelt = corrections.spelt
+    def correct(self, corrections: Corrections, given: Labels | None = None) -> tuple[Dialogue, Labels]:
+        """Starts from the labels that it was made with, unless others are `given`."""
+        given, spelt = given or self._labels, lambda name: bare(corrections.spelt(name))
         programme = self._programme.respelt(spelt)
         dialogue, lines = programme.dialogue, programme.dialogue.lines
-        labels = [replace(label, guess=label.guess and spelt(label.guess)) for label in self._labels.tracks]
+        given = respelt_labels(given, spelt)
+        labels = given.tracks
 
         said = said_of_tracks(corrections, len(labels))
         outcomes = [Outcome(identity_of(label), label.guess, label.confidence) for label in labels]
         for part in chunk_slices(len(labels)):
-            if corrections.elsewhere or set(said[part]) != {Said()}:
-                spread = self._propagator(part).propagate(
-                    programme, labels[part], said[part], corrections.elsewhere
-                )
+            if set(said[part]) != {Said()}:
+                spread = self._propagator(part).propagate(programme, labels[part], said[part], {})
                 for track, outcome in enumerate(spread, part.start):
                     # Mere similarity does not take a named face out of the tables.
                     if outcome.identity != NO_FACE or said[track].identity or not labels[track].name:
                         outcomes[track] = outcome
         _enforce(outcomes, said, corrections)
-        tracks = _labelled(outcomes, labels)
+        tracks = _labelled(outcomes, labels, max(given.people, default=0))
 
         spoken = speaking_tracks(self._associations, lines, [label.name for label in tracks])
         # Where the text names nobody, the method's own choice of face stands.
         line_tracks = [
             new if line.speaker else old if old is not None and tracks[old].person != NOT_A_FACE else None
-            for line, old, new in zip(lines, self._labels.line_tracks, spoken, strict=True)
+            for line, old, new in zip(lines, given.line_tracks, spoken, strict=True)
         ]
-        weights = {spelt(name): own for name, own in self._labels.kernel_weights.items()}
-        return dialogue, replace(self._labels, tracks=tracks, line_tracks=line_tracks, kernel_weights=weights)
+        speakers = _speakers(given, tracks)
+        return dialogue, replace(given, tracks=tracks, line_tracks=line_tracks, speakers=speakers)
 
     @cached_property
     def subcluster_of(self) -> Array:
@@ -73,14 +77,6 @@ class Corrector:
             ]
         )
 
-    def prototype(self, tracks: Iterable[int]) -> Prototype:
-        """The sub-clusters of these tracks, from the chunk that has most of them. It claims no name."""
-        chosen = np.zeros(len(self._tracks), bool)
-        chosen[list(tracks)] = True
-        part = max(chunk_slices(len(chosen)), key=lambda part: chosen[part].sum())
-        chunk = self._propagator(part).chunk
-        return replace(chunk.prototype(np.unique(chunk.subcluster_of[chosen[part]])), evidence={})
-
     def _propagator(self, part: slice) -> Propagator:
         if part.start not in self._propagators:
             chunk = Chunk(self._programme, part, self._associations, self._model)
@@ -90,6 +86,92 @@ class Corrector:
     @cached_property
     def _associations(self) -> Associations:
         return self._model.associate(self._programme)
+
+
+def respelt_labels(labels: Labels, spelt: Callable[[str], str]) -> Labels:
+    def one(label: AnyLabel) -> AnyLabel:
+        return replace(label, guess=label.guess and spelt(label.guess))
+
+    weights = {spelt(name): own for name, own in labels.kernel_weights.items()}
+    tracks, speakers = list(map(one, labels.tracks)), list(map(one, labels.speakers))
+    return replace(labels, tracks=tracks, speakers=speakers, kernel_weights=weights)
+
+
+def as_decided(
+    labels: Labels, ledger: Ledger, spelt: Callable[[str], str], but: Container[int] = ()
+) -> Labels:
+    """With the merges that users made, and the names that they gave to whole people."""
+    everyone = (*labels.tracks, *labels.speakers)
+    names = {label.person: label.name for label in everyone if label.name} | {
+        person: spelt(name) for person, name in ledger.calls.items()
+    }
+
+    def one(label: AnyLabel) -> AnyLabel:
+        person = ledger.heir(label.person) or label.person
+        if label.person in but or (person == label.person and person not in ledger.calls):
+            return label
+        if (name := names.get(person)) and name != label.name:
+            label = replace(label, guess=name, confidence=_CALLED_CONFIDENCE, accepted=True, reasons={})
+        return replace(label, person=person)
+
+    return replace(labels, tracks=list(map(one, labels.tracks)), speakers=list(map(one, labels.speakers)))
+
+
+def unmerged(labels: Labels, earlier: Labels, ledger: Ledger) -> Labels:
+    """Where people were merged, each track has the number that it had `earlier`. So they can part again."""
+    if len(labels.tracks) != len(earlier.tracks):
+        return labels
+    tracks = [
+        replace(new, person=old.person)
+        if new.person and ledger.heir(old.person) == ledger.heir(new.person)
+        else new
+        for new, old in zip(labels.tracks, earlier.tracks, strict=True)
+    ]
+    return replace(labels, tracks=tracks)
+
+
+def number_newcomers(
+    labels: Labels,
+    before: Labels,
+    earlier: Sequence[int],
+    owner: Callable[[str], int | None],
+    new_number: Callable[[], int],
+) -> Labels:
+    """Lasting numbers for the people whom corrections named or made. `earlier` has each track's last one."""
+    known, named = set(before.people), {label.person for label in before.tracks if label.name}
+    names = {label.person: label.name for label in labels.tracks}
+    numbers = {person: person for person in labels.people if person in known}
+    for person, name in names.items():
+        number = owner(name) if name and person not in named else None
+        if number and not (names.get(number) and numbers.get(number) == number):
+            numbers = {own: each for own, each in numbers.items() if each != number} | {person: number}
+    votes: dict[int, Counter[int]] = {person: Counter() for person in labels.people}
+    for label, number in zip(
+        labels.tracks, earlier if len(earlier) == len(labels.tracks) else (), strict=False
+    ):
+        if NOT_A_FACE not in (label.person, number):
+            votes[label.person][number] += 1
+    return labels.renumbered(keep_numbers(votes, numbers, new_number, barred=known))
+
+
+def _speakers(given: Labels, tracks: Sequence[TrackLabel]) -> list[TurnLabel]:
+    """A voice goes with most of its person's faces. One whose line gave it a name keeps that."""
+    faces: dict[int, Counter[int]] = defaultdict(Counter)
+    for old, new in zip(given.tracks, tracks, strict=True):
+        faces[old.person].update([new.person] if new.person != NOT_A_FACE else [])
+    now, was = ({label.person: label for label in each} for each in (tracks, given.tracks))
+    by_name = {label.name: label.person for label in tracks if label.name}
+    speakers = []
+    for label in given.speakers:
+        face = now[faces[label.person].most_common(1)[0][0]] if faces.get(label.person) else None
+        if face and face.name != was[label.person].name and label.name == was[label.person].name:
+            confidence = face.confidence * label.sureness
+            accepted = bool(face.name) and confidence >= ACCEPTED_CONFIDENCE
+            label = replace(
+                label, person=face.person, guess=face.name, confidence=confidence, accepted=accepted
+            )
+        speakers.append(replace(label, person=by_name.get(label.name or "", label.person)))
+    return speakers
 
 
 def said_of_tracks(corrections: Corrections, track_count: int) -> list[Said]:
@@ -130,8 +212,8 @@ def _enforce(outcomes: list[Outcome], said: list[Said], corrections: Corrections
                     outcomes[track] = Outcome(("apart", index), None, 0.0)
 
 
-def _labelled(outcomes: list[Outcome], before: list[TrackLabel]) -> list[TrackLabel]:
-    """People keep their numbers. Someone new takes the one that their tracks had, if that is now free."""
+def _labelled(outcomes: list[Outcome], before: list[TrackLabel], last: int) -> list[TrackLabel]:
+    """People keep their numbers. Someone new takes that of their tracks, unless it went with a name."""
     earlier: dict[Who, Counter[int]] = defaultdict(Counter)
     for label in before:
         earlier[identity_of(label)][label.person] += 1
@@ -140,8 +222,8 @@ def _labelled(outcomes: list[Outcome], before: list[TrackLabel]) -> list[TrackLa
         had[outcome.identity][label.person] += 1
     numbers = {who: earlier[who].most_common(1)[0][0] for who in had if who in earlier}
     numbers[NO_FACE] = NOT_A_FACE
-    last = max((label.person for label in before), default=0)
-    numbers = keep_numbers(had, numbers, count(last + 1).__next__)
+    named = {label.person for label in before if label.name}
+    numbers = keep_numbers(had, numbers, count(last + 1).__next__, barred=named)
     return [
         TrackLabel(
             person=numbers[who],

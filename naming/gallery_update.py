@@ -5,11 +5,51 @@ from collections import Counter
 import numpy as np
 from msgspec.structs import replace
 
-from ..protocol.records.identities import NOT_A_FACE, Labels, Programme, TrackLabel
-from .chunk import Chunk, Model
+from ..protocol.records.identities import NOT_A_FACE, Gallery, Labels, Programme, TrackLabel
+from .chunk import Chunk, Model, chunk_slices
 from .corrections import Corrector
 from .identities import Identities, likeliest_name
 from .propagation import numbered
+
+
+def shown_by(programme: Programme, labels: Labels, automatic: Labels, before: Gallery) -> Gallery:
+    """The gallery in which this video's faces are as `labels` has them, in place of what it had `before`.
+
+    An editor's name lies in the prototype, so it goes when the video is learnt again without it.
+    """
+    model, corrections = Model(), programme.corrections
+    associations, identities = model.associate(programme), Identities(before.people)
+    held = {
+        (person.id, source): each for person in before.people for source, each in person.prototypes.items()
+    }
+    was = {label.person: label.name for label in automatic.tracks if label.name}
+    # A rename in this video alone is not the gallery's business.
+    confirmed = {
+        (person := labels.tracks[t].person): was.get(person, name) for t, name in corrections.names.items()
+    }
+    overruled = {labels.tracks[track].person for track in corrections.strangers}
+    overruled |= {new.person for old, new in zip(automatic.tracks, labels.tracks, strict=True) if old.name}
+    overruled -= was.keys()
+    scales = dict(before.scales)
+    for index, part in enumerate(chunk_slices(len(programme.tracks))):
+        source, chunk = f"{programme.key}#{index}", Chunk(programme, part, associations, model)
+        for person in identities.people.values():
+            person.prototypes.pop(source, None)
+        scales.setdefault(source, chunk.scales)
+        people = np.array([label.person for label in labels.tracks[part]])
+        subclusters = numbered(list(zip(chunk.subcluster_of.tolist(), people.tolist(), strict=True)))
+        chunk = chunk.regrouped(subclusters, programme)
+        for person in sorted(set(people.tolist()) - {NOT_A_FACE}):
+            prototype = chunk.prototype(np.unique(subclusters[people == person]))
+            if not programme.offers_names and (old := held.get((person, source))):
+                prototype.evidence = old.evidence  # Seen again without its text, it keeps what that showed.
+            if person in overruled:
+                prototype.evidence = {}  # Its lines led to a name that the editor took away.
+            prototype.name = confirmed.get(person)
+            identities.add(person, source, prototype)
+    return Gallery(
+        people=[person for person in identities.people.values() if person.prototypes], scales=scales
+    )
 
 
 def teach(

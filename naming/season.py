@@ -1,82 +1,38 @@
-"""Names every video of a season from the evidence of all, a few videos at a time.
+"""Names the videos of a season a few at a time, against a gallery, and keeps people's numbers steady.
 
 Only one group of videos is in memory at once. The rest of the season is present as the gallery, to which
-each group adds. The groups are gone through twice, so that the first has heard from the last. Of several
-copies of one video only one is learnt from, and a video that fails is left out without stopping the rest.
+each group adds.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, field
-from itertools import count
+from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
+import numpy as np
 from msgspec.structs import replace
 
-from ..protocol.records.identities import NOT_A_FACE, Gallery, Labels, Programme, Sight, sights_of
-from .identities import keep_numbers
+from ..protocol.records import Array
+from ..protocol.records.identities import NOT_A_FACE, Gallery, Labels, Programme, TrackLabel
+from .identities import keep_numbers, video_of
 from .namer import Namer
 
+T = TypeVar("T")
+
 GROUP_TRACKS = 4000  # About two episodes, or 150 MB.
+_GROUP_VIDEOS = 50  # Each is compared with the people of all the others.
+_SAMPLED_FACES = 256
 
 
-@dataclass(eq=False)
-class SeasonVideo:
-    key: str  # Copies of one video share it.
-    track_count: int
-    named_lines: int
-    load: Callable[[], Programme]
-    guard: Callable[[], AbstractContextManager[object]]  # Its block deals with this video's failure.
-    # Filled in by `name_season`. People whom the gallery does not hold have negative numbers.
-    labels: Labels | None = None
-    sights: dict[int, Sight] = field(default_factory=dict)
-    original: "SeasonVideo | None" = None  # If it is a copy.
-    failed: bool = False
-
-    @property
-    def people(self) -> list[int]:
-        return [
-            label.person
-            for label in (self.labels.tracks if self.labels else ())
-            if label.person != NOT_A_FACE
-        ]
-
-    def renumber(self, numbers: Mapping[int, int]) -> None:
-        if self.labels:
-            tracks = [
-                label if label.person == NOT_A_FACE else replace(label, person=numbers[label.person])
-                for label in self.labels.tracks
-            ]
-            self.labels = replace(self.labels, tracks=tracks)
+class NamedGroup(NamedTuple):
+    labels: list[Labels]
+    gallery: Gallery
+    numbers: dict[int, int]  # For those of the labels' people who are known, or had a number before.
 
 
-def name_season(
-    videos: Sequence[SeasonVideo], gallery: Gallery, method: str, advance: Callable[[float], object]
-) -> Gallery:
-    """Gives each video its `labels`, and returns the gallery with what they added.
-
-    `advance` is told of each further share of the work done.
-    """
-    season, originals = _Season(method), {}
-    for video in videos:  # Of copies, the one with the most named lines speaks for all.
-        originals[video.key] = max(originals.get(video.key, video), video, key=lambda each: each.named_lines)
-    groups = list(_groups(list(originals.values())))
-    groups += groups[:-1] if method == "joint" else []
-    for group in groups:
-        gallery = season.name_sparing_the_rest([video for video in group if not video.failed], gallery)
-        advance(1 / len(groups))
+def groups(videos: Sequence[T], track_count: Callable[[T], int]) -> Iterator[list[T]]:
+    group: list[T] = []
     for video in videos:
-        if (original := originals[video.key]) is not video:
-            video.original = original
-            with video.guard():
-                season.name_copy(video, original, gallery)
-    return gallery
-
-
-def _groups(videos: Sequence[SeasonVideo]) -> Iterator[list[SeasonVideo]]:
-    group: list[SeasonVideo] = []
-    for video in videos:
-        if group and sum(each.track_count for each in (*group, video)) > GROUP_TRACKS:
+        if group and (len(group) >= _GROUP_VIDEOS or sum(map(track_count, (*group, video))) > GROUP_TRACKS):
             yield group
             group = []
         group.append(video)
@@ -84,42 +40,104 @@ def _groups(videos: Sequence[SeasonVideo]) -> Iterator[list[SeasonVideo]]:
         yield group
 
 
-class _Season:
-    def __init__(self, method: str) -> None:
-        self._namer, self._method = Namer(), method
-        self._unkept_number = count(-2, -1).__next__
+def sample_faces(programmes: Sequence[Programme]) -> Array:
+    """The embeddings of the longest tracks, by which to shortlist the people to compare them with."""
+    tracks = sorted((t for each in programmes for t in each.tracks), key=lambda track: -len(track.times_s))
+    found = ([f.descriptors["embedding"] for f in t.faces if "embedding" in f.descriptors] for t in tracks)
+    means = [np.mean(each, axis=0, dtype=np.float32) for each in found if each]
+    return np.array(means[:: max(len(means) // _SAMPLED_FACES, 1)], np.float32)
 
-    def name_sparing_the_rest(self, group: list[SeasonVideo], gallery: Gallery) -> Gallery:
-        if len(group) > 1:
-            with suppress(Exception):  # Alone, the video at fault raises it again.
-                return self._name(group, gallery)
-        for video in group:
-            video.failed, video.labels = True, None
-            with video.guard():
-                gallery, video.failed = self._name([video], gallery), False
-        return gallery
 
-    def name_copy(self, copy: SeasonVideo, original: SeasonVideo, gallery: Gallery) -> None:
-        mine, theirs = copy.load(), original.load()
-        same = mine.dialogue.lines == theirs.dialogue.lines and not (mine.corrections or theirs.corrections)
-        if same and original.labels and len(mine.tracks) == len(original.labels.tracks):
-            copy.labels = original.labels
-            return
-        self._name([copy], gallery)
-        # That naming is not remembered, so its people take their numbers from the original's.
-        votes = {person: Counter[int]() for person in copy.people}
-        for own, number in zip(copy.people, original.people, strict=False):
-            votes[own][number] += 1
-        copy.renumber(keep_numbers(votes, {}, self._unkept_number))
-        copy.sights = {}
+def without_videos(gallery: Gallery, keys: Collection[str], spared: Container[int] = ()) -> Gallery:
+    """As if these videos had never been seen. The `spared` keep their faces if they have no others."""
+    people = []
+    for person in gallery.people:
+        kept = {source: each for source, each in person.prototypes.items() if video_of(source) not in keys}
+        if kept or person.id in spared:
+            people.append(replace(person, prototypes=kept or person.prototypes))
+    scales = {source: each for source, each in gallery.scales.items() if video_of(source) not in keys}
+    return Gallery(people=people, scales=scales)
 
-    def _name(self, group: list[SeasonVideo], gallery: Gallery) -> Gallery:
-        programmes = [video.load() for video in group]
-        named = self._namer.name(programmes, gallery, self._method)
-        numbers = defaultdict(self._unkept_number, {known.id: known.id for known in named.gallery.people})
-        for video, programme, labels, taught in zip(
-            group, programmes, named.labels, named.taught, strict=True
-        ):
-            video.labels, video.sights = labels, sights_of(programme.tracks, taught) if taught else {}
-            video.renumber(numbers)
-        return named.gallery
+
+def has_heard(gallery: Gallery, key: str) -> bool:
+    """Whether it has evidence of names from this video."""
+    prototypes = (each for person in gallery.people for each in person.prototypes.items())
+    return any(video_of(source) == key and any(each.evidence.values()) for source, each in prototypes)
+
+
+def name_group(
+    programmes: Sequence[Programme],
+    earlier: Sequence[Labels | None],
+    gallery: Gallery,
+    method: str,
+    barred: Callable[[int], bool],
+) -> NamedGroup:
+    """`earlier` is how each was labelled before. A number that is `barred` is someone else's by now."""
+    named = Namer().name(programmes, gallery, method)
+    known = {person.id: person.id for person in gallery.people}
+    votes: dict[int, Counter[int]] = defaultdict(Counter)
+    for labels, old in zip(named.labels, earlier, strict=True):
+        for person, each in votes_of(labels, old).items():
+            votes[person].update({number: count for number, count in each.items() if not barred(number)})
+    numbers = keep_numbers(votes, known, lambda: NOT_A_FACE)
+    return NamedGroup(named.labels, named.gallery, {own: number for own, number in numbers.items() if number})
+
+
+def votes_of(labels: Labels, other: Labels | None) -> dict[int, Counter[int]]:
+    """For each person, the numbers that their tracks and lines have in another labelling of the video."""
+    votes: dict[int, Counter[int]] = {person: Counter() for person in labels.people}
+    if other and len(other.tracks) == len(labels.tracks):
+        lines = other.line_speakers()
+        heard = [(label, lines[line]) for line, label in labels.line_speakers().items() if line in lines]
+        for weight, pairs in ((1000, zip(labels.tracks, other.tracks, strict=True)), (1, heard)):
+            for mine, theirs in pairs:
+                if NOT_A_FACE not in (mine.person, theirs.person):
+                    votes[mine.person][theirs.person] += weight
+    return votes
+
+
+def names_of(labels: Labels) -> dict[int, str]:
+    """Each person's name, or the one that most of their labels have."""
+    counts = Counter((label.person, label.name) for label in (*labels.tracks, *labels.speakers) if label.name)
+    return {person: name or "" for (person, name), _ in reversed(counts.most_common())}
+
+
+def claims_of(gallery: Gallery, key: str, names: Mapping[int, str]) -> dict[tuple[int, str], str]:
+    """By person and source, the names that this video's own evidence bears out.
+
+    A name that came from elsewhere is left out, or it would outlive the evidence for it.
+    """
+    return {
+        (person.id, source): name
+        for person in gallery.people
+        if (name := names.get(person.id))
+        for source, prototype in person.prototypes.items()
+        if video_of(source) == key and prototype.total_evidence({}).get(name, 0) > 0
+    }
+
+
+def overlaid(
+    kept: Labels, fresh: Labels, heard: Container[str | None], new_number: Callable[[], int]
+) -> tuple[Labels, Labels]:
+    """Labels that were made elsewhere, with the numbers of a fresh naming and the names that are news.
+
+    A name that the video's text offers is no news: whatever made `kept` has heard it too. It also gives what
+    is still to be kept, which is all but the names that now come from the gallery.
+    """
+    numbers, own, now = keep_numbers(votes_of(kept, fresh), {}, new_number), names_of(kept), names_of(fresh)
+    news = {
+        p: name
+        for p, n in numbers.items()
+        if (name := now.get(n)) and name not in heard and own.get(p) not in heard
+    }
+    taken = {name for person, name in own.items() if person not in news}
+    best = {label.person: label for label in fresh.tracks if label.name}
+    tracks, left = [], []
+    for old, new in zip(kept.tracks, fresh.tracks, strict=True):
+        number = numbers.get(old.person, NOT_A_FACE)
+        is_news = old.person in news and news[old.person] not in taken and number in best
+        tracks.append(
+            (new if new.person == number else best[number]) if is_news else replace(old, person=number)
+        )
+        left.append(TrackLabel(person=old.person) if is_news else old)
+    return replace(kept.renumbered(numbers), tracks=tracks), replace(kept, tracks=left)

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,13 +19,34 @@ def writing_whole(path: Path) -> Iterator[BinaryIO]:
     draft = path.with_name(f"{HIDDEN_PREFIX}{secrets.token_hex(8)}")
     try:
         with draft.open("xb") as file:
+            with suppress(OSError):  # Some network shares cannot lock.
+                _hold(file)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+            if sys.platform == "win32":
+                file.close()  # It cannot rename an open file. Elsewhere, closing would let go of it too soon.
+            draft.replace(path)
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Removes the drafts of writers that were killed."""
+    for draft in folder.glob(HIDDEN_PREFIX + "[0-9a-f]" * 16):
+        with suppress(OSError):
+            with draft.open("rb") as file:
+                _hold(file)
+            draft.unlink()
+
+
+def _hold(file: BinaryIO) -> None:
+    """Raises if a living process holds the file. On Windows, such a file cannot be removed anyway."""
+    if sys.platform != "win32":
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def save_whole(path: Path, content: bytes, advice: str = "") -> None:

@@ -27,8 +27,11 @@ class _Claim(Struct):
     version: int = 1
 
 
-def claim_folder(out: Path, video: Path, key: str) -> Path:
-    """`out/<stem>`, or if another video has that, `out/<stem>-<the video's folder>`, then `-2` and so on."""
+def claim_folder(out: Path, video: Path, key: str, left: Path | None = None) -> Path:
+    """`out/<stem>`, or if another video has that, `out/<stem>-<the video's folder>`, then `-2` and so on.
+
+    `left` is the result of the same content under a name that is gone. It follows the video.
+    """
     mine = _Claim(os.fsencode(place_of(video)), key)
     stem = video.stem.lstrip(".") or "video"
     try:
@@ -44,6 +47,9 @@ def claim_folder(out: Path, video: Path, key: str) -> Path:
             if not held and _read(folder):
                 continue
             check_writable(folder)
+            if left and not held and not folder.exists():
+                left.rename(folder)
+                held = [name]
             folder.mkdir(parents=True, exist_ok=True)
             with suppress(FileExistsError), (folder / _CLAIM).open("wb" if held else "xb") as file:
                 file.write(msgspec.msgpack.encode(mine))

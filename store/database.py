@@ -30,20 +30,24 @@ class Database:
     # For each older format, what makes a file of the next. They run in one transaction, on opening.
     MIGRATIONS: ClassVar[Mapping[int, Callable[[Any], None]]] = {}
 
-    def __init__(self, path: str | os.PathLike[str], *, create: bool = False) -> None:
-        self.path = Path(path)
+    def __init__(self, path: str | os.PathLike[str] | None, *, create: bool = False) -> None:
+        """With no `path`, it lasts only until it is closed."""
+        self.path = Path(path if path is not None else tempfile.gettempdir())
         self._lock = threading.RLock()
         try:
             if create and not self.path.exists():
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 self.path.touch(mode=0o600)  # Faces are personal data.
-            if not stat.S_ISREG(self.path.stat().st_mode):
+            if path is not None and not stat.S_ISREG(self.path.stat().st_mode):
                 raise InputError(self.path, f"is not a file, so it cannot be a {self.KIND}")
         except OSError as error:
             raise InputError(self.path, f"cannot be opened ({error.strerror})") from error
         with self._explained():
             self._connection = sqlite3.connect(
-                self.path.absolute(), timeout=_BUSY_WAIT_S, isolation_level=None, check_same_thread=False
+                "" if path is None else self.path.absolute(),
+                timeout=_BUSY_WAIT_S,
+                isolation_level=None,
+                check_same_thread=False,
             )
         try:
             self._prepare(create)

@@ -74,11 +74,11 @@ class DecisionLog:
         """The clock at which each step entered this log."""
         return dict(self._database.rows("SELECT step, max(at) FROM decisions WHERE video = '' GROUP BY step"))
 
-    def changed_at(self) -> dict[str, int]:
-        """For each video, the clock at which its own decisions last changed."""
-        query = """SELECT video, max(at) FROM
-            (SELECT video, at FROM decisions UNION ALL SELECT video, at FROM undone) GROUP BY video"""
-        return dict(self._database.rows(query))
+    def changed_at(self, video: str | None = None) -> dict[str, int]:
+        """For this video or for each, the clock at which its own decisions last changed."""
+        where, values = ("", ()) if video is None else ("WHERE video = ?1", (video,))
+        rows = f"SELECT video, at FROM decisions {where} UNION ALL SELECT video, at FROM undone {where}"
+        return dict(self._database.rows(f"SELECT video, max(at) FROM ({rows}) GROUP BY video", *values))
 
     def undone(self) -> list[Undone]:
         return [Undone(*row) for row in self._database.rows("SELECT step, at, video FROM undone")]

@@ -31,6 +31,7 @@ from ..protocol.records.identities import (
     Sight,
 )
 from . import gallery_formats
+from .archive import HOME
 from .database import Database
 from .decision_log import DecisionLog
 from .gallery_changes import by_source, carried_over, differ, successors, undoubted_name
@@ -149,7 +150,10 @@ class GalleryFile(Database):
                 yield self.heirs().get(number) or number, source, usable
 
     def folders(self) -> list[Path]:
-        return [Path(os.fsdecode(path)) for (path,) in self.rows("SELECT path FROM folders ORDER BY path")]
+        """The output folders that have used it. A folder's own gallery knows that one by where it lies."""
+        home = self.path.resolve().parent
+        rows = self.rows("SELECT path FROM folders ORDER BY path")
+        return [home.parent] * (home.name == HOME) + [Path(os.fsdecode(path)) for (path,) in rows]
 
     def add_folder(self, folder: Path) -> None:
         if folder.resolve() not in self.folders():
@@ -164,12 +168,18 @@ class GalleryFile(Database):
         query = "SELECT person FROM prototypes WHERE source > ?1 || '#' AND source < ?1 || '$'"
         return {number for (number,) in self.rows(query, key)}
 
+    def rows_of(self, key: str) -> list[int]:
+        """For `load`: what one video showed, and nothing else."""
+        query = "SELECT rowid FROM prototypes WHERE source > ?1 || '#' AND source < ?1 || '$'"
+        return [row for (row,) in self.rows(query, key)]
+
     def withdraw(self, key: str) -> None:
         """Takes back all that one video showed."""
         with self.writing():
             people = self.people_in(key)
             for source in self.sources_of(key):
                 self._replace_source(source, {}, None, {}, Makers({}))
+            self.picture(key, {}, people)
             for number in people:
                 self.sum_up(number)
 
@@ -221,7 +231,9 @@ class GalleryFile(Database):
                     )
             for own, sight in sights.items():
                 if own in found and own not in forgotten:
-                    self.show(found[own], sight if claims is None else sight._replace(name=None))
+                    self.show(
+                        found[own], sight if claims is None else sight._replace(thumbnail=b"", name=None)
+                    )
             self._keep_given_names(held, before, after, found)
             touched = {found[own] for source in changed for own in new.get(source, {})}
             for number in touched.union(*held.values()):
@@ -231,9 +243,43 @@ class GalleryFile(Database):
     def show(self, number: int, sight: Sight) -> None:
         name = sight.name and self._stored(sight.name)
         self.rows("UPDATE people SET called = coalesce(?, called) WHERE id = ? AND NOT said", name, number)
-        query = "UPDATE people SET thumbnail = ?, quality = ?2 WHERE id = ? AND quality < ?2"
+        query = (
+            "UPDATE people SET thumbnail = ?, quality = ?2, pictured_in = NULL WHERE id = ? AND quality < ?2"
+        )
         if sight.thumbnail:
             self.rows(query, sight.thumbnail, sight.quality, number)
+
+    def picture(self, key: str, sights: Mapping[int, Sight], before: Iterable[int]) -> None:
+        """Offers one video's thumbnails, in place of those that it gave to the people it had `before`."""
+        query = "UPDATE people SET thumbnail = x'', quality = -1 WHERE id = ? AND pictured_in = ?"
+        for number in before:
+            self.rows(query, number, key)
+        query = "UPDATE people SET thumbnail = ?, quality = ?2, pictured_in = ? WHERE id = ? AND quality < ?2"
+        for number, sight in sights.items():
+            if sight.thumbnail:
+                self.rows(query, sight.thumbnail, sight.quality, key, number)
+
+    def thumbnail(self, number: int) -> bytes:
+        return b"".join(jpeg for (jpeg,) in self.rows("SELECT thumbnail FROM people WHERE id = ?", number))
+
+    def owner(self, name: str, but: str) -> int | None:
+        """Who has this name on other grounds than the video `but`."""
+        query = """SELECT 1 FROM prototypes WHERE person = ?1 AND (claim IS NULL OR claim > '')
+            AND NOT (source > ?2 || '#' AND source < ?2 || '$') LIMIT 1"""
+        for number in self.numbers_named(name):
+            if number in self.log.ledger.calls or self.rows(query, number, but):
+                return number
+        return None
+
+    def seen_elsewhere(self, number: int, keys: Collection[str]) -> bool:
+        sources = self.rows(
+            "SELECT source FROM prototypes WHERE person = ? LIMIT ?", number, 64 * len(keys) + 1
+        )
+        return any(source.rpartition("#")[0] not in keys for (source,) in sources)
+
+    def enrolled(self) -> set[int]:
+        """Those whose name rests on nothing but their faces here."""
+        return {number for number, given in self.rows(f"SELECT id, given {_NOTED}") if given}
 
     def doubt(self, numbers: Iterable[int]) -> None:
         """Has the other videos of these strangers named again."""

@@ -257,7 +257,7 @@ def _name_of(gallery: GalleryFile, number: int) -> str | None:
 def _without_them(decision: Decision, salt: bytes) -> Decision | None:
     """What may stay of a decision about someone forgotten."""
     if decision.kind == "name" and decision.faces:
-        return replace(decision, kind="erased", name="", person=0, prototype=None)
+        return replace(decision, kind="stranger", name="", person=0, prototype=None)
     if decision.kind == "split":
         return replace(decision, name="")
     if decision.kind == "rename" and decision.video:  # In that video, its text's name means them.

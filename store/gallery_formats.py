@@ -30,6 +30,7 @@ _FORMAT_3 = (
     "ALTER TABLE prototypes ADD COLUMN said INTEGER NOT NULL DEFAULT 0",
     "CREATE INDEX prototypes_by_person ON prototypes (person, seconds, claim, said, source)",
     "ALTER TABLE people ADD COLUMN said INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE people ADD COLUMN pictured_in TEXT",  # The video that the thumbnail is from.
     # How often an editor has found that someone taken for this stranger was somebody else.
     "ALTER TABLE people ADD COLUMN doubts INTEGER NOT NULL DEFAULT 0",
     """CREATE INDEX people_of_note ON people (id, given, called, said, doubts)

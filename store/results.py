@@ -19,6 +19,7 @@ from ..protocol.records.analysis import Analysis, Observation, Track
 from ..protocol.records.dialogue import Dialogue
 from ..protocol.records.identities import Labels
 from ..protocol.whole_file import HIDDEN_PREFIX
+from .archive import ANALYSIS, HOME, NAMES, is_result
 from .corrections import read_corrections
 from .record_file import DamagedFileError, check_record, read_record, write_record
 from .whole_folder import recover, replacing
@@ -27,10 +28,8 @@ log = logging.getLogger(__name__)
 
 # Each is raised whenever its record changes shape.
 FORMAT = 2  # Of an analysis.
-_NAMES_FORMAT = 1
+_NAMES_FORMAT = 2
 
-ANALYSIS = "analysis.onscreen"
-NAMES = "names.onscreen"
 FACES = "faces.csv"
 TRACKS = "tracks.csv"
 SHOTS = "shots.csv"
@@ -82,16 +81,40 @@ def _read_analysis(folder: Path) -> _StoredAnalysis:
 class Corrected(Struct):
     dialogue: Dialogue
     labels: Labels
-    steps: list[int]  # Of the corrections that led to these.
+    steps: list[int]  # Of the decisions that led to these.
+    numbers: list[int] = []  # Each track's person, before people were merged.
+    extras: list[int] = []  # The people who were said to have no name.
+    records: list[tuple[int, dict[str, str]]] = []  # By person.
+
+
+class Basis(Struct, kw_only=True):
+    """What a result was derived from. It tells when the result must be derived again."""
+
+    gallery: str  # The id of its log.
+    key: str
+    method: str  # Or "live".
+    inputs: str = ""  # A digest of the files and options that `name` was given.
+    learnt: bool = False  # Whether the gallery has learnt from it.
+    named_at: int = 0  # The log's clock when the namer ran,
+    seen_at: int = 0  # and when the decisions were applied.
+    standings: list[tuple[int, str]] = []  # Of each of its people, as the namer found them in the gallery.
+    names: list[str] = []  # All that it has had, case-folded.
+    people: list[int] = []  # And all its numbers.
+    steps: list[int] = []  # Of the decisions for every video that were applied,
+    taught: list[int] = []  # and of its own, as the gallery learnt them.
+    taught_at: int = 0
+    season: str = ""  # From its report to the season's.
 
 
 class Names(Struct):
     """What naming gave is kept beside its corrected form, so that any correction can be undone."""
 
-    dialogue: Dialogue
-    labels: Labels
+    dialogue: Dialogue  # As the text has it.
+    labels: Labels  # With names in their stored form.
     corrected: Corrected | None = None
     relative_video: str = ""  # The path from the result folder to the video, for when they move together.
+    basis: Basis | None = None  # None until an archive has taken the result in.
+    adopted: Labels | None = None  # What it had by then. These names stay until its video is named again.
 
     @property
     def steps(self) -> list[int]:
@@ -107,25 +130,15 @@ def write_names(folder: Path, names: Names) -> None:
 
 
 def read_names(folder: Path) -> Names:
-    return read_record(folder / NAMES, Names, _NAMES_FORMAT)
+    return read_record(folder / NAMES, Names, _NAMES_FORMAT, {1: (Names, lambda names: names)})
 
 
-def read_stored(folder: Path) -> tuple[Analysis, Names]:
-    analysis = _read_analysis(folder).analysis
-    names = read_names(folder)
-    if len(names.labels.tracks) != len(analysis.tracks):
+def read_stored(folder: Path) -> tuple[Analysis, Names, str]:
+    """Also gives the analysis's fingerprint."""
+    stored, names = _read_analysis(folder), read_names(folder)
+    if len(names.labels.tracks) != len(stored.analysis.tracks):
         raise DamagedFileError(folder / NAMES, f"does not belong with {ANALYSIS}: name the video again")
-    return analysis, names
-
-
-def read_fingerprint(folder: Path) -> str:
-    return _read_analysis(folder).fingerprint
-
-
-def names_stamp(folder: Path) -> tuple[int, int]:
-    """Changes whenever the names are saved again."""
-    status = (folder / NAMES).stat()
-    return status.st_mtime_ns, status.st_size
+    return stored.analysis, names, stored.fingerprint
 
 
 def load_analysis(folder: Path, fingerprint: str) -> Analysis | None:
@@ -140,10 +153,6 @@ def load_analysis(folder: Path, fingerprint: str) -> Analysis | None:
     return stored.analysis if stored.fingerprint == fingerprint else None
 
 
-def is_result(folder: Path) -> bool:
-    return os.path.isfile(folder / ANALYSIS) or os.path.isfile(folder / NAMES)  # noqa: PTH113 (never raises)
-
-
 def find_results(path: Path) -> list[Path]:
     """`path` if it is one video's result folder, or else the result folders below it, in order of name."""
     if not path.is_dir():
@@ -152,7 +161,9 @@ def find_results(path: Path) -> list[Path]:
     found, seen = [], set()
     for parent, children, _ in os.walk(path, followlinks=True):
         folder = Path(parent)
-        children[:] = sorted(child for child in children if not child.startswith(HIDDEN_PREFIX))
+        children[:] = sorted(
+            child for child in children if child != HOME and not child.startswith(HIDDEN_PREFIX)
+        )
         if folder.resolve() in seen:
             children.clear()
         elif is_result(folder):
@@ -190,7 +201,7 @@ def check_writable(folder: Path) -> None:
 
 @contextmanager
 def new_result(folder: Path, names: Collection[str] = FILES) -> Iterator[Path]:
-    """Yields a draft folder in which to write all of `names`. They appear in `folder` together."""
+    """Yields a draft folder in which to write `names`. They appear in `folder` together, or leave it."""
     check_writable(folder)
     with replacing(folder, names) as draft:
         yield draft
@@ -209,4 +220,4 @@ def _check_ours(folder: Path) -> None:
         if (folder / name).exists():
             with suppress(DamagedFileError):
                 check_record(folder / name, version)
-    read_corrections(folder)  # These cannot be made again, so damage must not pass unseen.
+    read_corrections(folder)  # It may be the only copy, so damage must not pass unseen.

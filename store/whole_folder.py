@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from ..protocol.whole_file import HIDDEN_PREFIX
+from ..protocol.whole_file import HIDDEN_PREFIX, remove_abandoned
 
 _AT_FDCWD = -100
 _SWAP = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
@@ -28,11 +28,12 @@ def replacing(folder: Path, names: Collection[str]) -> Iterator[Path]:
     draft = _beside(folder, "draft")
     with locked(folder.parent):
         _tidy(folder, names)
+        remove_abandoned(folder)
         try:
             draft.mkdir()
             yield draft
-            for name in names:
-                _sync(draft / name)
+            for written in draft.iterdir():
+                _sync(written)
             _sync(draft)
             if folder.exists():
                 _replace(folder, draft, names)
@@ -49,6 +50,17 @@ def recover(folder: Path, names: Collection[str]) -> None:
     if _beside(folder, "draft").exists() or _beside(folder, "old").exists():
         with locked(folder.parent):
             _tidy(folder, names)
+
+
+def recover_all(parent: Path, names: Collection[str]) -> None:
+    """The same for every folder in `parent`, and for any that never came to be."""
+    remove_abandoned(parent)
+    if any(each.suffix in (".draft", ".old") for each in parent.glob(f"{HIDDEN_PREFIX}*")):
+        with locked(parent):
+            for folder in list(parent.resolve().iterdir()):
+                _tidy(folder, names)
+            for draft in parent.glob(f"{HIDDEN_PREFIX}*.draft"):
+                _remove(draft)
 
 
 def _replace(folder: Path, draft: Path, names: Collection[str]) -> None:
@@ -68,7 +80,8 @@ def _replace(folder: Path, draft: Path, names: Collection[str]) -> None:
     with suppress(OSError):  # The new files are in place whether or not this works.
         for name in names:
             (draft / name).unlink(missing_ok=True)
-            _link(folder / name, draft / name)
+            if (folder / name).exists():
+                _link(folder / name, draft / name)
         _sync(draft)
         _swap(folder, draft)
     _rescue(draft, folder, names)

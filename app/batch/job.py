@@ -1,11 +1,13 @@
 """Takes videos from their files to their saved results. One that fails does not stop the others."""
 
+import dataclasses
+import hashlib
 import logging
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import count
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
@@ -14,29 +16,30 @@ from msgspec.structs import replace
 
 from ...actors.engines.opening import has_ray, open_engine
 from ...actors.engines.threads import usable_cores
-from ...actors.file_pipeline import Work, analyse_videos, fingerprint
+from ...actors.file_pipeline import STAGES_VERSION, Work, analyse_videos, fingerprint
 from ...dialogue.cast import read_aliases
+from ...dialogue.mentions import read_cast
 from ...drivers.video import probe
 from ...naming.paper.recipes import METHODS
 from ...protocol.errors import InputError, OnscreenError
 from ...protocol.records.analysis import Analysis, VideoInfo
 from ...protocol.records.dialogue import Dialogue
-from ...protocol.records.identities import Gallery, Labels, Programme, speller
 from ...protocol.transport.publisher import Publisher
+from ...store.archive import ANALYSIS, is_archive, stamp_of
 from ...store.checkpoints import Checkpoints, clear_checkpoints
 from ...store.claims import claim_folder, release_folder
 from ...store.gallery import GalleryFile
-from ...store.results import load_analysis
+from ...store.results import FILES, Basis, load_analysis
 from ...store.video_keys import video_key
 from ...vision.models.finding import Models
 from ..events import ResultAnnouncer
 from ..options import NameOptions
-from ..results.corrections import stored_corrections
-from ..results.folder import save_result
-from ..results.result import Result
+from ..results.archive import Archive
+from ..results.indexing import basis_of
+from ..results.result import Result, load
 from ..terminal import counted, plain, progress_bar
 from .pairing import Episode
-from .season import Season, SeasonReport
+from .season import Season
 from .text import VideoText, is_channel, read_text
 
 log = logging.getLogger(__name__)
@@ -45,6 +48,21 @@ log = logging.getLogger(__name__)
 _RAY_FROM_PIXEL_SECONDS = 1280 * 720 * 1800
 _INLINE_CORES = 3  # As many as one process keeps busy.
 _MOST_CORES = 256  # A span can use a core. Near 300 cores, the coordinator's one is the limit.
+# These options change no result, or do so only through the models and the files that they lead to.
+_IMMATERIAL = {
+    "out",
+    "gallery",
+    "engine",
+    "cluster",
+    "publish",
+    "keys",
+    "progress",
+    "models",
+    "subtitles",
+    "script",
+    "aliases",
+    "cast",
+}
 
 
 @dataclass(eq=False)
@@ -55,12 +73,13 @@ class Entry:
     video: VideoInfo
     key: str
     folder: Path
-    dialogue: Dialogue
+    text: VideoText
+    inputs: str  # The files that it was read from, as they were,
+    stamp: str  # and the video alone.
     models: dict[str, str] = field(default_factory=dict)
     fingerprint: str = ""
     work: Work | None = None  # None when a saved result has the analysis.
     checkpoints: Checkpoints | None = None
-    labels: Labels = field(default_factory=lambda: Labels(tracks=[], line_tracks=[]))
     told: set[str] = field(default_factory=set)  # The notes that the user has been shown.
 
     def plan(self, models: Models) -> None:
@@ -96,48 +115,97 @@ def check_options(options: NameOptions) -> None:
         raise InputError(options.language, "not a language code, such as en, fre or pt-BR")
     if options.aliases:
         read_aliases(options.aliases)
+    if options.cast:
+        read_cast(options.cast)
 
 
 class BatchJob:
     """With one video, its failure is raised. With several, each is logged and kept in `failures`."""
 
-    def __init__(self, episodes: Sequence[Episode], options: NameOptions) -> None:
-        self._episodes, self._options = episodes, options
+    def __init__(self, episodes: Sequence[Episode], options: NameOptions, *, again: bool = False) -> None:
+        self._episodes, self._options, self._again = episodes, options, again
         self._announcer: ResultAnnouncer | None = None
         self.failures: dict[Path, OnscreenError] = {}
 
-    def pair(self) -> Iterator[tuple[Entry, VideoText]]:
+    def pair(self, skipped: Container[Path] = ()) -> Iterator[Entry]:
         """Reads each video's text, and says which it is. It writes nothing."""
-        for episode in self._episodes:
+        for episode in (episode for episode in self._episodes if episode.video not in skipped):
             with self._apart(episode.video):
+                inputs, stamp = self._files(episode), stamp_of(episode.video.parent, episode.video.name)
                 video = probe(episode.video)
                 text = read_text(episode, video, self._options)
-                yield (
-                    Entry(episode.video, video, video_key(episode.video), self._options.out, text.dialogue),
-                    text,
+                yield Entry(
+                    episode.video, video, video_key(episode.video), self._options.out, text, inputs, stamp
                 )
 
     def name(self, saved: Callable[[Result], object]) -> Season:
-        options, entries = self._options, []
+        options, entries, archive = self._options, [], None
         with ExitStack() as stack:
             if options.publish is not None:
                 publisher = stack.enter_context(Publisher(options.publish, keys=options.keys))
                 self._announcer = stack.enter_context(ResultAnnouncer(publisher))
             if options.gallery:
                 GalleryFile.check_writable(options.gallery)
-            for entry, text in self.pair():
+            if is_archive(options.out) or any(options.out.glob(f"*/{ANALYSIS}")):
+                archive = stack.enter_context(Archive(options.out, options.gallery))
+                archive.refresh()
+            unchanged = self._unchanged(archive) if archive and not self._again else {}
+            for entry in self.pair(unchanged):
                 with self._apart(entry.path):
-                    entry.folder = claim_folder(options.out, entry.path, entry.key)
+                    left = archive and archive.left_behind(entry.key)
+                    entry.folder = claim_folder(options.out, entry.path, entry.key, left)
                     stack.callback(release_folder, entry.folder)
-                    log.info("%s", _pairing(entry, text))
-                    self._tell_notes(entry, entry.dialogue.notes)
+                    log.info("%s", _pairing(entry))
+                    self._tell_notes(entry, entry.text.dialogue.notes)
                     entries.append(entry)
+            if not entries and not archive:
+                return Season({}, self.failures, None)
+            archive = archive or stack.enter_context(Archive(options.out, options.gallery))
             if entries:
-                file = options.gallery and stack.enter_context(GalleryFile(options.gallery, create=True))
-                models = options.find_models()
+                # Speech is recognised only if some video has no other text.
+                is_needless = options.transcribe and not any(entry.text.listener for entry in entries)
+                models = (
+                    dataclasses.replace(options, transcribe=False).find_models()
+                    if is_needless
+                    else self._models
+                )
                 self._analyse(entries, models)
-                self._label(self._left(entries), file, models.identities)
-            return self._save(self._left(entries), saved)
+            with archive.turn():
+                return self._finish(archive, self._left(entries), unchanged, saved)
+
+    @cached_property
+    def _models(self) -> Models:
+        return self._options.find_models()
+
+    def _files(self, episode: Episode) -> str:
+        found = [candidate.path for each in episode.found.values() for candidate in each]
+        paths = [episode.video, *episode.given.values(), *found, self._options.aliases, self._options.cast]
+        return repr(
+            [*episode.given, *(path and (_place(path), stamp_of(path.parent, path.name)) for path in paths)]
+        )
+
+    def _digest(self, files: str) -> str:
+        """Changes with anything that could change a video's result, apart from the rest of the archive."""
+        return hashlib.sha256(os.fsencode(files + self._settings)).hexdigest()[:32]
+
+    @cached_property
+    def _settings(self) -> str:
+        options = {name: value for name, value in vars(self._options).items() if name not in _IMMATERIAL}
+        stages = [kind.stage for kind in self._models.evidence]
+        return repr([STAGES_VERSION, options, sorted(self._models.identities.items()), stages])
+
+    def _unchanged(self, archive: Archive) -> dict[Path, Path]:
+        """The videos whose results are whole, and were made from the very same files. It opens none."""
+        known, unchanged, own = {}, {}, archive.gallery.log.id
+        for video in archive.index.videos().values():
+            if (basis := basis_of(video)) and basis.inputs and basis.gallery == own:
+                known[basis.inputs] = video
+        for episode in self._episodes if known else ():
+            if os.path.isfile(episode.video) and (video := known.get(self._digest(self._files(episode)))):  # noqa: PTH113
+                folder = archive.root / video.folder
+                if stamp_of(folder, ANALYSIS) == video.analysis_stamp and {*FILES} <= {*os.listdir(folder)}:  # noqa: PTH208
+                    unchanged[episode.video] = folder
+        return unchanged
 
     def _analyse(self, entries: list[Entry], models: Models) -> None:
         options = self._options
@@ -160,75 +228,83 @@ class BatchJob:
         ):
             analyse_videos(engine, works, advance)
 
-    def _label(self, entries: list[Entry], file: GalleryFile | None, models: dict[str, str]) -> None:
+    def _finish(
+        self,
+        archive: Archive,
+        entries: list[Entry],
+        unchanged: dict[Path, Path],
+        saved: Callable[[Result], object],
+    ) -> Season:
         # Imported only now, so that SciPy loads beside the decoding and not before it.
-        from ...naming.retiming import retime
-        from ...naming.season import GROUP_TRACKS, SeasonVideo, name_season
+        from .naming import NewVideo, name_videos
 
-        options, videos, spelt = self._options, {}, speller(file.spellings() if file else {})
-
-        def load(entry: Entry) -> Programme:
-            analysis = entry.analysis()
-            corrections = stored_corrections(entry.folder, analysis)
-            return Programme.of(analysis, entry.dialogue, entry.key, corrections).respelt(spelt)
-
+        options, updated, videos = self._options, set[str](), {}
+        archive.catch_up(progress=options.progress, updated=updated.add, season=False)
         for entry in entries:
             with self._apart(entry.path, entry):
                 analysis = entry.analysis()
-                entry.dialogue = (
-                    retime(entry.dialogue, analysis) if options.retime else entry.dialogue
-                ).respelt(spelt)
-                lines = sum(bool(line.speaker) for line in entry.dialogue.lines)
-                guard = partial(self._apart, entry.path, entry)
-                videos[entry] = SeasonVideo(
-                    entry.key, len(analysis.tracks), lines, partial(load, entry), guard
+                if stamp_of(entry.path.parent, entry.path.name) != entry.stamp:
+                    clear_checkpoints(entry.folder)
+                    raise InputError(
+                        entry.path, "changed while it was being named: run again when it is complete"
+                    )
+                videos[entry] = NewVideo.of(
+                    *(archive, entry.folder, entry.analysis, entry.fingerprint),
+                    basis=Basis(
+                        gallery="", key=entry.key, method=options.method, inputs=self._digest(entry.inputs)
+                    ),
+                    dialogue=self._dialogue(entry, analysis),
+                    track_count=len(analysis.tracks),
+                    guard=partial(self._apart, entry.path, entry),
                 )
-        before = file.load(models) if file and options.method == "joint" else Gallery()
-        if file and options.method != "joint":
+        if options.gallery and options.method != "joint":
             log.warning("The method %s neither uses the gallery's people nor adds to them.", options.method)
-        is_large = sum(video.track_count for video in videos.values()) > GROUP_TRACKS
-        with progress_bar("Naming", 1, options.progress and is_large, timed=False) as advance:
-            after = name_season(list(videos.values()), before, options.method, advance)
+        name_videos(archive, list(videos.values()), progress=options.progress)
 
-        shown = dict.fromkeys(person for video in videos.values() for person in video.people)
-        if file:
-            with file.writing():
-                numbers = file.save(before, after, models)
-                for person, sight in (each for video in videos.values() for each in video.sights.items()):
-                    if person in numbers:
-                        file.show(numbers[person], sight)
-                numbers |= {person: file.spare_number() for person in shown if person not in numbers}
-        else:
-            spare = count(max([0, *shown]) + 1)
-            numbers = {person: person if person > 0 else next(spare) for person in shown}
-        paths = {video: entry.path for entry, video in videos.items()}
-        for entry, video in videos.items():
-            video.renumber(numbers)
-            entry.labels = video.labels or entry.labels
+        folders, paths = dict(unchanged), {video: entry.path for entry, video in videos.items()}
+        for entry in self._left(list(videos)):
+            video, result = videos[entry], None
             if video.original:
                 log.info(
                     "%s",
                     plain(f"{entry.path} is a copy of {paths[video.original]}, so its evidence counts once."),
                 )
-
-    def _save(self, entries: list[Entry], saved: Callable[[Result], object]) -> Season:
-        report, folders = SeasonReport(), {}
-        for entry in entries:
-            result = None
             with self._apart(entry.path, entry):
-                result = save_result(
-                    entry.folder, entry.analysis(), entry.dialogue, entry.labels, entry.fingerprint
-                )
+                result = archive.save(video.decided(archive), is_season=len(self._episodes) > 1)
             if result:
                 clear_checkpoints(entry.folder)
                 folders[entry.path] = entry.folder
-                report.add(result)
                 self._tell_notes(entry, result.notes)
                 saved(result)
                 if self._announcer:
                     self._announcer.result(result)
-        page = report.write(self._options.out, self.failures) if folders and len(self._episodes) > 1 else None
-        return Season(folders, self.failures, page)
+        self._note_failures(archive)
+        archive.catch_up(progress=options.progress, updated=updated.add, season=False)
+        page = archive.write_season(is_season=len(self._episodes) > 1 and bool(folders))
+        if self._announcer:
+            for folder in unchanged.values():
+                self._announcer.result(load(folder))
+        updated -= {archive.name_of(entry.folder) for entry in entries}
+        folders = {each.video: folders[each.video] for each in self._episodes if each.video in folders}
+        earlier = [archive.root / name for name in sorted(updated)]
+        return Season(folders, self.failures, page, list(unchanged), earlier)
+
+    def _dialogue(self, entry: Entry, analysis: Analysis) -> Dialogue:
+        from ...naming.retiming import retime
+
+        dialogue = entry.text.completed(analysis)
+        return retime(dialogue, analysis) if self._options.retime and not dialogue.recognised else dialogue
+
+    def _note_failures(self, archive: Archive) -> None:
+        """A failure stays on the season's page until its video is named, or is gone."""
+        failures = archive.index.failures()
+        tried = {Path(_place(episode.video)) for episode in self._episodes} if failures else ()
+        failures = {
+            video: cause for video, cause in failures.items() if video not in tried and video.exists()
+        }
+        for video, error in self.failures.items():
+            failures[Path(_place(video))] = plain(str(error).removeprefix(f"{video}: "))
+        archive.index.set_failures(failures)
 
     def _left(self, entries: list[Entry]) -> list[Entry]:
         return [entry for entry in entries if entry.path not in self.failures]
@@ -261,7 +337,13 @@ def _about(video: Path, error: OnscreenError) -> str:
     return str(error) if names_it else f"{video}: {error}"
 
 
-def _pairing(entry: Entry, text: VideoText) -> str:
+def _place(path: Path) -> str:
+    return os.path.abspath(path)  # noqa: PTH100 (to resolve thousands of paths takes long)
+
+
+def _pairing(entry: Entry) -> str:
+    text = entry.text
+
     def shown(path: Path) -> str:
         home = entry.path.absolute().parent
         return str(path.relative_to(home) if path.is_relative_to(home) else path)

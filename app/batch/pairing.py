@@ -1,6 +1,7 @@
 """Finds the videos that a user means, and the subtitles and scripts that could be each one's."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ from .file_names import (
 )
 
 _BY_NAME, _BY_NUMBER, _ALONE = range(3)  # How well a text's name fits a video, from best to worst.
+_ARTICLES = {"the", "a", "an"}
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,8 @@ class _Matcher:
         for video in self._by_key.get(name.number.episode, ()) if name.number else ():
             if _may_agree(name, theirs := self._names[video]):
                 other_title = bool(name.title and theirs.title and name.title != theirs.title)
-                yield video, (_BY_NUMBER, other_title, name.title != theirs.title), tags
+                if not other_title or _may_be_one_title(name.title, theirs.title):
+                    yield video, (_BY_NUMBER, other_title, name.title != theirs.title), tags
         if is_generic(name, role):
             if len(alone := self._by_key.get(home_of(text.parent), ())) == 1:
                 yield alone[0], (_ALONE, 0, 0), tags
@@ -148,6 +151,21 @@ class _Matcher:
 def _may_agree(first: FileName, second: FileName) -> bool:
     """False if they state different seasons."""
     return len({name.number.season for name in (first, second) if name.number} - {None}) < 2
+
+
+def _may_be_one_title(first: Words, second: Words) -> bool:
+    """One may be the other with more words, without its spaces, or as initials: "Buffy", "BtVS"."""
+    if is_kind_folder(" ".join(first)) or is_kind_folder(" ".join(second)):  # As in "Transcript 1x01".
+        return True
+
+    def spellings(title: Words) -> set[str]:
+        title = tuple(word for word in title if not re.fullmatch(r"(19|20)\d\d", word)) or title
+        forms = title, title[title[0] in _ARTICLES :]
+        initials = {"".join(word[0] for word in form) for form in forms if len(form) > 1}
+        return {"".join(form) for form in forms if form} | initials
+
+    shorter, longer = sorted(({*first} - _ARTICLES, {*second} - _ARTICLES), key=len)
+    return shorter <= longer or bool(spellings(first) & spellings(second))
 
 
 def _absolute(path: Path) -> Path:

@@ -1,23 +1,26 @@
-"""List, enrol, rename, merge or forget the people in a gallery.
+"""List, enrol, rename, merge, describe or forget the people in a gallery.
 
 Examples:
   onscreen gallery list cast.db
   onscreen gallery enrol cast.db one.jpg two.jpg --name "Orla Finch"
   onscreen gallery enrol cast.db people/
   onscreen gallery rename cast.db 12 "Wystan"
+  onscreen gallery set cast.db Wystan actor="Ivo Marsh" wikidata=Q42
 """
 
 import argparse
 import csv
 import logging
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...protocol.csv_text import safe_cell
 from .. import options
+from ..exports import record_columns
 from ..terminal import counted, plain
+from .forget import WHAT_STAYS
 
 if TYPE_CHECKING:
     from ..gallery import Member
@@ -32,7 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     def action(name: str, about: str) -> argparse.ArgumentParser:
         added = actions.add_parser(name, help=about, description=about)
-        added.add_argument("gallery", type=Path, metavar="GALLERY")
+        added.add_argument(
+            "gallery", type=Path, metavar="GALLERY", help="its file, or an output folder that uses it"
+        )
         return added
 
     listing = action("list", "print everyone as CSV")
@@ -47,7 +52,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     merge = action("merge", "make two people one")
     merge.add_argument("person", metavar="PERSON", help=_WHO)
     merge.add_argument("into", metavar="INTO", help="the one whose name and number stay")
-    action("forget", "remove a person from the file entirely").add_argument(
+    record = action("set", "keep such things as an actor's name, which exports and `find` carry")
+    record.add_argument("person", metavar="PERSON", help=_WHO)
+    record.add_argument("fields", type=_field, nargs="+", metavar="KEY=VALUE", help="KEY= removes one")
+    action("forget", "erase a person, here and in the folders that use the gallery").add_argument(
         "person", metavar="PERSON", help=_WHO
     )
 
@@ -70,19 +78,27 @@ def run(args: argparse.Namespace) -> None:
             _print([gallery.rename(args.gallery, args.person, args.name)])
         case "merge":
             _print([gallery.merge(args.gallery, args.person, args.into)])
+        case "set":
+            _print([gallery.set_record(args.gallery, args.person, dict(args.fields))])
         case _:
             forgotten = counted(len(gallery.forget(args.gallery, args.person)), "person", "people")
-            log.info(
-                "Forgot %s. Result folders are not part of the gallery, and keep their faces.", forgotten
-            )
+            log.info("Forgot %s. %s", forgotten, WHAT_STAYS)
 
 
-def _print(members: Iterable["Member"]) -> None:
+def _field(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key.strip() and equals):
+        raise argparse.ArgumentTypeError("must be KEY=VALUE")
+    return key, value
+
+
+def _print(members: Sequence["Member"]) -> None:
     table = csv.writer(sys.stdout, lineterminator="\n")
-    table.writerow(["person", "name", "named_by", "videos", "photos", "screen_time_s"])
+    columns = ["person", "name", "named_by", "videos", "photos", "screen_time_s"]
+    keys = sorted({key for member in members for key in member.record})
+    table.writerow(columns + record_columns(keys, columns))
     for member in members:
         named_by = "user" if member.given else "text" if member.name else ""
-        name = safe_cell(plain(member.name or ""))
-        table.writerow(
-            [member.person, name, named_by, member.videos, member.photos, f"{member.screen_time_s:.1f}"]
-        )
+        name, counts = safe_cell(plain(member.name or "")), (member.videos, member.photos)
+        record = (safe_cell(member.record.get(key, "")) for key in keys)
+        table.writerow([member.person, name, named_by, *counts, f"{member.screen_time_s:.1f}", *record])

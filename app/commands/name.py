@@ -23,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--manifest", type=Path, metavar="FILE", help="a CSV or XLSX table of video, subtitles and script"
     )
     parser.add_argument("--dry-run", action="store_true", help="print the pairing as a manifest, and stop")
+    parser.add_argument("--again", action="store_true", help="also name the videos that have not changed")
     options.add_options(parser)
 
 
@@ -43,7 +44,13 @@ def run(args: argparse.Namespace) -> int:
         pairings = pair(args.videos, manifest=args.manifest, **chosen)
         write_manifest(((each.video, each.subtitles, each.script) for each in pairings), sys.stdout)
         return int(any(each.error for each in pairings))
-    season = name_all(args.videos, manifest=args.manifest, on_result=show, **chosen)
+    season = name_all(args.videos, manifest=args.manifest, again=args.again, on_result=show, **chosen)
+    if len(season.folders) == len(season.unchanged) == 1:
+        show(next(season.results()))
+    if season.unchanged:
+        log.info("Left %s alone, as unchanged.", counted(len(season.unchanged), "video"))
+    if season.updated:
+        log.info("Brought %s up to date, with no decoding.", counted(len(season.updated), "earlier result"))
     if season.report:
         print(f"Season report: {season.report}")
     if season.failures:

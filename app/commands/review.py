@@ -14,7 +14,9 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="one video's result, or a parent of several")
-    parser.add_argument("--gallery", type=Path, metavar="FILE", help="carry the corrections into it too")
+    parser.add_argument(
+        "--gallery", type=Path, metavar="FILE", help="default: the one that the folder remembers"
+    )
     parser.add_argument("--web", type=int, default=0, metavar="PORT", help="default: any free port")
     parser.add_argument("--open", action="store_true", help="open the page in the default browser")
 

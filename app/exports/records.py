@@ -66,7 +66,8 @@ def write_mot(result: Result, file: TextIO) -> None:
 
 
 def _described(key: str, result: Result) -> dict[str, Any]:
-    video = result.analysis.video
+    video, lines = result.analysis.video, result.labels.attributed(result.dialogue.lines)
+    people = {index: label.person or None for index, label in result.labels.line_speakers().items()}
     return {
         "video": key,
         "path": result.video_file and str(result.video_file),
@@ -81,9 +82,10 @@ def _described(key: str, result: Result) -> dict[str, Any]:
         "shots": _intervals(result.shots),
         "lines": [
             _rounded({name: getattr(line, name) for name in ("start_s", "end_s", "speaker", "text")})
-            | {"track": track}
-            for line, track in zip(result.dialogue.lines, result.labels.line_tracks, strict=True)
+            | {"track": track, "person": people.get(index), "off_screen": line.off_screen}
+            for index, (line, track) in enumerate(zip(lines, result.labels.line_tracks, strict=True))
         ],
+        "recognised": result.dialogue.recognised,
         "notes": result.notes,
     }
 

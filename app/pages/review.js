@@ -180,7 +180,7 @@ async function load(request, then) {
     then(before);
     document.body.dataset.corrections = state.corrections;
   } catch (error) {
-    notify(error instanceof TypeError ? "onscreen review has stopped, so this was not saved." : error.message);
+    notify(before ? `This was not saved. ${error.message}` : error.message);
     const now = before && (await get(`/state?video=${before.video}`).catch(() => before));
     if (now && now.edition !== before.edition) [state] = [now], show(QUESTIONS);
   } finally {

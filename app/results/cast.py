@@ -8,7 +8,7 @@ from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from ...protocol.records.dialogue import Dialogue, Line
-from ...protocol.records.identities import Labels
+from ...protocol.records.identities import NOT_A_FACE, Labels, TurnLabel
 from ..terminal import counted, length, plain
 
 _MOST_UNSEEN = 8
@@ -37,7 +37,7 @@ class NamedTrack:
 @dataclass(frozen=True)
 class Person:
     name: str | None
-    person: int | None  # None for a speaker who was never seen.
+    person: int | None  # None for a speaker in the text of whom neither face nor voice is known.
     screen_time_s: float
     speaking_time_s: float
     confidence: float  # The mean over their tracks, weighted by length.
@@ -69,14 +69,22 @@ def gather_people(tracks: Sequence[NamedTrack], dialogue: Dialogue, labels: Labe
 
     owners = {track.id: track.name or track.person for track in tracks}
     heard: dict[str | int, list[tuple[Line, bool]]] = defaultdict(list)
-    for line, speaking in zip(dialogue.lines, labels.line_tracks, strict=True):
+    speakers = labels.line_speakers()
+    for index, (line, speaking) in enumerate(zip(dialogue.lines, labels.line_tracks, strict=True)):
         face = None if speaking is None else owners.get(speaking)
-        # Where the text names nobody, the face that was seen to speak gets the line.
-        who = line.speaker or face
+        # Where neither the text nor a voice says who it is, the face that was seen to speak gets the line.
+        who = line.speaker or ((label := speakers.get(index)) and (label.name or label.person)) or face
         if line.spoken and who is not None:
             heard[who].append((line, who == face))
 
-    people = [_person(who, seen.get(who, []), heard.get(who, [])) for who in seen | heard]
+    turns: dict[str | int, list[TurnLabel]] = defaultdict(list)
+    for label in labels.speakers:
+        if label.person != NOT_A_FACE:
+            turns[label.name or label.person].append(label)
+    people = [
+        _person(who, seen.get(who, []), heard.get(who, []), turns.get(who, []))
+        for who in seen | heard | turns
+    ]
     return sorted(people, key=lambda person: (-person.screen_time_s, -person.speaking_time_s))
 
 
@@ -123,15 +131,19 @@ def merged(intervals: Iterable[Interval], gap_s: float = 1e-6) -> list[Interval]
     return union
 
 
-def _person(who: str | int, tracks: list[NamedTrack], lines: list[tuple[Line, bool]]) -> Person:
+def _person(
+    who: str | int, tracks: list[NamedTrack], lines: list[tuple[Line, bool]], turns: list[TurnLabel]
+) -> Person:
     # A union, so that a mirror or a split screen does not count twice.
     appearances = merged(Interval(track.start_s, track.end_s) for track in tracks)
-    speech = merged(Interval(*line.spoken_s) for line, _ in lines)
+    wordless = (Interval(turn.start_s, turn.end_s) for turn in turns if turn.line is None)
+    speech = merged([*(Interval(*line.spoken_s) for line, _ in lines), *wordless])
+    longest = max(tracks or turns, key=lambda each: each.end_s - each.start_s, default=None)
     tracked_s = sum(track.end_s - track.start_s for track in tracks)
     trusted_s = sum(track.confidence * (track.end_s - track.start_s) for track in tracks)
     return Person(
         name=who if isinstance(who, str) else None,
-        person=max(tracks, key=lambda track: track.end_s - track.start_s).person if tracks else None,
+        person=longest.person if longest else None,
         screen_time_s=total_s(appearances),
         speaking_time_s=total_s(speech),
         confidence=trusted_s / tracked_s if tracked_s else 0.0,

@@ -1,15 +1,16 @@
-"""Turns stored corrections into constraints on the tracks of an analysis, and into corrected names."""
+"""Turns decisions into constraints on the tracks of an analysis, and into corrected names."""
 
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec.structs import replace
 
 from ...protocol.records.analysis import Analysis, Track
-from ...protocol.records.identities import Corrections, Programme
-from ...store.corrections import Anchor, Correction, read_corrections
+from ...protocol.records.decisions import Anchor, Decision, Ledger, bare, folded, freed
+from ...protocol.records.identities import NOT_A_FACE, Corrections, Programme
 from ...store.results import Corrected, Names
 from ...vision.geometry import box_overlaps
 from ..terminal import counted
@@ -22,35 +23,95 @@ _ANCHOR_STEPS = 300  # At most.
 _SAME_FACE_OVERLAP = 0.3  # Two detectors draw different boxes round one face.
 _SAME_BOX_OVERLAP = 0.99
 _SAME_VIDEO_S = 1.0
+ABOUT_FACES = ("name", "refuse", "stranger", "not_a_face", "together", "split")
 
 
-def stored_corrections(folder: Path, analysis: Analysis) -> Corrections:
-    """What was corrected in the result `folder`, which need not exist, for the tracks of `analysis`."""
-    return Resolver(analysis).resolve(read_corrections(folder))
+class Decider:
+    """Applies decisions to one result. It keeps what it works out, so that each further one is quick."""
+
+    def __init__(self, analysis: Analysis, names: Names) -> None:
+        self.analysis, self._names = analysis, names
+        self.resolver = Resolver(analysis)
+
+    @cached_property
+    def corrector(self) -> "Corrector":
+        from ...naming.corrections import Corrector  # Reading a result should not wait for SciPy.
+
+        return Corrector(Programme.of(self.analysis, self._names.dialogue), self._names.labels)
+
+    def decided(
+        self,
+        names: Names,
+        decisions: Sequence[Decision],
+        owner: Callable[[str], int | None] = lambda _: None,
+        new_number: Callable[[], int] | None = None,
+    ) -> Names:
+        """`names` with the outcome of these decisions. `owner` gives the gallery's number for a name."""
+        if not (made := [each for each in decisions if each.kind not in ("likeness", "forget", "erased")]):
+            return replace(names, corrected=None)
+        from ...naming.corrections import as_decided, number_newcomers
+
+        ledger, said = Ledger(made), self.resolver.resolve(made)
+        before = as_decided(names.labels, ledger, ledger.stored)
+        dialogue, labels = self.corrector.correct(said, before)
+        earlier = names.corrected.numbers if names.corrected else []
+        new_number = new_number or count(max([0, *before.people, *earlier]) + 1).__next__
+        labels = number_newcomers(labels, before, earlier, owner, new_number)
+        numbers = [label.person for label in labels.tracks]
+        labels = as_decided(labels, ledger, str, but=set(before.people))
+
+        steps = {
+            each.step: self.resolver.applies(each) for each in made if each.kind in (*ABOUT_FACES, "rename")
+        }
+        applied, unused = (sum(applies == wanted for applies in steps.values()) for wanted in (True, False))
+        notes = [f"The names include {counted(applied, 'correction')} made in review."] if applied else []
+        if unused:
+            notes.append(
+                f"Kept but not used, as this video lacks their faces: {counted(unused, 'correction')}."
+            )
+        corrected = Corrected(
+            replace(dialogue, notes=[*dialogue.notes, *notes]),
+            labels,
+            [each.step for each in made],
+            numbers,
+            extras=sorted({labels.tracks[track].person for track in said.strangers}),
+            records=[(person, own) for person, own in ledger.records.items() if person in labels.people],
+        )
+        return replace(names, corrected=corrected)
 
 
-def corrected_names(
-    analysis: Analysis,
-    names: Names,
-    corrections: Sequence[Correction],
-    resolver: "Resolver | None" = None,
-    corrector: "Corrector | None" = None,
-) -> Names:
-    """`names` with the outcome of these corrections. Pass the last two to reuse what they have worked out."""
-    if not corrections:
-        return replace(names, corrected=None)
-    from ...naming.corrections import Corrector  # Reading a result should not wait for SciPy.
+def concerning(ledger: Ledger, own: Sequence[Decision], result: Names) -> list[Decision]:
+    """A video's `own` decisions, and those for every video that touch a name or a person of its result."""
+    names, people = names_in(own, result), people_in(result)
+    people |= {ledger.heir(person) or person for person in people}
+    people |= {old for old, heir in ledger.heirs.items() if heir in people}
+    found = list(own)
+    for each in ledger.decisions:
+        if each.kind == "forget" or each.person in people or folded(each.old_name) in names:
+            found.append(each)
+            names.update([folded(each.name)] if each.name else [])
+    return sorted(found, key=lambda each: each.step)
 
-    resolver = resolver or Resolver(analysis)
-    corrector = corrector or Corrector(Programme.of(analysis, names.dialogue), names.labels)
-    dialogue, labels = corrector.correct(resolver.resolve(corrections))
-    made = [each for each in corrections if each.kind != "likeness"]
-    applied = len({each.step for each in made if resolver.applies(each)})
-    notes = [f"The names include {counted(applied, 'correction')} made in review."] if applied else []
-    if unused := len({each.step for each in made}) - applied:
-        notes.append(f"Kept but not used, as this video lacks their faces: {counted(unused, 'correction')}.")
-    dialogue = replace(dialogue, notes=[*dialogue.notes, *notes])
-    return replace(names, corrected=Corrected(dialogue, labels, [each.step for each in corrections]))
+
+def names_in(decisions: Iterable[Decision], result: Names) -> set[str]:
+    """Case-folded."""
+    names: set[str | None] = {each.name for each in decisions}
+    names.update(line.speaker for line in result.dialogue.lines)
+    names.update(label.guess for label in (*result.labels.tracks, *result.labels.speakers))
+    return {folded(bare(name)) for name in names if name}
+
+
+def people_in(result: Names) -> set[int]:
+    people = set(result.labels.people)
+    if result.corrected:
+        people.update(result.corrected.labels.people, result.corrected.numbers)
+    return people - {NOT_A_FACE}
+
+
+def is_applied(names: Names, decisions: Iterable[Decision]) -> bool:
+    """0.1 counted its notes from other videos among the steps."""
+    steps = {each.step for each in decisions if each.kind not in ("forget", "erased")}
+    return steps == set(names.steps)
 
 
 def anchor(track: Track) -> Anchor:
@@ -69,30 +130,28 @@ class Resolver:
         )
         self._found: dict[tuple[float, bytes], list[int]] = {}
 
-    def applies(self, correction: Correction) -> bool:
-        if correction.kind == "rename":
-            return True
-        if correction.kind == "likeness":
-            return correction.models.get("embedding") == self._analysis.models.get("embedding")
-        return bool(self._tracks(correction, correction.faces))
+    def applies(self, decision: Decision) -> bool:
+        return decision.kind == "rename" or bool(self._tracks(decision, decision.faces))
 
-    def resolve(self, corrections: Iterable[Correction]) -> Corrections:
+    def resolve(self, decisions: Iterable[Decision]) -> Corrections:
         state = Corrections()
-        for correction in filter(self.applies, corrections):
-            tracks, name = self._tracks(correction, correction.faces), correction.name
-            if correction.kind == "rename":
-                _rename(state, correction.old_name, name)
-            elif correction.kind == "likeness" and correction.prototype:
-                state.elsewhere[name] = correction.prototype
-            elif correction.kind == "likeness":
-                state.elsewhere.pop(name, None)
-            elif correction.kind == "refuse":
-                _refuse(state, tracks, name)
-            else:
-                _place(state, correction, tracks, self._tracks(correction, correction.others))
+        for each in filter(self.applies, decisions):
+            tracks = self._tracks(each, each.faces)
+            if each.kind == "rename":
+                _rename(state, each.old_name, each.name)
+                state.renamed[freed(each.old_name, each.step).casefold()] = each.old_name
+            elif each.kind == "refuse":
+                _refuse(state, tracks, each.name)
+            elif each.kind in ABOUT_FACES:
+                _place(state, each, tracks, self._tracks(each, each.others))
         return state
 
-    def _tracks(self, correction: Correction, anchors: Iterable[Anchor]) -> list[int]:
+    def erased(self, decisions: Iterable[Decision]) -> dict[int, int]:
+        """The tracks of people who are forgotten, each with the person's number."""
+        found = (each for each in decisions if each.kind == "erased")
+        return {track: each.person for each in found for track in self._tracks(each, each.faces)}
+
+    def _tracks(self, correction: Decision, anchors: Iterable[Anchor]) -> list[int]:
         # A video of another length may be another video, or a live log that has grown.
         same_length = abs(correction.duration_s - self._analysis.video.duration_s) <= _SAME_VIDEO_S
         overlap = _SAME_FACE_OVERLAP if same_length else _SAME_BOX_OVERLAP
@@ -129,7 +188,6 @@ def _rename(state: Corrections, old: str, new: str) -> None:
     state.renamed = {source: spelt(name) for source, name in state.renamed.items()}
     state.renamed.setdefault(old.casefold(), new)
     state.names = {track: spelt(name) for track, name in state.names.items()}
-    state.elsewhere = {spelt(name): prototype for name, prototype in state.elsewhere.items()}
     # Once two people are one, a face that is the first can no longer be "not the second".
     state.refused = {
         track: [spelt(name) for name in names if spelt(name) != state.names.get(track)]
@@ -145,7 +203,7 @@ def _refuse(state: Corrections, tracks: list[int], name: str) -> None:
             state.together = [[each for each in group if each != track] for group in state.together]
 
 
-def _place(state: Corrections, correction: Correction, tracks: list[int], others: list[int]) -> None:
+def _place(state: Corrections, correction: Decision, tracks: list[int], others: list[int]) -> None:
     """Says who these tracks are, in place of whatever was said that goes against it."""
     moved, kind = set(tracks), correction.kind
 

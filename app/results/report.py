@@ -50,6 +50,7 @@ def write_report(result: Result, file: TextIO) -> None:
         colours=colours(result),
         bars=lambda intervals: _bars(intervals, duration_s),
         thumbnails=lambda person, count: _thumbnails(result, person, count),
+        jpeg=_as_address,
         kernel_maps=kernel_maps(result),
         playing={"sources": _sources(result), **overlay(result)},
         script=script,
@@ -89,8 +90,11 @@ def _sources(result: Result) -> list[str]:
 
 
 def _thumbnails(result: Result, person: Person, count: int) -> list[str]:
-    jpegs = best_thumbnails(result, person.tracks, count)
-    return [f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}" for jpeg in jpegs]
+    return list(map(_as_address, best_thumbnails(result, person.tracks, count)))
+
+
+def _as_address(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
 
 
 def _longest_s(intervals: list[Interval]) -> str:

@@ -3,17 +3,22 @@
 import os
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
+from ...naming.straps import LowerThird, find_straps
 from ...protocol.errors import InputError
+from ...protocol.lower_thirds import LOWER_THIRD
 from ...protocol.records import Array
 from ...protocol.records.analysis import PROFILE_YAW_DEG, Analysis
 from ...protocol.records.dialogue import Dialogue
-from ...protocol.records.identities import NOT_A_FACE, Labels
+from ...protocol.records.identities import NOT_A_FACE, Labels, Programme
+from ...store.archive import gallery_of, root_of
 from ...store.corrections import read_corrections
+from ...store.gallery import GalleryFile
 from ...store.results import REPORT, Names, find_results, read_stored
 from .cast import (
     Company,
@@ -24,7 +29,8 @@ from .cast import (
     gather_people,
     summarise,
 )
-from .corrections import corrected_names
+from .corrections import Decider, concerning, is_applied
+from .erasure import erased
 
 # The tables round times to milliseconds. Such a time must still find its own frame.
 ROUNDING_S = 0.00051
@@ -50,11 +56,22 @@ class Result:
     dialogue: Dialogue = field(repr=False)
     labels: Labels = field(repr=False)
     _relative_video: str = field(default="", repr=False)
+    records: dict[int, dict[str, str]] = field(
+        default_factory=dict, repr=False
+    )  # From `gallery set`, by person.
+    extras: frozenset[int] = field(default=frozenset(), repr=False)  # Those said in review to have no name.
+    season_link: str = field(default="", repr=False)  # From the report to the season's, if there is one.
 
     @classmethod
     def of(cls, folder: Path, analysis: Analysis, names: Names) -> "Result":
         shown = names.corrected or names
-        return cls(folder, analysis, shown.dialogue, shown.labels, names.relative_video)
+        records, extras = (names.corrected.records, names.corrected.extras) if names.corrected else ((), ())
+        return cls(
+            *(folder, analysis, shown.dialogue, shown.labels, names.relative_video),
+            records=dict(records),
+            extras=frozenset(extras),
+            season_link=names.basis.season if names.basis else "",
+        )
 
     @property
     def video_file(self) -> Path | None:
@@ -85,12 +102,30 @@ class Result:
 
     @property
     def unnamed(self) -> list[Person]:
-        return [person for person in self._people if not person.name]
+        return [person for person in self._people if person.tracks and not person.name]
 
     @property
     def unseen(self) -> list[Person]:
-        """Speakers in the text whose name no face got."""
+        """Those who are only heard, with or without a name."""
         return [person for person in self._people if not person.tracks]
+
+    @cached_property
+    def lower_thirds(self) -> dict[str, list[LowerThird]]:
+        """By a person's name, the lower thirds that it rests on."""
+        labels, found = self.labels.tracks, {}
+        for strap in find_straps(
+            Programme.of(self.analysis, self.dialogue), [each.person for each in labels]
+        ):
+            label = labels[strap.track]
+            if strap.is_sure and label.name and label.reasons.get(LOWER_THIRD, 0) > 0:
+                found.setdefault(label.name, []).append(strap)
+        return found
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """By name, what the first lower third to say so says that each person is."""
+        given = ((name, [each.role for each in own if each.role]) for name, own in self.lower_thirds.items())
+        return {name: roles[0] for name, roles in given if roles}
 
     @cached_property
     def company(self) -> list[Company]:
@@ -213,9 +248,19 @@ def load_all(folder: str | os.PathLike[str]) -> list[Result]:
 
 
 def _load(folder: Path) -> Result:
-    analysis, names = read_stored(folder)
-    corrections = read_corrections(folder)
-    # A review that was killed has saved its corrections, but perhaps not their outcome.
-    if [each.step for each in corrections] != names.steps:
-        names = corrected_names(analysis, names, corrections)
+    """It writes nothing. Decisions that have not reached the result's files yet are applied in memory."""
+    analysis, names, _ = read_stored(folder)
+    decisions = read_corrections(folder)
+    if names.basis and (path := gallery_of(root_of(folder))).is_file():
+        with suppress(InputError), GalleryFile(path) as gallery:  # A reader may be barred from the gallery.
+            if gallery.log.id == names.basis.gallery:
+                decisions = concerning(gallery.log.ledger, gallery.log.read(names.basis.key), names)
+                analysis, names, _ = erased(analysis, names, decisions)
+                if not is_applied(names, decisions):
+                    spare = count(gallery.last_number + 1).__next__
+                    owner = partial(gallery.owner, but=names.basis.key if names.basis else "")
+                    names = Decider(analysis, names).decided(names, decisions, owner, spare)
+                return Result.of(folder, analysis, names)
+    if not is_applied(names, decisions):
+        names = Decider(analysis, names).decided(names, decisions)
     return Result.of(folder, analysis, names)

@@ -66,7 +66,7 @@ def _identity(track: NamedTrack) -> str:
 
 
 def write_voices(result: Result, file: TextIO) -> None:
-    write_vtt(result.dialogue.lines, file)
+    write_vtt(result.labels.attributed(result.dialogue.lines, numbered=True), file)
 
 
 def write_vtt(lines: Iterable[Line], file: TextIO) -> None:

@@ -1,1 +1,1 @@
-"""Correcting names. `reviewing.Review` does it, and `page` lets an editor do it in a browser."""
+"""Correcting names. `review.Review` does it, and `page` lets an editor do it in a browser."""

@@ -14,8 +14,7 @@ from ..results.cast import Person
 from ..results.overlay import colours, merit, overlay
 from ..terminal import plain
 from ..web import create_app
-from .review import Review
-from .sheet import State
+from .review import Review, State
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +37,7 @@ class _Order(msgspec.Struct, forbid_unknown_fields=True):
 class ReviewPage:
     def __init__(self, review: Review) -> None:
         self._review, self._corrected_s = review, 0.0
+        self._gains_s: dict[str, float] = {}
         self.app = app = create_app()
         app.get("/")(self._page)
         app.get("/state")(self._state)
@@ -72,18 +72,20 @@ class ReviewPage:
     def _state(self) -> dict[str, Any]:
         key, state = self._asked()
         result, review = state.result, self._review
-        review.sheets[key].gain_s = state.questions[0].gain_s if state.questions else 0
+        self._gains_s[key] = state.questions[0].gain_s if state.questions else 0
         said, spoken = state.corrections, {}
         for line, track in zip(result.dialogue.lines, result.labels.line_tracks, strict=True):
             spoken.setdefault(track, plain(line.text))
         colour_of, checked = colours(result), {*said.names, *said.strangers, *said.not_faces}
         return {
             "video": review.videos.index(key),
-            "videos": [{"title": plain(each), "gain": sheet.gain_s} for each, sheet in review.sheets.items()],
-            "edition": state.source.edition,
+            "videos": [{"title": plain(each), "gain": self._gains_s.get(each, 0)} for each in review.videos],
+            "edition": state.edition,
             "playable": bool(result.video_file and result.video_file.is_file()),
             "lastDone": review.last_done,
-            "corrections": len({c.step for c in review.sheets[key].history if c.kind != "likeness"}),
+            "corrections": len(
+                {each.step for each in state.decisions if each.kind not in ("forget", "erased")}
+            ),
             "tracks": [
                 {
                     "start": round(float(track.times_s[0]), 3),
@@ -105,7 +107,7 @@ class ReviewPage:
         }
 
     def _face(self, track: int) -> flask.Response:
-        tracks = self._asked()[1].source.analysis.tracks
+        tracks = self._asked()[1].result.analysis.tracks
         if track >= len(tracks) or not any(face.thumbnail for face in tracks[track].faces):
             flask.abort(404, "There is no such face.")
         headers = {"Cache-Control": "private, max-age=3600"}  # Its address holds the edition.
@@ -133,7 +135,7 @@ class ReviewPage:
         except (msgspec.MsgspecError, UnicodeError) as error:
             raise InputError("the request", str(error)) from error
         review, (video, state) = self._review, self._asked()
-        if order.edition not in (None, state.source.edition) and order.do != "undo":
+        if order.edition not in (None, state.edition) and order.do != "undo":
             flask.abort(409, "The video has been named again since this page was drawn. Please look again.")
         self._corrected_s = time.monotonic()
         if order.do == "name":
@@ -152,7 +154,7 @@ class ReviewPage:
 
 
 def _person(state: State, person: Person, colour_of: dict[str | None, int]) -> dict[str, Any]:
-    tracks = state.source.analysis.tracks
+    tracks = state.result.analysis.tracks
     merits = {
         t.id: (0.1 + t.confidence) * max(map(merit, tracks[t.id].faces), default=-1) for t in person.tracks
     }

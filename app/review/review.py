@@ -1,28 +1,33 @@
-"""Corrects the names in one result or a season."""
+"""Corrects the names in one result or a whole archive. Each correction is a decision in the log."""
 
 import os
 import threading
-import time
-import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
-from ...naming.review_queue import Question
-from ...protocol.errors import InputError
-from ...store.corrections import Correction, Kind
-from ...store.results import check_writable, keyed_results
-from ..batch.file_names import natural_order
-from ..batch.season import SeasonReport, season_page
-from ..results.cast import Person
-from ..results.corrections import anchor
-from ..results.result import Result, load
-from ..terminal import counted, plain
-from .gallery_update import GalleryUpdate, pass_on_names
-from .sheet import Sheet, State
+from msgspec.structs import replace
 
-_MOST_LOADED = 4  # Videos. An episode takes about 100 MB.
-_LONGEST_NAME = 200
+from ...naming.review_queue import Question, find_questions
+from ...protocol.errors import InputError
+from ...protocol.records.decisions import Decision, DecisionKind, folded
+from ...protocol.records.identities import Corrections
+from ...store import gallery_edits
+from ...store.archive import ANALYSIS, is_result, roots_of, stamp_of
+from ...store.gallery_edits import tidy_name
+from ...store.results import check_writable
+from ..batch.file_names import natural_order
+from ..results.archive import Archive, Need
+from ..results.cast import Person
+from ..results.corrections import Decider, anchor
+from ..results.indexing import basis_of
+from ..results.result import Result
+from ..terminal import counted, plain
+
 _DONE = {
     "name": "Named {tracks} {name}",
     "refuse": "Marked {tracks} as not {name}",
@@ -31,27 +36,70 @@ _DONE = {
     "together": "Merged {tracks} into one person",
     "split": "Split off {tracks}",
     "rename": "Renamed {old_name} to {name}",
+    "call": "Named person {person} {name}",
+    "merge": "Merged person {person} into person {into}",
+    "record": "Changed the record of person {person}",
 }
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """One result as it now stands."""
+
+    result: Result
+    edition: str  # Track numbers hold only within one.
+    decisions: list[Decision]
+    decider: Decider
+
+    @cached_property
+    def corrections(self) -> Corrections:
+        return self.decider.resolver.resolve(self.decisions)
+
+    @cached_property
+    def questions(self) -> list[Question]:
+        result, said = self.result, self.corrections
+        said = replace(said, strangers=[*said.strangers, *self.decider.resolver.erased(self.decisions)])
+        subcluster_of = self.decider.corrector.subcluster_of
+        return find_questions(result.analysis.tracks, result.dialogue, result.labels, subcluster_of, said)
 
 
 class Review:
     """Each correction is on the disk when its method returns, and `onscreen.load` shows it from then on.
-    `save`, and the end of a `with` block, bring the tables, the reports and the gallery up to date.
+    `save`, and the end of a `with` block, bring the whole folder and its gallery up to date.
 
     `video` is one of `videos`, and may be left out where there is only one. Tracks are given by `id`.
     """
 
     def __init__(self, folder: str | os.PathLike[str], gallery: str | os.PathLike[str] | None = None) -> None:
         self.folder = Path(folder)
-        found = keyed_results(self.folder)
-        self.sheets = {key: Sheet(found[key]) for key in sorted(found, key=natural_order)}
-        self.videos = list(self.sheets)
-        for sheet in self.sheets.values():
-            check_writable(sheet.folder)
-        self._carrier = GalleryUpdate(Path(gallery)) if gallery else None
-        self._loaded: dict[Sheet, None] = {}  # The last used comes last.
-        self._lock, self._saving = threading.RLock(), threading.RLock()
-        self._touched = {key for key, sheet in self.sheets.items() if sheet.history}
+        root, *others = roots_of(self.folder)
+        if others:
+            raise InputError(
+                folder, f"holds several output folders: review one at a time, such as {others[0]}"
+            )
+        if is_one := is_result(self.folder):
+            check_writable(self.folder)
+        with ExitStack() as stack:
+            self.archive = archive = stack.enter_context(
+                Archive(root, Path(gallery) if gallery else None, deep=not is_one)
+            )
+            own = [archive.name_of(self.folder)] if is_one else []
+            for name in own:
+                archive.derivation(name)  # A damaged result is refused, with the cause.
+            archive.refresh()
+            self.videos = own or sorted(archive.index.stamps(), key=natural_order)
+            if not self.videos:
+                raise InputError(folder, "holds no results that can be read: make some with `onscreen name`")
+            if Need.ADOPTING in archive.needs().values():
+                archive.catch_up(progress=True)
+            self._close = stack.pop_all().close
+        self._log, self._known = archive.gallery.log, set(self.videos)
+        self._lock = threading.RLock()
+        self._state: State | None = None
+        self._last_asked: str | None = None
+        self._untaught: set[str] = set()  # Corrected here, and perhaps not yet learnt by the gallery.
+        self._work: Iterator[str] | None = None
+        self._settled_at: int | None = None  # The log's clock when nothing was left to do.
 
     def __enter__(self) -> Self:
         return self
@@ -87,12 +135,12 @@ class Review:
     def split(self, tracks: Iterable[int], video: str | None = None) -> None:
         """These tracks of one person are somebody else, as yet unnamed."""
         tracks, result = set(tracks), self.result(video)
-        correction = self._about("split", tracks, video)
+        decision = self._about("split", tracks, video)
         for person in (*result.cast, *result.unnamed):
             if tracks < (own := {track.id for track in person.tracks}):
-                correction.others = [anchor(result.analysis.tracks[track]) for track in own - tracks]
-                correction.name = person.name or ""
-                return self._apply(video, correction)
+                decision.others = [anchor(result.analysis.tracks[track]) for track in sorted(own - tracks)]
+                decision.name = person.name or ""
+                return self._apply(video, decision)
         raise InputError("split", "needs some, but not all, of one person's tracks")
 
     def merge(
@@ -105,121 +153,141 @@ class Review:
         if first.name and second.name:
             self.rename(first.name, second.name, None if everywhere else self._key(video))
         elif name := first.name or second.name:
-            self.name(
-                [track.id for person in (first, second) if not person.name for track in person.tracks],
-                name,
-                video,
-            )
+            tracks = [track.id for person in (first, second) if not person.name for track in person.tracks]
+            self.name(tracks, name, video)
         else:
             self._apply(video, self._about("together", [t.id for t in first.tracks + second.tracks], video))
 
     def rename(self, old: str, new: str, video: str | None = None) -> None:
         """On faces and lines, in one video or else everywhere. To take another's name is to merge."""
-        sheets = [self.sheets[self._key(video)]] if video is not None else list(self.sheets.values())
-        if not (known := next(self._matching(old, sheets), None)):
+        gallery, new = self.archive.gallery, tidy_name(new)
+        if not (known := self._spelling(old, video, here=video is not None)):
             raise InputError(self.folder, f"has nobody called {plain(old)}")
-        old, new = known, _tidied(new)
-        if new.casefold() != old.casefold():
-            new = next(self._matching(new, sheets), new)
-        with self._lock:
-            step = self._next_step()
-            for sheet in sheets if new != old else ():
-                sheet.add(
-                    [Correction(step=step, kind="rename", old_name=old, name=new, everywhere=video is None)]
-                )
+        taken = self._spelling(new, video) if folded(new) != folded(known) else None
+        decisions = [Decision(kind="rename", old_name=known, name=taken or new, merges=bool(taken))]
+        if video is not None:
+            self._apply(video, *decisions)
+        elif known != new:
+            self._teach()
+            theirs, heirs = gallery.numbers_named(known), gallery.numbers_named(new) if taken else []
+            if len(theirs) == len(heirs) == 1:
+                decisions.append(Decision(kind="merge", person=theirs[0], into=heirs[0]))
+            self._log.add(decisions)
+
+    def name_person(self, person: int, name: str) -> None:
+        """Names someone in every video, by their number. To take another's name is to merge."""
+        gallery, name = self.archive.gallery, tidy_name(name)
+        if not 0 < person <= gallery.last_number or self._log.ledger.heir(person) != person:
+            raise InputError(self.folder, f"has nobody numbered {person}")
+        name = self._spelling(name, None) or name
+        heir = next(iter(gallery.numbers_named(name)), person)
+        merging = [Decision(kind="merge", person=person, into=heir)] if heir != person else []
+        self._log.add([Decision(kind="call", person=heir, name=name), *merging])
+
+    @property
+    def last_step(self) -> int | None:
+        """The decision that `undo` would take back: the last that holds in any of these videos."""
+        index = self.archive.index
+        for step, key in self._log.steps():
+            if not key or any(copy.folder in self._known for copy in index.copies(key)):
+                return step
+        return None
 
     @property
     def last_done(self) -> str | None:
         """What `undo` would take back, in words."""
-        last = self._last()
-        return last and _DONE[last.kind].format(
-            tracks=counted(len(last.faces), "track"), name=plain(last.name), old_name=plain(last.old_name)
-        )
+        return _in_words(self._log.step(step)[0]) if (step := self.last_step) else None
 
     def undo(self) -> str | None:
         """Takes back the last correction, even one of an earlier review, and says what it was."""
         with self._lock:
-            last, done = self._last(), self.last_done
-            for sheet in self.sheets.values():
-                if last and any(correction.step == last.step for correction in sheet.history):
-                    sheet.take_back(last.step)
-            return done
+            gone = gallery_edits.undo(self.archive.gallery, step) if (step := self.last_step) else []
+            for each in gone:
+                self._untaught.update(
+                    copy.folder for copy in self.archive.index.copies(each.video) if each.video
+                )
+            return _in_words(gone[0]) if gone else None
 
     def save(self) -> None:
-        while self.catch_up():
-            pass
+        self.archive.catch_up()
+        self._untaught.clear()
+        if self.archive.failed:
+            raise next(iter(self.archive.failed.values()))
 
     def close(self) -> None:
-        with self._saving:
-            for key, sheet in self.sheets.items():
-                sheet.behind &= key in self._touched or bool(sheet.history)
+        try:
             self.save()
-            if self._carrier:
-                self._carrier.carry_names(self._history(), merging=True)
-            if any(sheet.rewritten for sheet in self.sheets.values()) and season_page(self.folder).exists():
-                season = SeasonReport()
-                for sheet in self.sheets.values():
-                    season.add(load(sheet.folder))
-                season.write(self.folder, {})
+        finally:
+            self._close()
 
     def catch_up(self) -> bool:
         """Does for one video what `save` does for all. False if there was nothing to do."""
-        with self._saving:
-            key = next((key for key, sheet in self.sheets.items() if sheet.behind), None)
-            if key is None:
+        if self._work is None:
+            if (clock := self._log.clock) == self._settled_at:
                 return False
-            sheet = self.sheets[key]
-            try:
-                sheet.behind = False  # First, so that a correction made meanwhile sets it again.
-                self._bring_up_to_date(key)
-            except KeyboardInterrupt:
-                sheet.behind = True  # Ctrl-C ends the review, and `close` must then finish this.
-                raise
-            return True
+            self._work, self._settled_at = self.archive.catching_up(), clock
+        if next(self._work, None) is None:
+            self._work = None
+            self.archive.write_season()
+        return True
 
-    def _bring_up_to_date(self, key: str) -> None:
-        sheet, state = self.sheets[key], self.state(key)
-        sheet.save()
-        sheet.gain_s = state.questions[0].gain_s if state.questions else 0
-        if sheet.history:
-            self._touched.add(key)
-        if self._carrier and key in self._touched:
-            self._carrier.carry_names(self._history(), merging=False)
-            self._carrier.carry_faces(state)
+    @property
+    def is_settled(self) -> bool:
+        return self._work is None and self._log.clock == self._settled_at
 
     def state(self, video: str | None = None) -> State:
-        sheet = self.sheets[self._key(video)]
+        key, archive = self._key(video), self.archive
         with self._lock:
-            self._loaded.pop(sheet, None)
-            self._loaded[sheet] = None
-            for old in list(self._loaded)[:-_MOST_LOADED]:
-                del self._loaded[old]
-                old.unload()
-        return sheet.state()
+            if key != self._last_asked:  # It has yet to hear of what was said in the others.
+                self._teach(but=key)
+                if (need := archive.needs(key).get(key, Need.DECIDING)) in (Need.ADOPTING, Need.NAMING):
+                    archive.update(key, need)
+                self._last_asked = key
+            each = archive.derivation(key)
+            if each.basis.gallery != self._log.id:
+                archive.catch_up()
+                each = archive.derivation(key)
+            with each.lock:
+                each.decide(archive.gallery)
+                result, state = each.result, self._state
+                if not (state and state.result.labels is result.labels and state.decider is each.decider):
+                    edition = stamp_of(each.folder, ANALYSIS).replace(" ", "-")
+                    state = self._state = State(result, edition, each.decisions, each.decider)
+            return state
 
-    def _apply(self, video: str | None, *corrections: Correction) -> None:
+    def names(self) -> list[str]:
+        """All in the archive and its gallery, for an editor to choose from."""
+        names = [each.name for each in self.archive.gallery.names().values()]
+        names += self.archive.index.names() if self.is_settled else []
+        return sorted({folded(name): name for name in names}.values())
+
+    def _teach(self, but: str | None = None) -> None:
+        for key in sorted(self._untaught - {but}):
+            self._untaught.discard(key)
+            if self.archive.needs(key):
+                self.archive.update(key, Need.TEACHING)
+
+    def _apply(self, video: str | None, *decisions: Decision) -> None:
         key = self._key(video)
         with self._lock:
-            step = self._next_step()
-            for correction in corrections:
-                correction.step = step
-            self.sheets[key].add(list(corrections))
-            self._touched.add(key)
-            if len(self.sheets) > 1:
-                pass_on_names(key, self.state(key), self.sheets, step)
+            scope = self.archive.derivation(key).basis.key
+            self._log.add([replace(each, video=scope) for each in decisions])
+            self._untaught.add(key)
 
-    def _about(self, kind: Kind, tracks: Iterable[int], video: str | None, name: str = "") -> Correction:
+    def _about(
+        self, kind: DecisionKind, tracks: Iterable[int], video: str | None, name: str = ""
+    ) -> Decision:
         analysis, chosen = self.result(video).analysis, sorted(set(tracks))
         if not chosen or chosen[0] < 0 or chosen[-1] >= len(analysis.tracks):
             cause = f"give one or more track numbers from 0 to {len(analysis.tracks) - 1}"
             raise InputError(self._key(video), cause)
         faces = [anchor(analysis.tracks[track]) for track in chosen]
-        return Correction(step=0, kind=kind, duration_s=analysis.video.duration_s, faces=faces, name=name)
+        return Decision(kind=kind, duration_s=analysis.video.duration_s, faces=faces, name=name)
 
     def _key(self, video: str | None) -> str:
         if video is None and len(self.videos) == 1:
             return self.videos[0]
-        if video is None or video not in self.sheets:
+        if video is None or video not in self._known:
             raise InputError(self.folder, f"give one of its videos, such as {self.videos[0]}")
         return video
 
@@ -231,33 +299,38 @@ class Review:
         raise InputError(self._key(video), f"has nobody called or numbered {who}")
 
     def _spelt(self, name: str, video: str | None) -> str:
-        """As the video already spells it, so that typing in lower case makes no second person."""
-        return next(self._matching(name, [self.sheets[self._key(video)]]), _tidied(name))
+        """As the archive already spells it, so that typing in lower case makes no second person."""
+        return self._spelling(name, self._key(video)) or tidy_name(name)
 
-    def _matching(self, name: str, sheets: Sequence[Sheet]) -> Iterator[str]:
-        wanted = _normal(name).casefold()
-        for sheet in sheets:
-            matches = [each for each in sheet.names() if _normal(each).casefold() == wanted]
-            yield from sorted(matches, key=lambda each: each != name)
+    def _spelling(self, name: str, video: str | None, *, here: bool = False) -> str | None:
+        """None if nobody has that name: in the video, or unless `here`, anywhere."""
+        wanted, gallery = folded(plain(name)), self.archive.gallery
+        for key in dict.fromkeys(
+            filter(None, [video or self._last_asked, *(() if here else self._untaught)])
+        ):
+            result = self.result(key)
+            own = [
+                person.title
+                for person in (*result.cast, *result.unseen)
+                if folded(plain(person.title)) == wanted
+            ]
+            if own:
+                return min(own, key=lambda each: each != name)
+        if here:
+            return None
+        if numbers := gallery.numbers_named(wanted):
+            return gallery.names()[numbers[0]].name
+        # The index lags behind the log, so it may have a name that has since been changed, or its old form.
+        ledger, index = self._log.ledger, self.archive.index
+        for then in {wanted, *(folded(each.old_name) for each in ledger.renames)}:
+            for number, person in islice(index.person(then), 1):
+                basis = basis_of(index.videos([number])[number])
+                if folded(now := ledger.since(person.name or "", basis.seen_at if basis else 0)) == wanted:
+                    return now
+        return None
 
-    def _history(self) -> list[Correction]:
-        return [correction for sheet in self.sheets.values() for correction in sheet.history]
 
-    def _last(self) -> Correction | None:
-        made = (correction for correction in self._history() if correction.kind != "likeness")
-        return max(made, key=lambda correction: correction.step, default=None)
-
-    def _next_step(self) -> int:
-        """A time, so that reviews of different folders agree on the order."""
-        return max([time.time_ns(), *(correction.step + 1 for correction in self._history())])
-
-
-def _normal(name: str) -> str:
-    return unicodedata.normalize("NFC", plain(name))
-
-
-def _tidied(name: str) -> str:
-    tidy = _normal(name)
-    if not 0 < len(tidy) <= _LONGEST_NAME:
-        raise InputError("the name", f"must have from 1 to {_LONGEST_NAME} characters")
-    return tidy
+def _in_words(decision: Decision) -> str:
+    names = {"name": plain(decision.name), "old_name": plain(decision.old_name)}
+    numbers = {"person": decision.person, "into": decision.into}
+    return _DONE[decision.kind].format(tracks=counted(len(decision.faces), "track"), **names, **numbers)

@@ -3,12 +3,11 @@ import csv
 import made_up
 import numpy as np
 import pytest
+from archives import EXTRA, INES, PORTER, TOBIAS
 from made_up import name_made_up
 from msgspec.structs import replace
 
 import onscreen
-from onscreen.app.batch.season import SeasonReport
-from onscreen.app.results.corrections import stored_corrections
 from onscreen.app.results.folder import save_result
 from onscreen.app.review.review import Review
 from onscreen.protocol.errors import InputError
@@ -16,14 +15,9 @@ from onscreen.protocol.records.identities import Programme
 from onscreen.store import gallery_edits
 from onscreen.store.gallery import GalleryFile
 
-INES, TOBIAS, EXTRA, PORTER = (
-    [track for track in range(48) if made_up.CROWD[track % 6] == who] for who in dict.fromkeys(made_up.CROWD)
-)
-
 
 def name(folder, analysis, dialogue, method="joint", gallery=None):
-    programme = Programme.of(analysis, dialogue, folder.name, stored_corrections(folder, analysis))
-    (labels,), _ = name_made_up([programme], gallery, method)
+    (labels,), _ = name_made_up([Programme.of(analysis, dialogue, folder.name)], gallery, method)
     return save_result(folder, analysis, dialogue, labels, f"1 {folder.name}")
 
 
@@ -42,7 +36,7 @@ def folder(tmp_path):
 
 
 def test_one_answer_spreads_and_undo_restores_every_file(folder):
-    files = {path: path.read_bytes() for path in folder.iterdir()}
+    files = {path: path.read_bytes() for path in folder.iterdir() if path.suffix != ".onscreen"}
     with Review(folder) as review:
         asked = [set(question.tracks) for question in review.questions()]
         assert [tracks <= set(EXTRA) for tracks in asked[:2]] == [
@@ -93,6 +87,7 @@ def test_corrections_survive_a_new_script_method_and_analysis(folder, method):
     review.not_this_person([TOBIAS[0]], "Tobias")
     review.not_a_face([EXTRA[0]])
     review.rename("Ines", "Inès")
+    review.close()
 
     analysis, dialogue = made_up.crowd(speakers=("INES", "Tobias"))
     # Another detector: other boxes, one face missed, and the porter's first track broken in two.
@@ -123,7 +118,6 @@ def test_a_review_keeps_up_with_a_rerun_and_with_another_review(folder):
 
 def test_a_season_shares_renames_and_new_names(folder):
     other = name(folder.with_name("two"), *made_up.crowd(1)).folder
-    SeasonReport().write(folder.parent, {})
     with Review(folder.parent) as review:
         review.rename("Ines", "Agnes")
         review.rename("Tobias", "Tobi", "two")
@@ -141,25 +135,11 @@ def test_a_seasons_report_follows_under_any_name_and_keeps_episodes_in_order(tmp
     for episode in ("e2", "e10"):
         name(tmp_path / episode, *made_up.crowd())
     (tmp_path / "season.csv").write_text("the user's own")
-    table = SeasonReport().write(tmp_path, {}).with_suffix(".csv")
+    table = tmp_path / "season-2.csv"
     with Review(tmp_path) as review:
         review.rename("Ines", "Agnes")
     rows = [row.split(",") for row in table.read_text().splitlines()]
     assert [row[1] for row in rows if row[0] == "Agnes"] == ["e2", "e10"] == review.videos
-
-
-def test_naming_a_season_again_learns_from_the_corrections(folder):
-    review = Review(folder)
-    review.name(PORTER, "Pavel")
-    review.name(INES[:1], "Ines")
-    review.rename("Ines", "Agnes")
-    (first, text), (second, _) = made_up.crowd(), made_up.crowd(1)
-    programmes = [
-        Programme.of(second, text, "b"),
-        Programme.of(first, text, "a", stored_corrections(folder, first)),
-    ]
-    names = [label.name for label in name_made_up(programmes)[0][0].tracks]
-    assert names[:6] == ["Ines", "Tobias", None, "Ines", "Tobias", "Pavel"]
 
 
 def test_the_gallery_learns_and_unlearns_and_its_names_stay_under_review(folder, tmp_path):
@@ -196,6 +176,7 @@ def test_bad_corrections_are_refused_and_leave_nothing(folder):
         lambda: review.name([], "Pavel"),
         lambda: review.name([0], " \n"),
         lambda: review.name([0], "Pavel", "../two"),
+        lambda: review.name([0], "person 5"),
         lambda: review.rename("Nobody", "Pavel"),
         lambda: review.merge("Ines", "INES"),
         lambda: review.split(INES),

@@ -21,12 +21,10 @@ from onscreen.actors import file_pipeline, frame_source
 from onscreen.app import gallery
 from onscreen.app.api import name_all
 from onscreen.app.cli import main
-from onscreen.app.results.corrections import anchor
 from onscreen.naming import namer
 from onscreen.protocol.subscriber import Subscriber
 from onscreen.protocol.transport.addresses import FREE_ENDPOINT
 from onscreen.protocol.transport.publisher import Publisher
-from onscreen.store.corrections import Correction, changing_corrections
 
 # ruff: noqa: F811 (fixtures)
 
@@ -196,7 +194,7 @@ def test_runs_at_once_share_a_gallery_and_an_out_folder(season, tmp_path):
     runs = [subprocess.Popen([*line, disc], cwd=tmp_path) for disc in "ab"]
     assert [run.wait() for run in runs] == [0, 0]
     shown = [
-        track.person for folder in (tmp_path / "out").iterdir() for track in onscreen.load(folder).tracks
+        track.person for folder in (tmp_path / "out").glob("title*") for track in onscreen.load(folder).tracks
     ]
     assert sorted(shown) == sorted(each.person for each in gallery.list_people(tmp_path / "cast.db"))
     assert len(shown) == 4
@@ -205,11 +203,9 @@ def test_runs_at_once_share_a_gallery_and_an_out_folder(season, tmp_path):
 def test_corrections_survive_a_rerun_and_another_method(season, tmp_path):
     video, out = season / EPISODES[0], tmp_path / "out"
     first = onscreen.name(video, out=out)
-    with changing_corrections(first.folder) as corrections:
-        said = {"duration_s": first.analysis.video.duration_s}
-        faces = [[anchor(track)] for track in first.analysis.tracks]
-        corrections.append(Correction(step=1, kind="name", faces=faces[7], name="Visitor", **said))
-        corrections.append(Correction(step=2, kind="not_a_face", faces=faces[5], **said))
+    with onscreen.Review(first.folder) as review:
+        review.name([7], "Visitor")
+        review.not_a_face([5])
     for method in ("joint", "nn"):
         again = onscreen.name(video, out=out, gallery=tmp_path / "cast.db", method=method)
         names = {track.id: track.name for track in again.tracks}

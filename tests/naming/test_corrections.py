@@ -5,8 +5,8 @@ from made_up import name_made_up
 
 from onscreen.app.results.corrections import Resolver, anchor
 from onscreen.naming.corrections import Corrector
+from onscreen.protocol.records.decisions import Decision
 from onscreen.protocol.records.identities import NOT_A_FACE, Corrections, Programme
-from onscreen.store.corrections import Correction
 
 ANALYSIS, DIALOGUE = made_up.crowd()
 (LABELS,), _ = name_made_up([Programme.of(ANALYSIS, DIALOGUE, "")])
@@ -25,7 +25,7 @@ def test_no_corrections_change_nothing():
 @given(st.lists(st.tuples(kinds, tracks, tracks, names, names), min_size=1, max_size=6))
 def test_every_constraint_holds_however_they_contradict_the_faces_and_each_other(edits):
     history = [
-        Correction(
+        Decision(
             step=step,
             kind=kind,
             duration_s=ANALYSIS.video.duration_s,

@@ -1,0 +1,102 @@
+"""Keeps the search index in step with an archive's results."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from ...protocol.errors import InputError
+from ...store.archive import ANALYSIS, stamp_of, stamps
+from ...store.index import IndexedFaces, IndexedLine, IndexedPerson, IndexedVideo, SearchIndex
+from ...store.results import Basis, read_stored
+from ..exports.timecodes import Timebase
+from ..terminal import plain
+from .cast import Person
+from .result import Result
+
+log = logging.getLogger(__name__)
+
+
+def refresh_index(index: SearchIndex, root: Path, *, deep: bool) -> bool:
+    """Reads the results that have come or changed since. False if there were none, and none has gone."""
+    known = index.stamps()
+    found = stamps(root, known, deep=deep)
+    for name in known.keys() - found.keys():
+        index.remove(name)
+    for name in sorted(name for name, stamp in found.items() if known.get(name) != stamp):
+        try:
+            analysis, names, _ = read_stored(root / name)
+        except InputError as error:
+            log.warning("Leaving out %s", plain(str(error)))
+            index.remove(name)
+        else:
+            index_result(index, name, Result.of(root / name, analysis, names), names.basis, found[name])
+    return found != known
+
+
+def index_result(index: SearchIndex, name: str, result: Result, basis: Basis | None, stamp: str) -> None:
+    timebase, video = Timebase.of(result), result.analysis.video
+    row = IndexedVideo(
+        *(name, stamp, stamp_of(result.folder, ANALYSIS), basis.key if basis else ""),
+        *(video.path, result._relative_video, result.duration_s, len(result.unnamed)),
+        timebase=f"{Fraction(timebase.rate)} {timebase.origin_s!r} {timebase.first} {timebase.drops:d}",
+        basis=msgspec.msgpack.encode(basis),
+    )
+    everyone = [*result.cast, *result.unnamed, *result.unseen]
+    people = [
+        IndexedPerson(
+            *(each.person, each.name, each.screen_time_s, each.speaking_time_s, each.confidence),
+            *(each.person in result.extras, list(appearances_of(each)), each.speech),
+        )
+        for each in everyone
+    ]
+    index.put(row, people, list(lines_of(result)), _faces(result))
+
+
+def basis_of(video: IndexedVideo) -> Basis | None:
+    return msgspec.msgpack.decode(video.basis, type=Basis | None)
+
+
+def appearances_of(person: Person) -> Iterator[tuple[float, float, float]]:
+    """Each with the mean confidence of its tracks."""
+    starts_s = np.array([each.start_s for each in person.appearances])
+    places = starts_s.searchsorted([track.start_s + 1e-9 for track in person.tracks]) - 1
+    seconds = np.array([track.end_s - track.start_s for track in person.tracks])
+    trusted_s = np.bincount(places, seconds * [track.confidence for track in person.tracks], len(starts_s))
+    confidences = trusted_s / np.bincount(places, seconds, len(starts_s)).clip(1e-9)
+    for (start_s, end_s), confidence in zip(person.appearances, confidences.tolist(), strict=True):
+        yield start_s, end_s, confidence
+
+
+def lines_of(result: Result) -> Iterator[IndexedLine]:
+    """With whoever the text, the voice or the lips say speaks each."""
+    everyone = [*result.cast, *result.unnamed, *result.unseen]
+    speakers = {id(line): person for person in everyone for line in person.lines}
+    heard = result.labels.line_speakers()
+    for place, line in enumerate(result.dialogue.lines):
+        person = speakers.get(id(line))
+        name = line.speaker or (person and person.name)
+        guessed = heard[place].confidence if place in heard else person.confidence if person else 0.0
+        confidence = line.confidence if line.speaker else guessed if name else 0.0
+        yield IndexedLine(*line.spoken_s, person and person.person, name, confidence, plain(line.text))
+
+
+def _faces(result: Result) -> IndexedFaces | None:
+    """Each person's mean face. Without an embedding, the frontal HOG has to serve."""
+    kind = "embedding" if "embedding" in result.analysis.models else "hog_frontal"
+    sums: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(1, np.float32))
+    for person in (*result.cast, *result.unnamed):
+        for track in person.tracks:
+            for face in result.analysis.tracks[track.id].faces:
+                if kind in face.descriptors and person.person:
+                    vector = face.descriptors[kind].astype(np.float32)
+                    weight = max(face.quality, 0.05) / (np.linalg.norm(vector) + 1e-9)
+                    sums[person.person] = sums[person.person] + weight * vector
+    if not sums:
+        return None
+    means = np.array([total / (np.linalg.norm(total) + 1e-9) for total in sums.values()], "<f2")
+    return IndexedFaces(result.analysis.models.get(kind, kind), list(sums), means.tobytes())

@@ -5,7 +5,6 @@ it stays, and when it comes back. Only a line that may be a name gets a close lo
 the rows round it. Its name is observed once two readings agree, and from then on at every look that finds it.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -22,18 +21,19 @@ from ..protocol.lower_thirds import LOWER_THIRD, LOWER_THIRD_FRAME
 from ..protocol.messages import Findings, Settings, TextBand
 from ..protocol.records import Array
 from ..protocol.records.analysis import Observation
-from ..vision.ocr import find_lines, read_line
+from ..vision.ocr import ReadLine, find_lines, read_line
 from ..vision.strips import Rectangle, find_strips, say_the_same, within
-from ..vision.text_layout import block_round, lies_on_plate, shared
+from ..vision.text_layout import block_round, lies_on_plate, shared, with_changes_of_colour
 from .stage import RunStage
 
 _REMEMBERED_LINES = 48
 _MOST_CLOSE_LOOKS = 3
-_QUICK_SQUEEZE, _CLOSE_SQUEEZE = 0.7, 0.9
+_QUICK_SQUEEZE, _CLOSE_SQUEEZE = 0.7, 1.1
 _QUICK_HEIGHTS = 11  # A name begins its row, so this much of a longer one is enough to tell.
+_CLOSE_HEIGHTS = 32
 _LEAST_CONFIDENCE = 0.85  # An alphabet that the model lacks is read as look-alikes, but less surely.
 _UNBROKEN_S = 1.6
-_LONGEST_REST_S = 4.0
+_RESTLESS_S, _LONGEST_REST_S = 20.0, 4.0
 _CREDITS_S = 6.0
 # In the grey picture.
 _MARGINS_PX = 48, 12
@@ -46,8 +46,9 @@ class _Line:
     edges: Array
     seen_s: float  # The last look that found it.
     since_s: float  # From when it has not been observed.
+    looks: int = 1  # That found it.
     close_looks: int = 0  # That are left.
-    votes: Counter[str] = field(default_factory=Counter)
+    readings: dict[str, NameStrap] = field(default_factory=dict)  # By the name's letters.
     agreed: Observation | None = None
 
 
@@ -56,7 +57,7 @@ class _Screen:
     """What has been read in one span."""
 
     lines: list[_Line] = field(default_factory=list)
-    # Places that held no words, such as a clock's, each with how long it rests and until when.
+    # Places that hold no words or never keep still, such as a clock's: how long each rests, and until when.
     resting: list[tuple[Rectangle, float, float]] = field(default_factory=list)
     credits_until_s: float = -inf  # Till then, text that is keyed straight onto the picture is not read.
     paced: bool = False
@@ -103,9 +104,9 @@ class _Look:
         for line in showing:
             if self._now_s - line.seen_s > _UNBROKEN_S:
                 line.since_s = self._now_s
-            line.seen_s = self._now_s
+            line.seen_s, line.looks = self._now_s, line.looks + 1
         for strip in self._new_strips(showing):
-            self._read_quickly(strip, showing)
+            self._read_strip(strip, showing)
         found: dict[tuple[str, str | None], Observation] = {}
         for line in showing:
             if line.close_looks and line.since_s < self._now_s and (frame := self._read_closely(line)):
@@ -127,37 +128,53 @@ class _Look:
         resting = [place for place, _, until_s in self._screen.resting if self._now_s < until_s]
         return [new for new in find_strips(unexplained) if all(shared(new, old) < 0.7 for old in resting)]
 
-    def _read_quickly(self, strip: Rectangle, showing: list[_Line]) -> None:
+    def _read_strip(self, strip: Rectangle, showing: list[_Line]) -> None:
         if any(shared(strip, line.place) > 0.8 for line in showing):
             return  # It was part of a line that another strip led to.
         has_words = False
         for place in self._find_lines(strip, _MARGINS_PX, 1.0):
             known = any(shared(place, line.place) > 0.75 for line in showing)
-            if known or max(shared(place, strip), shared(strip, place)) < 0.3:
-                continue
-            for part in [line for line in showing if shared(line.place, place) > 0.7]:
-                showing.remove(part)  # A line that was still being wiped on.
-                self._screen.lines.remove(part)
-            line = self._remember(place, showing)
-            left, top, right, bottom = place
-            if (
-                bottom - top >= _LEAST_HEIGHT_PX
-                and right - left > 2 * (bottom - top)
-                and not self._is_credit(place)
-            ):
-                head = left, top, min(right, left + _QUICK_HEIGHTS * (bottom - top)), bottom
-                text = read_line(self._picture(head), _QUICK_SQUEEZE).text
+            if not known and max(shared(place, strip), shared(strip, place)) >= 0.3:
+                text = self._read_quickly(place, showing)
                 has_words |= sum(map(str.isalpha, text)) > 2 * sum(map(str.isdigit, text)) + 1
-                if is_credit(text) and not self._has_plate(place):
-                    self._screen.credits_until_s = self._now_s + _CREDITS_S
-                elif may_hold_name(text):
-                    line.close_looks = _MOST_CLOSE_LOOKS
-                    line.votes.update([folded(strap.name)] if (strap := read_strap([text])) else [])
-                else:
-                    self._complete_names_above(place, showing)
         if not has_words:
             self._remember(strip, showing)
+        fleeting = [
+            line for line in self._screen.lines if line.looks == 1 and shared(strip, line.place) > 0.5
+        ]
+        if not has_words or sum(line.seen_s > self._now_s - _RESTLESS_S for line in fleeting) > 3:
             self._rest(strip)
+
+    def _read_quickly(self, place: Rectangle, showing: list[_Line]) -> str:
+        # A line looks new at each step while it is wiped on or fades in.
+        earlier = [
+            line
+            for line in self._screen.lines
+            if line.seen_s > self._now_s - _UNBROKEN_S and shared(line.place, place) > 0.7
+        ]
+        for part in set(earlier).intersection(showing):
+            showing.remove(part)
+            self._screen.lines.remove(part)
+        line, (left, top, right, bottom) = self._remember(place, showing), place
+        if bottom - top < _LEAST_HEIGHT_PX or right - left < 2 * (bottom - top) or self._is_credit(place):
+            return ""
+        text = self._read(place, _QUICK_HEIGHTS, _QUICK_SQUEEZE).text
+        if is_credit(text) and not self._has_plate(place):
+            self._screen.credits_until_s = self._now_s + _CREDITS_S
+        elif may_hold_name(text):
+            line.close_looks = _MOST_CLOSE_LOOKS
+            if strap := read_strap([text]):
+                line.readings[name := folded(strap.name)] = strap
+                line.since_s = min(each.since_s for each in (line, *earlier) if name in each.readings)
+        else:
+            self._complete_names_above(place, showing)
+        return text
+
+    def _read(self, place: Rectangle, most_heights: int, squeeze: float) -> ReadLine:
+        left, top, right, bottom = place
+        picture = self._picture((left, top, min(right, left + most_heights * (bottom - top)), bottom))
+        line = read_line(picture, squeeze)
+        return line._replace(text=with_changes_of_colour(line, picture))
 
     def _complete_names_above(self, place: Rectangle, showing: list[_Line]) -> None:
         """A role may come in after its name."""
@@ -174,16 +191,18 @@ class _Look:
         places = self._find_lines(line.place, (3 * height, round(2.6 * height)), min(20 / height, 1.5))
         own = max(places, key=lambda place: shared(line.place, place), default=line.place)
         rows = block_round(own, places)
-        readings = [[read_line(self._picture(place), _CLOSE_SQUEEZE) for place in row] for row in rows]
+        readings = [[self._read(place, _CLOSE_HEIGHTS, _CLOSE_SQUEEZE) for place in row] for row in rows]
         strap = read_strap(
             ["\t".join(each.text for each in row if each.confidence > 0.6) for row in readings]
         )
         if not strap or readings[strap.row][0].confidence < _LEAST_CONFIDENCE:
             line.close_looks = min(line.close_looks, 1) if strap else 0
             return None
-        line.votes[folded(strap.name)] += 1
-        if line.votes[folded(strap.name)] < 2:
+        other = line.readings.setdefault(folded(strap.name), strap)
+        if other is strap:
             return None
+        if other.odds > strap.odds and other.name != strap.name:  # They differ in spaces or accents.
+            strap = strap._replace(name=other.name, odds=other.odds)
         line.close_looks, line.agreed = 0, self._observation(strap, rows[strap.row][0])
         jpeg = cv2.imencode(".jpg", self._band.frame, [cv2.IMWRITE_JPEG_QUALITY, 60])[1].ravel()
         return replace(line.agreed, kind=LOWER_THIRD_FRAME, text="", values=jpeg)

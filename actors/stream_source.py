@@ -60,7 +60,12 @@ class _Playing:
         pictures = picture_file(subtitles, job.language) if subtitles else None
         self._coming = deque(read_pictures(pictures).cues if pictures else ())
         self._pictures = LivePictures(job.shown, waits=not job.resume_point.paced)
-        self._transcript = Transcript(None if pictures else subtitles, *paths, timing=job.timing)
+        self._transcript = Transcript(
+            None if pictures else subtitles,
+            *paths,
+            timing=job.timing,
+            cast=Path(job.cast) if job.cast else None,
+        )
         self._transcript.skip_to(job.resume_point.start_s)
         self._text: LineUpdate | None = None
         self._runs = Runs(

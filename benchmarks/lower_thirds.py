@@ -25,6 +25,8 @@ from PIL import Image, ImageDraw, ImageFont
 import onscreen
 from onscreen.dialogue.lexicon import folded
 from onscreen.dialogue.name_straps import read_strap
+from onscreen.naming.straps import find_straps
+from onscreen.protocol.records.identities import Programme
 
 WIDTH_PX, HEIGHT_PX, RATE, SHOT_S = 1280, 720, 12.5, 6
 FONTS = [
@@ -47,7 +49,8 @@ Thibault Rousselet/maire de Quimper;Iñaki Etxeberria/Portavoz vecinal;Rocío Va
 Gianluca Passalacqua/sindaco di Trani;Ornella Fabbri/commerciante;Wojciech Zieliński/rzecznik straży
 Małgorzata Kędzior/nauczycielka;Sanne van der Meulen/woordvoerder;Joost Kuijpers/boer;Åsa Lindqvist/Forskare
 Gökhan Yıldırım/Belediye Başkanı;Conceição Figueiredo/Moradora;Tuomas Häkkinen/tutkija;Ioana Dumitrescu/medic
-Chukwuma Adeyemi/Market trader;Thandiwe Mokoena/Activist;Priyanka Venkatesh/Economist;Siobhán Ní Bhriain/Múinteoir
+Chukwuma Adeyemi/Market trader;Thandiwe Mokoena/Activist;Priyanka Venkatesh/Economist
+Siobhán Ní Bhriain/Múinteoir
 Ondřej Procházka/starosta obce;Zsófia Kertész/igazgató;Rashid Al-Mansouri/Analyst;Dwi Hartono/Warga"""
 HEADLINES = [
     *("Talks with {} collapse", "{} resigns after vote", "{}: we will not give in", "Police question {}"),
@@ -135,7 +138,10 @@ class Channel:
     def frames(self, shots: list[Shot], rooms: list[Image.Image]) -> Iterator[Image.Image]:
         ticker = self._row("  +++  ".join(shot.headline for shot in shots) * 2, 24, WHITE, BLACK, 255)
         for number, shot in enumerate(shots):
-            room, face = self._dice.choice(rooms), portrait(shot.photo, self._dice.randint(250, 340))
+            room, face = (
+                rooms[(self._size_px + 5 * number) % len(rooms)],
+                portrait(shot.photo, self._dice.randint(250, 340)),
+            )
             strap, x = self._strap(shot), self._dice.randint(380, 620)
             headline = self._row(shot.headline.upper(), 46, BLACK, WHITE, 255)
             start_s = self._dice.uniform(0.2, 1.5)
@@ -161,7 +167,8 @@ class Channel:
 
     def _strap(self, shot: Shot) -> Image.Image:
         rows = [shot.rows[0].upper() if self._capitals and shot.plate else shot.rows[0], *shot.rows[1:]]
-        rows = [" | ".join(rows)] if self._one_row and shot.plate else rows
+        abreast = self._one_row and shot.plate and self._opacity and self._colours[0] != self._colours[1]
+        rows = [" | ".join(rows)] if self._one_row and shot.plate and not abreast else rows
         opacity = self._opacity * shot.plate
         parts = [
             self._row(
@@ -172,6 +179,11 @@ class Channel:
             )
             for at, (row, colours) in enumerate(zip(rows, self._colours, strict=False))
         ]
+        if abreast:  # Only their colours part the name from the role.
+            strap = Image.new("RGBA", (sum(part.width for part in parts), parts[0].height))
+            for at, part in enumerate(parts):
+                strap.paste(part, (parts[0].width * at, (strap.height - part.height) // 2))
+            return strap
         strap = Image.new("RGBA", (max(part.width for part in parts), sum(part.height for part in parts)))
         for at, part in enumerate(parts):
             strap.paste(part, (round(self._anchor * (strap.width - part.width)), parts[0].height * at))
@@ -221,13 +233,25 @@ def channels(data: Path, work: Path, seed: int = 1, count: int = 12) -> None:
         )
         shots, video = channel.shots(data, min(seed, 1)), work / f"{seed}-{number}.mkv"
         if not video.exists():
-            raw = f"-f rawvideo -pix_fmt rgb24 -s {WIDTH_PX}x{HEIGHT_PX} -r {RATE} -i - -pix_fmt yuv420p -threads 1"
-            command = ["ffmpeg", "-v", "error", *raw.split(), *ENCODINGS[title].split(), video]
+            raw = f"-f rawvideo -pix_fmt rgb24 -s {WIDTH_PX}x{HEIGHT_PX} -r {RATE} -i - -threads 1"
+            command = [
+                "ffmpeg",
+                "-v",
+                "error",
+                *raw.split(),
+                "-pix_fmt",
+                "yuv420p",
+                *ENCODINGS[title].split(),
+                video,
+            ]
             with subprocess.Popen(command, stdin=subprocess.PIPE) as encoder:
                 for frame in channel.frames(shots, behind):
                     encoder.stdin.write(frame.tobytes())
         result = onscreen.name(video, out=work / "out", models=data / "models", search=False, engine="inline")
+        straps = [s for s in find_straps(Programme.of(result.analysis, result.dialogue)) if s.is_sure]
         for at, shot in enumerate(shots):
+            read = {folded(strap.name) for strap in straps if (strap.start_s + 0.2) // SHOT_S == at}
+            scores[title].update(misread=len(read - {folded(shot.name or "")}))
             given = {folded(face.name) for face in result.on_screen((at + 0.5) * SHOT_S) if face.name}
             right = given & {folded(shot.name or "")}
             scores[title].update(
@@ -238,7 +262,7 @@ def channels(data: Path, work: Path, seed: int = 1, count: int = 12) -> None:
     for title, score in [*scores.items(), ("all", sum(scores.values(), Counter[str]()))]:
         print(
             f"{title}: {score['right']} of {score['straps']} straps named, and {score['wrong']} wrong names, "
-            f"with {score['decoys']} decoys"
+            f"with {score['decoys']} decoys; {score['misread']} sure straps were decoys or misread"
         )
 
 

@@ -18,7 +18,7 @@ from .lexicon import WordKind, folded, kind_of
 _MOST_WORDS = 4  # Apart from initials and particles.
 _MOST_CHARACTERS = 200
 _LEAST_ODDS = -3.0
-_COMMON_WORD = -3.0
+DOUBTFUL_WORDING = 0.5  # Such as a given name and then a plain word: Victoria Station.
 
 
 def _set(words: str) -> frozenset[str]:
@@ -89,6 +89,8 @@ def may_hold_name(row: str) -> bool:
     words = re.sub(r"^\W+", "", row).split()
     if len(words) == 1 and WordKind.GIVEN in kind_of(words[0]) and words[0][0].isupper():
         return True
+    if len(words) > 2 and folded(words[0]) in _TITLES and words[0].endswith("."):
+        return True
     return (strap := read_strap([row])) is not None and strap.odds > -1.2
 
 
@@ -96,14 +98,18 @@ def is_credit(row: str) -> bool:
     return _CREDIT.search(row) is not None
 
 
-def role_odds(role: str) -> float:
+def role_odds(role: str, wording: float = 3.0) -> float:
     """What the words that go with a name add to the log-odds that it is a lower third."""
     if not role:
         return 0.0
-    if sum(map(str.isdigit, role)) >= sum(map(str.isalpha, role)) or re.search(r"[?!…,]$|[a-z]{5}\.$", role):
+    if sum(map(str.isdigit, role)) >= sum(map(str.isalpha, role)) or re.search(
+        r"[?!…,]$| \S+ [a-z]{5,}\.$", role
+    ):
         return -3.0  # A score, or the rest of a sentence.
     if is_role(role):
         return 3.0
+    if wording < DOUBTFUL_WORDING or WordKind.PLACE in kind_of(role):
+        return 0.0
     another = _name_in(_SEPARATOR.split(role)[0])
     return -1.0 if another and another[1] >= 3.5 else 2.0  # Players and actors come in lists.
 
@@ -143,15 +149,16 @@ def _readings(rows: Sequence[str], at: int) -> Iterator[NameStrap]:
     if at and _CREDIT.search(rows[at - 1]):
         return
     head, *rest = _SEPARATOR.split(row, maxsplit=1)
-    # Headlines have commas too, and in capitals nothing else tells them apart.
-    goes_on = row[len(head) :].lstrip().startswith(",") and len(rest[0].split()) > 2 and not is_role(rest[0])
-    ways = [(head, rest or below, goes_on * (-5.0 if row.isupper() else -1.0))]
+    rest = list(filter(None, rest))
+    # Headlines have commas too.
+    goes_on = rest and row[len(head) :].lstrip().startswith(",") and _may_be_sentence(rest[0])
+    ways = [(head, rest or below, -5.0 if goes_on else 0.0)]
     words = head.split()
     for count in range(2, min(len(words), _MOST_WORDS + 2)):
         # Only its colour or its weight may set a role off, and those are not read.
         name, role = " ".join(words[:count]), row[len(" ".join(words[:count])) :].strip()
         recased = words[count - 1].isupper() and len(words[count - 1]) > 2 and not words[count].isupper()
-        if recased or (is_role(words[count]) and len(words) <= count + 3):
+        if recased or (folded(words[count]) in _ROLES and len(words) <= count + 3):
             ways.append((name, [role], -0.5))
     if below and not rest:  # A name may take two rows.
         if head.endswith("-"):
@@ -163,6 +170,11 @@ def _readings(rows: Sequence[str], at: int) -> Iterator[NameStrap]:
             parts = [part.strip(" ,|\t") for each in role for part in each.split("\t")]
             parts = [part for part in parts if folded(part) and folded(part) not in _SUFFIXES]
             yield NameStrap(named[0], ", ".join(parts), named[1] + odds, at)
+
+
+def _may_be_sentence(text: str) -> bool:
+    text = _SEPARATOR.split(text)[0]
+    return len(text.split()) > 2 and (text.isupper() or text.islower()) and not is_role(text)
 
 
 def _name_in(written: str) -> tuple[str, float] | None:
@@ -177,6 +189,7 @@ def _name_in(written: str) -> tuple[str, float] | None:
     titled = False
     while words and folded(words[0]) in _TITLES and (len(words) > 2 or words[0].endswith(".")):
         words, titled = words[1:], True
+    words = list(map(_mended, words))
     if len(words) == 1:
         words = _unglued(words[0])
     if len(words) < 2 or not all(_WORD.fullmatch(word) or _INITIALS.fullmatch(word) for word in words):
@@ -192,6 +205,15 @@ def _name_in(written: str) -> tuple[str, float] | None:
     odds -= 6.0 * (WordKind.PLACE in kind_of(" ".join(words)))
     name = " ".join(word if _INITIALS.fullmatch(word) else display(f"x {word}")[2:] for word in words[1:])
     return f"{first if _INITIALS.fullmatch(first) else display(first)} {name}", odds
+
+
+def _mended(word: str) -> str:
+    """Many typefaces have one stroke for a capital I and a small l."""
+    if re.fullmatch(r"l[a-z]{2,}", word) and kind_of(f"I{word[1:]}") & (WordKind.GIVEN | WordKind.SURNAME):
+        return f"I{word[1:]}"
+    if len(word) > 3 and word.replace("l", "").isupper() and sum(map(str.isupper, word)) > 2:
+        return word.replace("l", "I")
+    return re.sub(r"(?<=[a-z]{2})I(?![A-Z])", "l", word)
 
 
 def _unglued(word: str) -> list[str]:
@@ -232,8 +254,7 @@ def _as_last(word: str) -> float:
     kind = _kind(word)
     if kind & (WordKind.GIVEN | WordKind.SURNAME):
         return 1.0 if WordKind.COMMON in kind else 1.5
-    # Surnames are often plain words, in one language or another.
-    return -1.5 if _as_no_name(kind) == _COMMON_WORD else _as_no_name(kind) + 0.5
+    return _as_no_name(kind) + 0.5
 
 
 def _as_no_name(kind: WordKind) -> float:
@@ -241,5 +262,5 @@ def _as_no_name(kind: WordKind) -> float:
     if kind & (WordKind.GRAMMAR | WordKind.OCCUPATION):
         return -5.0
     if WordKind.COMMON in kind:
-        return _COMMON_WORD
+        return -3.0
     return -0.5 if kind & (WordKind.PLAIN | WordKind.PLACE) else 0.7

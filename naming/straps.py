@@ -14,7 +14,7 @@ import numpy as np
 from rapidfuzz import fuzz
 
 from ..dialogue.lexicon import folded
-from ..dialogue.name_straps import display_role, role_odds, same_person_as
+from ..dialogue.name_straps import DOUBTFUL_WORDING, display_role, role_odds, same_person_as
 from ..protocol.evidence import MOUTH, SPEAKING
 from ..protocol.lower_thirds import LOWER_THIRD, LOWER_THIRD_FRAME, PLATE, WORDING
 from ..protocol.records import Array
@@ -48,6 +48,7 @@ class LowerThird:
     box: tuple[float, float, float, float]
     frame: bytes = b""  # A JPEG, or empty.
     odds: float = 0.0  # Log-odds that it names someone in view.
+    is_plausible: bool = False  # It lies on a plate, and its words may well be a name.
     track: int = 0  # The likeliest to be named, as a place in the programme's tracks,
     share: float = 0.0  # and the probability that it is this face and no other.
     rivals: dict[int, float] = field(default_factory=dict)  # The same, for other people's tracks.
@@ -85,8 +86,8 @@ def find_straps(programme: Programme, person_of: Sequence[int] | None = None) ->
         shared += _IN_SCRIPT * (speaker is not None and " " in speaker)
         for strap in own:
             strap.name, strap.odds = speaker or name, strap.odds + shared + faces.layout_odds(strap)
-    sure = [strap for strap in straps if strap.odds >= _SURE]
-    for strap in straps:
+    sure = [strap for strap in straps if strap.odds >= _SURE and strap.is_plausible]
+    for strap in (each for each in straps if each.is_plausible):
         strap.odds += _HOUSE_STYLE * any(_stand_alike(strap, s) for s in sure if s.name != strap.name)
     return straps
 
@@ -109,8 +110,10 @@ def _strap(showing: list[Observation], frames: list[Observation]) -> LowerThird:
     best = max((look for look in showing if look.name == name), key=lambda look: len(look.text))
     assert best.values is not None and best.box
     strap = LowerThird(name, display_role(best.text), showing[0].start_s, showing[-1].end_s, best.box)
-    strap.odds = _PRIOR + min(float(best.values[WORDING]), _MOST_WORDING)
-    strap.odds += _PLATE * float(best.values[PLATE]) + role_odds(best.text)
+    wording = float(best.values[WORDING])
+    strap.odds = _PRIOR + min(wording, _MOST_WORDING)
+    strap.odds += _PLATE * float(best.values[PLATE]) + role_odds(best.text, wording)
+    strap.is_plausible = bool(best.values[PLATE]) and wording >= DOUBTFUL_WORDING
     for frame in frames:
         if frame.name == name and strap.start_s <= frame.end_s <= strap.end_s and frame.values is not None:
             strap.frame = frame.values.tobytes()

@@ -30,7 +30,8 @@ _LEAST_SPACE = 0.15  # The network is shy of spaces, above all between capitals.
 
 class ReadLine(NamedTuple):
     text: str
-    sureness: Array  # The probability of each character.
+    sureness: Array  # The probability of each character,
+    places: Array  # and where it is, as a fraction of the width.
 
     @property
     def confidence(self) -> float:
@@ -61,18 +62,20 @@ def read_line(picture: Array, squeeze: float = 1.0) -> ReadLine:
     """One line of text that fills a BGR picture. The cost goes with its width, which `squeeze` scales."""
     width_px = int(np.clip(squeeze * picture.shape[1] * _ROW_PX / picture.shape[0], _ROW_PX, _WIDEST_PX))
     odds = _run(_READER, cv2.resize(picture, (width_px, _ROW_PX), interpolation=cv2.INTER_CUBIC))
-    alphabet, best = _alphabet(), odds.argmax(axis=1)
-    text, sureness, last = "", [], 0
+    # A letter whose odds are shared with its accented forms must not lose to the blank.
+    alphabet, best = _alphabet(), np.where(odds[:, 0] > 0.5, 0, odds[:, 1:].argmax(axis=1) + 1)
+    text, sureness, columns, last = "", [], [], 0
     for column in np.flatnonzero((best != 0) & (best != len(alphabet) - 1)).tolist():
         if column and best[column] == best[column - 1]:
             sureness[-1] = max(sureness[-1], odds[column, best[column]])
         else:
             if text and odds[last + 1 : column, -1].max(initial=0) >= _LEAST_SPACE:
-                text, sureness = text + " ", [*sureness, 1.0]
+                text, sureness, columns = text + " ", [*sureness, 1.0], [*columns, (last + column) / 2]
             text += alphabet[best[column]]
             sureness.append(odds[column, best[column]])
+            columns.append(column)
         last = column
-    return ReadLine(text, np.array(sureness))
+    return ReadLine(text, np.array(sureness), (np.array(columns) + 0.5) / len(odds))
 
 
 def _run(model: str, picture: Array) -> Array:

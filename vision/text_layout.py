@@ -1,14 +1,19 @@
 """How lines of text lie in a picture: which of them form one block, and whether they lie on a plate."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from ..protocol.records import Array
+from .ocr import ReadLine
 from .strips import Rectangle
 
 # In heights of the line that the block is gathered round.
 _ROW_GAP, _WORD_GAP, _ALIGNED, _TALLEST = 0.7, 1.5, 1.5, 1.3
+_NEXT_TALLEST = 1.1  # A role's second row, over its first.
 _RULE_STEP, _RULE_SHARE = 10, 0.9  # Of brightness, and of the line's columns.
 _BLACK = 24
+_OTHER_COLOUR = 70  # In any one channel.
 
 
 def shared(one: Rectangle, other: Rectangle) -> float:
@@ -49,9 +54,34 @@ def block_round(line: Rectangle, lines: list[Rectangle]) -> list[list[Rectangle]
     rows = [[each] for each in aligned if -height / 2 < line[1] - each[3] < _ROW_GAP * height][-1:]
     rows.append(own)
     for each in aligned:
-        if -height / 2 < each[1] - rows[-1][0][3] < _ROW_GAP * height and each[1] > line[1]:
+        _, top, _, bottom = rows[-1][0]
+        fits = rows[-1] is own or each[3] - each[1] <= _NEXT_TALLEST * (bottom - top)
+        if fits and -height / 2 < each[1] - bottom < _ROW_GAP * height and each[1] > line[1]:
             rows.append([each])
     return rows[: rows.index(own) + 3]
+
+
+def with_changes_of_colour(line: ReadLine, picture: Array) -> str:
+    """Its text, with a comma where the letters or their plate change colour, as from a name to a role."""
+    spaces = [at for at, each in enumerate(line.text) if each == " "]
+    bounds = [0, *(round(line.places[at] * picture.shape[1]) for at in spaces), picture.shape[1]]
+    middle = picture[len(picture) // 4 : len(picture) - len(picture) // 4]
+    colours = [_two_colours(middle[:, left : max(right, left + 1)]) for left, right in pairwise(bounds)]
+    words = line.text.split(" ")
+    for count in range(2, len(words)):
+        if all(word[-1:].isalpha() and len(word) > 2 for word in words[count - 1 : count + 1]):
+            before, after = np.array(colours[:count]), np.array(colours[count:])
+            if np.abs(before[:, None] - after).max(axis=(2, 3)).min() > _OTHER_COLOUR:
+                return f"{' '.join(words[:count])}, {' '.join(words[count:])}"
+    return line.text
+
+
+def _two_colours(word: Array) -> Array:
+    """Of the ground, and of the ink."""
+    pixels = word.reshape(-1, 3).astype(np.float32)
+    ground = np.median(pixels, axis=0)
+    distances = np.abs(pixels - ground).sum(axis=1)
+    return np.array([ground, pixels[distances >= np.percentile(distances, 92)].mean(axis=0)])
 
 
 def lies_on_plate(picture: Array, line: Rectangle) -> bool:

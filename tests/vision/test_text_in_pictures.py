@@ -1,0 +1,89 @@
+import cv2
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageFont
+
+from onscreen.actors import lower_third_reader
+from onscreen.actors.lower_third_reader import LowerThirdReader
+from onscreen.protocol.lower_thirds import LOWER_THIRD, PLATE
+from onscreen.protocol.messages import Findings, RunInfo, Settings
+from onscreen.protocol.records.analysis import Sound
+from onscreen.vision.strips import cut_band
+
+WHITE, YELLOW, NAVY = (255, 255, 255), (40, 220, 250), (110, 40, 10)
+
+
+def frame(*texts, plate=None):
+    """Each text is words, where they begin, and their colour."""
+    image = Image.new("RGB", (640, 360), (90, 100, 80))
+    pen = ImageDraw.Draw(image)
+    if plate:
+        pen.rectangle(plate, NAVY)
+    for words, place, colour in texts:
+        pen.text(place, words, colour, ImageFont.load_default(20))
+    return np.array(image)
+
+
+def band(picture, earlier=None, time_s=0.0):
+    now, before = (
+        cv2.cvtColor(each, cv2.COLOR_BGR2GRAY) for each in (picture, picture if earlier is None else earlier)
+    )
+    return cut_band(time_s, now, before, picture, 0.3)
+
+
+def observed(pictures):
+    """One picture a second."""
+    stage, sound = (
+        LowerThirdReader(Settings(detector_path="", embedder_path=None)),
+        Sound(first=0, level_db=np.empty(0)),
+    )
+    info = RunInfo(span="a", index=0, times_s=np.zeros(1), starts_shot=False, ends_span=True, sound=sound)
+    bands = [band(picture, time_s=float(second)) for second, picture in enumerate(pictures)]
+    (findings,) = stage.feed(Findings(info=info, tracklets=[], bands=bands))
+    return [each for each in findings.observations if each.kind == LOWER_THIRD]
+
+
+@pytest.fixture
+def readings(monkeypatch):
+    made, read_line = [], lower_third_reader.read_line
+    monkeypatch.setattr(lower_third_reader, "read_line", lambda *given: made.append(0) or read_line(*given))
+    return made
+
+
+def test_a_ticker_and_a_fence_are_no_text():
+    ticker = [frame(("Ferries stop as gales reach the coast", (x, 320), WHITE)) for x in (100, 83)]
+    fence = frame()
+    fence[250:320, ::6] = 255
+    assert band(ticker[0])
+    assert not band(ticker[1], ticker[0])
+    assert not band(fence)
+
+
+def test_steady_text_is_read_once_and_a_name_twice(readings):
+    texts = ("Marta Quill", (60, 250), WHITE), ("Ferries stop as gales reach the coast", (60, 320), WHITE)
+    looks = observed([frame(*texts)] * 20)
+    assert {(look.name, look.values[PLATE]) for look in looks} == {("Marta Quill", 0)}
+    assert (looks[0].start_s, looks[-1].end_s, len(readings)) == (0, 19, 3)
+
+
+def test_a_clock_is_left_alone(readings):
+    assert (
+        observed([frame((f"18:{7 * n % 60:02}:{13 * n % 60:02}", (60, 320), WHITE)) for n in range(40)]) == []
+    )
+    assert len(readings) <= 13
+
+
+def test_one_name_gives_way_to_another_in_the_same_place():
+    first, second = (
+        frame((name, (60, 280), WHITE), plate=(40, 274, 400, 308)) for name in ("Marta Quill", "Peter Quill")
+    )
+    looks = observed([first, first, second, second])
+    assert [(look.name, look.end_s, look.values[PLATE]) for look in looks] == [
+        ("Marta Quill", 1, 1),
+        ("Peter Quill", 3, 1),
+    ]
+
+
+def test_colour_alone_parts_a_name_from_its_role():
+    picture = frame(("Marta Quill", (60, 280), WHITE), ("Hafenlotsin", (170, 280), YELLOW))
+    assert [(look.name, look.text) for look in observed([picture] * 2)] == [("Marta Quill", "Hafenlotsin")]

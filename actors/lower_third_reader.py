@@ -5,6 +5,7 @@ it stays, and when it comes back. Only a line that may be a name gets a close lo
 the rows round it. Its name is observed once two readings agree, and from then on at every look that finds it.
 """
 
+import re
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -48,7 +49,7 @@ class _Line:
     since_s: float  # From when it has not been observed.
     looks: int = 1  # That found it.
     close_looks: int = 0  # That are left.
-    readings: dict[str, NameStrap] = field(default_factory=dict)  # By the name's letters.
+    readings: dict[str, NameStrap] = field(default_factory=dict)  # By the name's outline.
     agreed: Observation | None = None
 
 
@@ -164,7 +165,7 @@ class _Look:
         elif may_hold_name(text):
             line.close_looks = _MOST_CLOSE_LOOKS
             if strap := read_strap([text]):
-                line.readings[name := folded(strap.name)] = strap
+                line.readings[name := _outline(strap.name)] = strap
                 line.since_s = min(each.since_s for each in (line, *earlier) if name in each.readings)
         else:
             self._complete_names_above(place, showing)
@@ -198,10 +199,10 @@ class _Look:
         if not strap or readings[strap.row][0].confidence < _LEAST_CONFIDENCE:
             line.close_looks = min(line.close_looks, 1) if strap else 0
             return None
-        other = line.readings.setdefault(folded(strap.name), strap)
+        other = line.readings.setdefault(_outline(strap.name), strap)
         if other is strap:
             return None
-        if other.odds > strap.odds and other.name != strap.name:  # They differ in spaces or accents.
+        if other.odds > strap.odds and folded(other.name) == folded(strap.name):  # Spaces may differ.
             strap = strap._replace(name=other.name, odds=other.odds)
         line.close_looks, line.agreed = 0, self._observation(strap, rows[strap.row][0])
         jpeg = cv2.imencode(".jpg", self._band.frame, [cv2.IMWRITE_JPEG_QUALITY, 60])[1].ravel()
@@ -263,3 +264,8 @@ class _Look:
 
     def _picture(self, place: Rectangle) -> Array:
         return within(self._band.picture, self._in_colour(place))
+
+
+def _outline(name: str) -> str:
+    """A quick reading often loses one of two like letters."""
+    return re.sub(r"(.)\1", r"\1", folded(name))

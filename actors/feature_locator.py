@@ -65,10 +65,11 @@ class FeatureLocator(RunStage[_Histories]):
             tracklet.crops = tracklet.crops if self.settings.needs("crops") else []
         if self._embedder and chosen:
             crops = [crop for crop, _ in chosen]
-            embeddings = self._embedder.embed(
+            embeddings, clarities = self._embedder.describe(
                 [crop.picture for crop in crops], [crop.points for crop in crops]
             )
-            for (_, face), embedding in zip(chosen, embeddings, strict=True):
+            for (_, face), embedding, clarity in zip(chosen, embeddings, clarities.tolist(), strict=True):
+                face.quality *= clarity
                 face.descriptors["embedding"] = embedding.astype(np.float16)
         for track in findings.ended:
             del state[track]

@@ -22,6 +22,18 @@ _DESCRIPTION = re.compile(
     r"|guy|lady|voice|guard|officer|nurse|doctor|driver|assistant)\b|'s\b|\d",
     re.I,
 )
+_NOBODY = re.compile(r"(?:person|someone|somebody|speaker|unknown|unidentified(?: \w+)?)[\W\d]*", re.I)
+_ROLE = re.compile(
+    r"(?!the\s)(?:.*\W)?(?:man|woman|boy|girl|guy|lady|child|kid|student|voice|male|female|person|people|crowd"
+    r"|reporter|correspondent|anchor|host|presenter|newsreader|announcer|narrator|interviewer|interviewee"
+    r"|interpreter|translator|commentator|guest|caller|witness|speaker|guard|officer|cop|policeman|policewoman"
+    r"|soldier|nurse|doctor|paramedic|patient|driver|pilot|assistant|secretary|receptionist|clerk|cashier|waiter"
+    r"|waitress|bartender|customer|salesman|teacher|judge|lawyer|priest|operator|stranger"
+    r"|homme|femme|journaliste|présentateur|présentatrice|narrateur|voix|mann|frau|reporterin|moderator"
+    r"|moderatorin|sprecher|sprecherin|erzähler|hombre|mujer|reporter[oa]|presentadora?|narradora?|voz"
+    r"|uomo|homem|mulher|repórter)(?:\W*\d+|\s[a-d])?\W*",
+    re.I,
+)
 _ALIAS_HEADING = re.compile(
     r"(?:alias(?:es)?|aka|alsoknownas|nickname|variant|othername|from|old(?:name)?)\d*"
 )
@@ -29,6 +41,16 @@ _NAME_HEADING = re.compile(
     r"(?:real|full|true|canonical|character|new)?name|character|person|canonical|to|new"
 )
 _MOST_TITLE_ROWS = 10
+
+
+def is_role(name: str) -> bool:
+    """Whether this says what someone is and not who, as REPORTER or OLD MAN 2 do. "The Doctor" is a name."""
+    return bool(_ROLE.fullmatch(name))
+
+
+def names_nobody(name: str) -> bool:
+    """Whether the text uses this for anyone whom it cannot name. "Speaker 2" at least tells people apart."""
+    return bool(_NOBODY.fullmatch(name)) and not re.match(r"speaker\W*\d", name, re.I)
 
 
 def read_aliases(path: Path) -> dict[str, str]:

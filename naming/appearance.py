@@ -1,18 +1,18 @@
-"""How alike faces are, on scales that the programme itself supplies, and which tracks are near copies.
+"""How alike two faces are, as the log-odds that they are one person.
 
-Faces of one track show how close one person can be, and tracks on screen together how far apart two
-people lie. `calibrate` pools those distances with what is assumed of each descriptor. Distances enter by
-their logarithm, so nothing depends on a model's units.
+The odds are a weighted sum of the features in `link_features`, with weights that `fit.py` learns. Embeddings
+enter as the cosine between them, in standard deviations of what two strangers show, so nothing depends on a
+model's units. Where there is no embedding, the frontal HOG takes its place. That cosine is taken about the
+programme's own centre once enough people have been seen, with the axes of pose and light damped. Poor faces
+drift toward a centre of their own, which would make them all alike, so the centre moves with quality.
+Colours enter by their distance, against that between people who are on screen together. They say
+most within a scene, where the light and the clothes stay the same.
 
-A calibration gives two scores. `similarity` is 0 for two people and 1 within a track, and average linkage
-on it groups tracks into sub-clusters: one person in one pose and light, as when a shot returns to its
-camera. A sub-cluster's tracks pool what the terms say, yet count once as evidence of a face. `one_person`
-is the log-likelihood ratio that two means of sub-clusters are the same person, given how many stand
-behind each.
+Average linkage on these odds groups tracks into sub-clusters: one person in one pose and light, as when a
+shot returns to its camera. A sub-cluster's tracks pool what the terms say, yet count once as a face.
 """
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,103 +23,17 @@ from scipy.spatial.distance import squareform
 from ..protocol.records import Array
 from ..protocol.records.analysis import Track
 from ..protocol.records.identities import DistanceStatistics, Spread
-from .parameters import DescriptorPrior, Parameters
+from .parameters import Parameters
 
-
-class Support(NamedTuple):
-    """What some means rest on."""
-
-    weight: Array  # How many good sub-clusters each is worth.
-    subclusters: Array  # How many sub-clusters it has.
-
-
-@dataclass(frozen=True)
-class ScoreCalibration:
-    name: str
-    parameters: Parameters
-    apart: float  # The squared distance between two people.
-    within: float  # As in `DescriptorPrior`.
-    same: float
-
-    @property
-    def prior(self) -> DescriptorPrior:
-        return self.parameters.descriptors[self.name]
-
-    def similarity(self, squared: Array) -> Array:
-        """0 at the distance between two people, and 1 at that within a track."""
-        return np.log(np.maximum(squared / self.apart, 1e-6)) / np.log(self.within)
-
-    def one_person(self, squared: Array, first: Support, second: Support) -> Array:
-        """The log-likelihood ratio that two means, this far apart, are of one person."""
-        p = self.parameters
-        (noise_a, poor_a), (noise_b, poor_b) = _noise(first, p.noise_floor), _noise(second, p.noise_floor)
-        # Averaging takes noise out of both distances. A poor face loses identity, but lies no farther out.
-        two = 1 - self.same ** (1 / p.shrink) * (1 - (np.minimum(noise_a, 1) + np.minimum(noise_b, 1)) / 2)
-        two = two * (1 - p.poor_alike * poor_a * poor_b)  # They may have only their poorness in common.
-        one = np.minimum(self.same * (noise_a + noise_b) / 2, 0.95 * two)
-        gap = np.log(two / one)
-        averaged = (gap + np.log(self.same)).clip(0)
-        two_scatter = self.prior.scatter + p.two_averaged * averaged
-        one_scatter = self.prior.scatter + self.prior.looseness * (gap - averaged) + p.one_averaged * averaged
-        below = np.log(two * self.apart / np.maximum(squared, 1e-9)).clip(-two_scatter, gap + one_scatter)
-        ratio = _log_density(below - gap, one_scatter, p.tails) - _log_density(below, two_scatter, p.tails)
-        return np.where((first.subclusters > 0.5) & (second.subclusters > 0.5), self.prior.trust * ratio, 0)
-
-
-def _noise(support: Support, floor: float) -> tuple[Array, Array]:
-    """A mean's noise, in that of one good sub-cluster; and how poor its sub-clusters are, from 0 to 1."""
-    count = np.maximum(support.subclusters, 1)
-    quality = np.maximum(support.weight / count, 1e-3)
-    return (floor + (1 - floor) / count) / quality, (1 - quality).clip(0)
-
-
-def _log_density(offset: Array, scatter: Array, tails: float) -> Array:
-    """Student's t, whose long tails keep one odd descriptor from overruling the rest."""
-    return -(tails + 1) / 2 * np.log1p((offset / scatter) ** 2 / tails) - np.log(scatter)
-
-
-def spread_of(squared: Array) -> Spread:
-    return Spread(count=len(squared), total=float(np.log(np.maximum(squared, 1e-9)).sum()))
-
-
-def calibrate(seen: Iterable[DistanceStatistics], p: Parameters) -> dict[str, ScoreCalibration]:
-    """Pools what some videos showed. An embedding is left out until it has been seen twice."""
-    seen, scales = list(seen), {}
-    for name, kind in p.descriptors.items():
-        within, same, apart = (
-            np.sum(
-                [(0, 0), *((s.count, s.total) for each in seen if (s := getattr(each, part).get(name)))],
-                axis=0,
-            )
-            for part in ("within", "same", "apart")
-        )
-        if kind.apart and any(name in each.within for each in seen):
-            log_apart = _blend(apart, np.log(kind.apart), p.usual_worth)
-        elif within[0]:  # With few people seen, the spread within tracks says how far apart they would be.
-            log_apart = _blend(apart, within[1] / within[0] - np.log(kind.within), p.guess_worth)
-        elif apart[0]:
-            log_apart = apart[1] / apart[0]
-        else:
-            continue
-        log_within = _blend(within, log_apart + np.log(kind.within), p.prior_pairs)
-        scales[name] = ScoreCalibration(
-            name,
-            p,
-            apart=float(np.exp(log_apart)),
-            within=float(np.exp(log_within - log_apart).clip(kind.within / 3, 0.8)),
-            same=float(np.exp(_blend(same, np.log(kind.same), p.prior_pairs)).clip(kind.within, 0.99)),
-        )
-    return scales
-
-
-def squared_distances(first: Array, second: Array) -> Array:
-    lengths = np.einsum("ij,ij->i", first, first)[:, None] + np.einsum("ij,ij->i", second, second)
-    return np.maximum(lengths - 2 * first @ second.T, 0)
-
-
-def _blend(seen: Array, assumed: float, worth: float) -> float:
-    """The mean of what was seen, as (count, total), and of `worth` more values that are `assumed`."""
-    return float((seen[1] + worth * assumed) / (seen[0] + worth))
+EMBEDDING, HOG, PROFILE_HOG = "embedding", "hog_frontal", "hog_profile"
+# The statistics of an embedding whose vectors are not of unit length, and so have no meaningful origin.
+_CONE = "cone"
+_GOOD_QUALITY = 0.8  # A face of this quality is worth one face.
+_GUESS_PAIRS, _USUAL_PAIRS = 0.3, 3.0  # What an assumed distance is worth against pairs that were seen.
+_SPREAD, _CONE_SPREAD = 0.09, 0.2  # Of the cosine between strangers, until a programme shows its own.
+_ENOUGH_PEOPLE = 12.0  # With this many, the programme's own centre counts for half.
+_NEIGHBOURS, _NUISANCE_AXES, _MOST_NUISANCE_FACES = 3, 64, 1000
+_HOG_WHITENING = 0.5
 
 
 class Described(NamedTuple):
@@ -129,105 +43,249 @@ class Described(NamedTuple):
     weights: Array  # (n,) how many good faces each is worth; 0 where it is missing
 
 
+class Scales(NamedTuple):
+    apart: dict[str, float]  # By kind, the squared distance between two people.
+    parameters: Parameters
+
+
+def calibrate(seen: Iterable[DistanceStatistics], p: Parameters) -> Scales:
+    """Pools what some videos showed with what is assumed."""
+    seen, apart = list(seen), {}
+
+    def blended(part: str, kind: str, assumed: float, worth: float) -> float:
+        spreads = [spread for each in seen if (spread := getattr(each, part).get(kind))]
+        total = sum(each.total for each in spreads) + worth * np.log(assumed)
+        return float(np.exp(total / (sum(each.count for each in spreads) + worth)))
+
+    for kind, usual in p.descriptors.items():
+        if usual:
+            apart[kind] = blended("apart", kind, usual, _USUAL_PAIRS)
+    if any(_CONE in each.within for each in seen):
+        # With few people seen, the spread within tracks says how far apart they would be.
+        guess = blended("within", _CONE, 0.04, 1e-3) / p.within_track
+        apart[EMBEDDING] = min(blended("apart", _CONE, guess, _GUESS_PAIRS), 2)
+    return Scales({EMBEDDING: 2.0} | apart, p)
+
+
 def describe_tracks(
     tracks: Sequence[Track], together: Array, p: Parameters
 ) -> tuple[dict[str, Described], DistanceStatistics]:
     """Each track's mean descriptors, and what these tracks show of their scales."""
     described, scales = {}, DistanceStatistics()
-    for name, kind in p.descriptors.items():
+    for kind in p.descriptors:
         faces = [
-            (n, face) for n, track in enumerate(tracks) for face in track.faces if name in face.descriptors
+            (n, face) for n, track in enumerate(tracks) for face in track.faces if kind in face.descriptors
         ]
         if not faces:
             continue
         owners = np.array([number for number, _ in faces])
-        values = np.array([face.descriptors[name] for _, face in faces], np.float32)
-        worth = (np.array([max(face.quality, 0.05) for _, face in faces]) / p.good_quality) ** kind.frailty
-        means, weights = described[name] = pooled(Described(values, worth), owners, len(tracks))
-        neighbours = np.flatnonzero(owners[1:] == owners[:-1])
-        scales.within[name] = spread_of(((values[neighbours] - values[neighbours + 1]) ** 2).sum(axis=1))
+        values = np.array([face.descriptors[kind] for _, face in faces], np.float32)
+        worth = (np.array([max(face.quality, 0.05) for _, face in faces]) / _GOOD_QUALITY) ** 2
+        means, weights = described[kind] = pooled(Described(values, worth), owners, len(tracks))
+        if kind == EMBEDDING:
+            if np.allclose(np.linalg.norm(values, axis=1), 1, atol=0.01):
+                continue
+            kind, values, means = _CONE, directions(values), directions(means)
+            neighbours = np.flatnonzero(owners[1:] == owners[:-1])
+            scales.within[kind] = _spread(values[neighbours] - values[neighbours + 1])
         first, second = together[:, (weights[together] > 0).all(axis=0)]
-        scales.apart[name] = spread_of(((means[first] - means[second]) ** 2).sum(axis=1))
+        scales.apart[kind] = _spread(means[first] - means[second])
     return described, scales
 
 
-def pooled(parts: Described, owners: Array, count: int) -> Described:
-    """Each owner's weighted mean. Its parts are near copies, so it is worth only as much as the best."""
+def _spread(differences: Array) -> Spread:
+    squared = (differences**2).sum(axis=1)
+    squared = squared[squared > 1e-6]  # A frozen picture says nothing of scale.
+    return Spread(count=len(squared), total=float(np.log(squared).sum()))
+
+
+def directions(vectors: Array) -> Array:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)
+
+
+def squared_distances(first: Array, second: Array) -> Array:
+    lengths = np.einsum("ij,ij->i", first, first)[:, None] + np.einsum("ij,ij->i", second, second)
+    return np.maximum(lengths - 2 * first @ second.T, 0)
+
+
+class Cosines:
+    """Compares descriptors of one kind in the light of a `cohort`: all of that kind that are at hand."""
+
+    def __init__(self, kind: str, cohort: Described, scales: Scales) -> None:
+        self.kind, self._apart = kind, scales.apart[kind]
+        cohort = Described(*(part[cohort.weights > 0] for part in cohort))
+        vectors = directions(cohort.means)
+        if kind != EMBEDDING:
+            self._apart /= float(np.mean((cohort.means**2).sum(axis=1)))
+        # Each person counts about once, however often they are seen.
+        shares = 1 / (self._plain(vectors, vectors).clip(0) ** 2).sum(axis=1)
+        self._trust = float(shares.sum() ** 2 / (shares.sum() ** 2 + _ENOUGH_PEOPLE**2))
+        shares = shares / max(shares.sum(), 1)
+        self._quality = shares @ np.sqrt(cohort.weights)
+        offsets = np.sqrt(cohort.weights) - self._quality
+        self._centre = shares @ vectors
+        self._drift = (shares * offsets) @ (vectors - self._centre) / (shares @ offsets**2 + 1e-3)
+        self._nuisance = np.zeros((0, vectors.shape[1]), np.float32)
+        self._nuisance = _nuisance(self._centred(cohort), 0 if kind == EMBEDDING else _HOG_WHITENING)
+        # Nearly all the pairs that point away from each other are strangers.
+        centred = self._centred(cohort)
+        away = (cosines := centred @ centred.T)[cosines < 0]
+        own = np.sqrt(np.mean(away**2)) if len(away) else 0.0
+        assumed = (
+            np.interp(self._apart, (0.5, 1.5), (_CONE_SPREAD, _SPREAD)) if kind == EMBEDDING else _SPREAD
+        )
+        assumed = max(assumed, 1.2 / vectors.shape[1] ** 0.5)  # Short vectors agree more by chance.
+        self.spread = float(
+            self._trust * np.clip(own, assumed / 2, 1.5 * assumed) + (1 - self._trust) * assumed
+        )
+
+    def between(self, first: Described, second: Described) -> Array:
+        """About 0 for strangers, and 1 for copies. It is 0 where either is missing."""
+        cosines = self._trust * (self._centred(first) @ self._centred(second).T)
+        if self.kind == EMBEDDING:  # Without a centre, all HOGs point one way.
+            plain = self._plain(directions(first.means), directions(second.means))
+            cosines += (1 - self._trust) * plain.clip(-self.spread)
+        return (cosines * np.outer(first.weights > 0, second.weights > 0)).astype(np.float32)
+
+    def _plain(self, first: Array, second: Array) -> Array:
+        return 1 - (1 - first @ second.T) * (2 / self._apart)
+
+    def _centred(self, faces: Described) -> Array:
+        offsets = np.sqrt(faces.weights.clip(0, 1.1)) - self._quality
+        centred = (directions(faces.means) - self._centre - np.outer(offsets, self._drift)).astype(np.float32)
+        return directions(centred - centred @ self._nuisance.T @ self._nuisance)
+
+
+def _nuisance(vectors: Array, whitening: float) -> Array:
+    """Axes of pose and light, each scaled so that taking it out whitens the differences between neighbours.
+
+    A face's nearest neighbours are mostly the same person. With `whitening`, axes on which all faces differ
+    much are damped too.
+    """
+    if len(vectors) <= 2 * _NEIGHBOURS:
+        return vectors[:0]
+    vectors = vectors[:: len(vectors) // _MOST_NUISANCE_FACES + 1]
+    nearest = np.argpartition(-vectors @ vectors.T, _NEIGHBOURS + 1, axis=1)[:, : _NEIGHBOURS + 1]
+    samples = (vectors[:, None] - vectors[nearest]).reshape(-1, vectors.shape[1])
+    samples /= max(float(np.linalg.norm(samples)), 1e-9)
+    if whitening:
+        samples = np.vstack([samples, whitening / len(vectors) ** 0.5 * vectors])
+    # A randomised SVD, since only the longest axes matter.
+    start = np.random.default_rng(0).standard_normal((len(samples), _NUISANCE_AXES), np.float32)
+    basis = np.linalg.qr(samples.T @ (samples @ (samples.T @ start)))[0]
+    variances, axes = np.linalg.eigh((reduced := samples @ basis).T @ reduced)
+    usual = variances @ variances / max(float((samples**2).sum()), 1e-9) + 1e-9
+    return (basis @ axes * np.sqrt(1 - np.sqrt(usual / (usual + variances.clip(0))))).T.astype(np.float32)
+
+
+def cosines_among(cohort: dict[str, Described], scales: Scales) -> Cosines | None:
+    """For the kind of descriptor that says most about a face."""
+    kind = EMBEDDING if EMBEDDING in cohort else HOG
+    return Cosines(kind, cohort[kind], scales) if kind in cohort else None
+
+
+def is_embedded(cosines: Cosines | None) -> bool:
+    return cosines is not None and cosines.kind == EMBEDDING
+
+
+def link_features(
+    first: dict[str, Described],
+    second: dict[str, Described],
+    scales: Scales,
+    cosines: Cosines | None,
+    same_scene: Array | float = 0.0,
+) -> Iterator[tuple[str, Array | float]]:
+    """Each is 0 for a pair that lacks what it needs. `same_scene` runs from 0 to 1."""
+    yield "prior", 1.0
+    shared = first.keys() & second.keys()
+    if cosines and cosines.kind in shared:
+        yield "cosine", cosines.between(first[cosines.kind], second[cosines.kind]) / cosines.spread
+
+    def closeness(kind: str) -> Array:
+        """0 at the distance between two people, or beyond, and 1 for copies."""
+        if kind not in shared:
+            return np.zeros((1, 1), np.float32)
+        (one, has_one), (other, has_other) = first[kind], second[kind]
+        found = np.zeros((len(one), len(other)), np.float32)
+        squared = squared_distances(one[has_one > 0], other[has_other > 0])
+        found[np.ix_(has_one > 0, has_other > 0)] = (1 - squared / scales.apart[kind]).clip(0)
+        return found
+
+    yield "hair", (hair := closeness("hair"))
+    if not is_embedded(cosines):  # An embedding says all that these would.
+        hog = np.maximum(closeness(HOG), closeness(PROFILE_HOG))
+        yield "hog", hog**2
+    colours = ((hair + closeness("skin") + 2 * closeness("clothes")) / 4) ** 4
+    yield "colours", colours
+    yield "colours_in_scene", colours * same_scene
+
+
+def link_odds(
+    first: dict[str, Described],
+    second: dict[str, Described],
+    scales: Scales,
+    cosines: Cosines | None,
+    same_scene: Array | float = 0.0,
+) -> Array:
+    weights = scales.parameters.grouping(is_embedded(cosines)).links
+    odds = np.zeros((1, 1), np.float32)
+    for name, values in link_features(first, second, scales, cosines, same_scene):
+        odds = odds + np.float32(weights.get(name, 0)) * values
+    return odds
+
+
+def similarity(
+    first: dict[str, Described], second: dict[str, Described], scales: Scales, shape: tuple[int, int]
+) -> Array:
+    """`link_odds` between faces that are far apart in time."""
+    cosines = cosines_among({kind: each for kind, each in second.items() if kind in first}, scales)
+    return np.broadcast_to(link_odds(first, second, scales, cosines), shape)
+
+
+def find_subclusters(odds: Array, together: Array, least_odds: float) -> Array:
+    """Each track's sub-cluster, from the `link_odds` between tracks."""
+    if len(odds) < 2:
+        return np.zeros(len(odds), int)
+    distances = odds.max() - odds.astype(float)
+    distances[*together] = 1e6
+    tree = linkage(squareform(distances, checks=False), "average")
+    return fcluster(tree, odds.max() - least_odds, "distance") - 1
+
+
+def pooled(parts: Described, owners: Array, count: int, gain: float = 0) -> Described:
+    """Each owner's weighted mean. Its parts are much alike, so it is worth little more than the best."""
     totals, best = np.bincount(owners, parts.weights, count), np.zeros(count)
     np.maximum.at(best, owners, parts.weights)
     shares = (parts.weights / np.maximum(totals[owners], 1e-9)).astype(np.float32)
     return Described(
-        csr_array((shares, (owners, np.arange(len(owners)))), (count, len(owners))) @ parts.means, best
+        csr_array((shares, (owners, np.arange(len(owners)))), (count, len(owners))) @ parts.means,
+        best ** (1 - gain) * totals**gain,
     )
 
 
 def on_screen_together(tracks: Sequence[Track]) -> Array:
-    """(2, pairs) indices of the tracks that share a frame."""
+    """(2, pairs) indices of the tracks that share a frame, and are not one face that was followed twice."""
     starts_s, ends_s = np.array([track.times_s[[0, -1]] for track in tracks]).T
-    return np.array(np.triu((starts_s[:, None] < ends_s) & (ends_s[:, None] > starts_s), 1).nonzero())
-
-
-def find_subclusters(
-    described: dict[str, Described],
-    scales: dict[str, ScoreCalibration],
-    together: Array,
-    count: int,
-    p: Parameters,
-) -> Array:
-    """Each track's sub-cluster."""
-    if count < 2:
-        return np.zeros(count, int)
-    distances = 2 - similarity(described, described, scales, (count, count))
-    distances += in_other_clothes(described, described, scales, p.same_clothes)
-    distances[*together] = 1e6
-    tree = linkage(squareform(distances, checks=False), "average")
-    return fcluster(tree, 2 - p.same_subcluster, "distance") - 1
-
-
-def both_dressed(first: dict[str, Described], second: dict[str, Described]) -> Array:
-    """Which pairs have clothes to compare."""
-    if "clothes" not in first or "clothes" not in second:
-        return np.array(False)
-    return np.outer(first["clothes"].weights > 0, second["clothes"].weights > 0)
-
-
-def in_other_clothes(
-    first: dict[str, Described],
-    second: dict[str, Described],
-    scales: dict[str, ScoreCalibration],
-    least: float,
-) -> Array:
-    """Which pairs have clothes of under this `similarity`. They are not copies, however alike their faces."""
-    dressed = both_dressed(first, second)
-    if not dressed.any():
-        return dressed
-    return dressed & (similarity({"clothes": first["clothes"]}, second, scales, dressed.shape) < least)
-
-
-def similarity(
-    first: dict[str, Described],
-    second: dict[str, Described],
-    scales: dict[str, ScoreCalibration],
-    shape: tuple[int, int],
-) -> Array:
-    """`ScoreCalibration.similarity` over all the kinds that each pair has."""
-    # Starting from a doubt keeps one weak descriptor from deciding alone.
-    total, say = np.zeros(shape, np.float32), np.full(shape, 0.5, np.float32)
-    for name, scale in scales.items():
-        if name in first and name in second:
-            rows, columns = np.flatnonzero(first[name].weights), np.flatnonzero(second[name].weights)
-            near = scale.similarity(squared_distances(first[name].means[rows], second[name].means[columns]))
-            total[np.ix_(rows, columns)] += scale.prior.say * near.clip(-0.3, 1.1)
-            say[np.ix_(rows, columns)] += scale.prior.say
-    return total / say
+    pairs = np.array(np.triu((starts_s[:, None] < ends_s) & (ends_s[:, None] > starts_s), 1).nonzero())
+    middles_s = (starts_s[pairs].max(axis=0) + ends_s[pairs].min(axis=0)) / 2
+    boxes = np.empty((*pairs.shape, 4), np.float32)
+    for number in np.unique(pairs).tolist():
+        track, own = tracks[number], np.nonzero(pairs == number)
+        boxes[own] = track.boxes[track.times_s[:-1].searchsorted(middles_s[own[1]])]
+    centres, sizes = boxes[..., :2] + boxes[..., 2:] / 2, boxes[..., 2:].min(axis=0)
+    return pairs[:, (np.abs(centres[0] - centres[1]) >= sizes / 2).any(axis=1)]
 
 
 def stacked(descriptors: Sequence[dict[str, Array]], kinds: Iterable[str]) -> dict[str, Described]:
-    """Stored sub-clusters in the form that `similarity` takes."""
+    """Stored descriptors in the form that `link_odds` takes. Each counts as one good face."""
     described = {}
     for kind in kinds:
-        having = np.array([kind in each for each in descriptors])
+        having = np.array([kind in each for each in descriptors], float)
         if present := [each[kind] for each in descriptors if kind in each]:
             described[kind] = Described(np.zeros((len(having), len(present[0])), np.float32), having)
-            described[kind].means[having] = present
+            described[kind].means[having > 0] = present
     return described
+
+
+def joined(first: Described, second: Described | None) -> Described:
+    return Described(*map(np.concatenate, zip(first, second, strict=True))) if second else first

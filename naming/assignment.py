@@ -19,7 +19,7 @@ from .chunk import Chunk
 from .clustering import Units, name_beliefs, sameness
 from .identities import is_established
 
-ACCEPTED_CONFIDENCE = 0.7  # From here a name is given.
+ACCEPTED_CONFIDENCE = 0.7  # From here the paper's methods give a name, and a correction moves a face.
 
 _CERTAIN = 10.0  # Log-odds beyond this grow only as their logarithm.
 
@@ -27,6 +27,7 @@ _CERTAIN = 10.0  # Log-odds beyond this grow only as their logarithm.
 class Assignment(NamedTuple):
     names: list[str]  # Those in play.
     beliefs: Array  # (units, names) probabilities.
+    owned: Array  # (clusters, names) the probability that each cluster is the name's owner.
     reasons: dict[str, Array]  # By term, and "gallery": (clusters, names) what each adds to the log-odds.
 
 
@@ -45,7 +46,7 @@ def assign(
     brought = {name for claim in claims.values() for name, evidence in claim.items() if evidence > 0}
     names = chunk.names + sorted(brought.difference(chunk.names))
     if not names:
-        return Assignment(names, np.zeros((len(groups), 0)), {})
+        return Assignment(names, np.zeros((len(groups), 0)), np.zeros((groups.max() + 1, 0)), {})
     unheard = p.unheard * (np.arange(len(names)) >= len(chunk.names))
     name_odds = units.name_odds[0] * np.exp(-unheard)
     brought_columns = ((0, 0), (0, len(names) - len(chunk.names)))
@@ -90,7 +91,7 @@ def assign(
     alone = name_beliefs(own, name_odds, given)[rows, name]
     elsewhere = belongs[:, -1] + (belongs[:, :-1] * (1 - members)) @ (1 - owned.sum(axis=1))
     beliefs[rows, name] += elsewhere * owned[groups, name] * alone * (1 - stays) / (1 - alone * stays + 1e-9)
-    return Assignment(names, beliefs.clip(0, 1), reasons)
+    return Assignment(names, beliefs.clip(0, 1), owned, reasons)
 
 
 def _second_names(speakers: Array, log_odds: Array) -> Array:

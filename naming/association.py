@@ -17,6 +17,7 @@ from ..protocol.records.analysis import Track, series_by_frame
 from ..protocol.records.dialogue import Line
 from ..protocol.records.identities import Programme
 from .parameters import Parameters
+from .voices import trimmed, voice_pieces
 
 _OVERRULES_MARK = 0.2  # A face this likely to speak is given its line in spite of a mark of "off screen".
 _SURELY_SPEAKS = 0.5
@@ -44,7 +45,7 @@ class Associations:
 
 
 def associate(programme: Programme, parameters: Parameters) -> Associations:
-    tracks, lines = programme.tracks, programme.dialogue.lines
+    tracks, lines = programme.tracks, trimmed(programme.dialogue.lines, voice_pieces(programme))
     speaking = series_by_frame(tracks, programme.observations, MOUTH, SPEAKING)
     starts_s, ends_s = np.array([track.times_s[[0, -1]] for track in tracks]).reshape(-1, 2).T
     rows: list[Array] = [np.empty((4, 0))]
@@ -59,7 +60,7 @@ def associate(programme: Programme, parameters: Parameters) -> Associations:
         seen_s = highs_s - lows_s
         shown = [tracks[index] for index in in_view.tolist()]
         lips = np.array([_mean(speaking[at], tracks[at], start_s, end_s) for at in in_view.tolist()])
-        odds = np.exp(lips * np.sqrt(np.minimum(1, seen_s / parameters.sure_after_s)))
+        odds = np.exp(parameters.lips_scale * lips * np.sqrt(np.minimum(1, seen_s / parameters.sure_after_s)))
         odds *= _prominence(shown, lows_s, highs_s, parameters.profile_odds)
         # Faces compete only for the time that they share.
         shared_s = (np.minimum.outer(highs_s, highs_s) - np.maximum.outer(lows_s, lows_s)).clip(0)

@@ -2,8 +2,8 @@
 
 Within a chunk every track is compared with every other. Between chunks, and between videos, only
 prototypes travel. Building a chunk takes three steps: its tracks are grouped into sub-clusters by
-appearance, each term gives its evidence on those, and the sub-clusters that clearly share a name then show
-how far apart one person's faces lie. `units` lays all that out for clustering, beside the known people.
+appearance, each term gives its evidence on those, and `units` lays all that out for clustering, beside the
+known people.
 """
 
 from collections.abc import Sequence
@@ -15,27 +15,31 @@ from pkgutil import resolve_name
 import numpy as np
 from msgspec import structs
 
+from ..dialogue.cast import is_role
 from ..protocol.evidence import EVIDENCE, EvidenceKind
 from ..protocol.records import Array
+from ..protocol.records.analysis import Track
 from ..protocol.records.identities import DistanceStatistics, Programme, Prototype, Subcluster, summed
 from .appearance import (
+    EMBEDDING,
+    HOG,
+    Cosines,
     Described,
-    ScoreCalibration,
-    Support,
-    both_dressed,
+    Scales,
     calibrate,
+    cosines_among,
     describe_tracks,
     find_subclusters,
-    in_other_clothes,
+    is_embedded,
+    joined,
+    link_odds,
     on_screen_together,
     pooled,
-    similarity,
-    spread_of,
     squared_distances,
     stacked,
 )
 from .association import Associations, associate
-from .clustering import Pair, Units, indicator, name_beliefs
+from .clustering import Pair, Size, Units, indicator, name_beliefs
 from .identities import is_established
 from .parameters import Parameters, shipped_parameters
 from .terms import Scope, Term
@@ -43,6 +47,8 @@ from .terms import Scope, Term
 _CHUNK_TRACKS = 2500
 _CANDIDATES = 100  # This many of the most seen known people are always compared.
 _KEPT_SUBCLUSTERS = 8  # In a prototype.
+_REPEAT_GAIN = 0.5  # Four tracks of one sub-cluster are worth two faces.
+_MOST_LINK = 12.0  # No pair of faces gives greater log-odds.
 
 
 class Model:
@@ -52,7 +58,7 @@ class Model:
         self, parameters: Parameters | None = None, evidence: Sequence[EvidenceKind] = EVIDENCE
     ) -> None:
         self.parameters = parameters or shipped_parameters()
-        self.terms: list[type[Term]] = [resolve_name(kind.term) for kind in evidence]
+        self.terms: list[type[Term]] = [resolve_name(kind.term) for kind in evidence if kind.term]
 
     def associate(self, programme: Programme) -> Associations:
         return associate(programme, self.parameters)
@@ -74,14 +80,19 @@ class Chunk:
         model: Model,
         elsewhere: Sequence[DistanceStatistics] = (),
     ) -> None:
-        self._model, self.parameters, tracks = model, model.parameters, programme.tracks[part]
+        self._model, self.parameters, self._part = model, model.parameters, part
+        self.tracks = tracks = programme.tracks[part]
         self._pairs = on_screen_together(tracks)
-        self._by_track, self.scales = describe_tracks(tracks, self._pairs, self.parameters)
+        self.by_track, self.scales = describe_tracks(tracks, self._pairs, self.parameters)
         scales = calibrate([self.scales, *elsewhere], self.parameters)
-        subcluster_of = find_subclusters(self._by_track, scales, self._pairs, len(tracks), self.parameters)
+        self.cosines = cosines_among(self.by_track, scales)
+        odds = link_odds(
+            self.by_track, self.by_track, scales, self.cosines, same_scene(tracks, self.parameters)
+        )
+        self._links = np.broadcast_to(odds, (len(tracks), len(tracks)))
+        subcluster_of = find_subclusters(self._links, self._pairs, self.parameters.subcluster_odds)
         own = structs.replace(programme, tracks=tracks)
         self._pool(Scope(own, subcluster_of, associations.of_tracks(part), self.parameters))
-        self._learn_scales()
 
     def regrouped(self, subcluster_of: Array, programme: Programme) -> "Chunk":
         """The same tracks in other sub-clusters. The programme must be the same, but for its names."""
@@ -89,42 +100,38 @@ class Chunk:
         other._pool(replace(self._scope, programme=own, subcluster_of=subcluster_of))
         return other
 
-    def similarity(self, first: Array, second: Array, scales: dict[str, ScoreCalibration]) -> Array:
-        """Between two sets of tracks."""
-        kinds = self._by_track.items()
-        one, other = (
-            {k: Described(d.means[rows], d.weights[rows]) for k, d in kinds} for rows in (first, second)
-        )
-        return similarity(one, other, scales, (len(first), len(second)))
+    def retermed(self, model: Model, programme: Programme) -> "Chunk":
+        """The same sub-clusters, with the evidence that another model finds."""
+        other = copy(self)
+        other._model, other.parameters = model, model.parameters
+        associations = model.associate(programme).of_tracks(self._part)
+        other._scope = replace(self._scope, associations=associations, parameters=model.parameters)
+        other._ask_terms()
+        return other
+
+    def beliefs(self) -> Array:
+        """As from `name_beliefs`, for each sub-cluster alone."""
+        return name_beliefs(self.evidence, self._name_odds)
+
+    def similarity(self, first: Array, second: Array) -> Array:
+        """Between two sets of tracks: about 1 for near copies, and about 0 for two people."""
+        if self.cosines and is_embedded(self.cosines):
+            means, weights = self.by_track[EMBEDDING]
+            return self.cosines.between(*(Described(means[rows], weights[rows]) for rows in (first, second)))
+        return self._links[np.ix_(first, second)].clip(None, _MOST_LINK) / _MOST_LINK
 
     def weight(self, term: Term) -> float:
         return self.parameters.weights.get(term.key, 1.0)
 
     def _pool(self, scope: Scope) -> None:
         """Sums up each sub-cluster's tracks."""
-        self._scope, self.subcluster_of, self.count, p = (
-            scope,
-            scope.subcluster_of,
-            scope.count,
-            self.parameters,
-        )
+        self._scope, self.subcluster_of, self.count = scope, scope.subcluster_of, scope.count
         self._described = {
-            k: pooled(each, scope.subcluster_of, self.count) for k, each in self._by_track.items()
+            kind: pooled(each, self.subcluster_of, self.count, _REPEAT_GAIN)
+            for kind, each in self.by_track.items()
         }
+        self.seconds = np.bincount(self.subcluster_of, scope.spans_s[1] - scope.spans_s[0])
         self._ask_terms()
-
-        starts_s, ends_s = scope.spans_s
-        times_s = (starts_s + ends_s) / 2
-        self.seconds = np.bincount(self.subcluster_of, ends_s - starts_s)
-        self._together = np.zeros((self.count, self.count), np.float32)
-        np.add.at(self._together, tuple(self.subcluster_of[self._pairs]), 1)
-        self._together += self._together.T
-        members = indicator(self.subcluster_of)
-        gaps_s = np.abs(np.subtract.outer(*[times_s.astype(np.float32)] * 2))
-        self._in_one_scene = members.T @ (gaps_s < p.one_scene_s).astype(np.float32) @ members
-        self._one_costume = np.minimum(
-            members.T @ np.exp(-((gaps_s / p.costume_s) ** 2).clip(0, 30)) @ members, 1
-        )
 
     def _ask_terms(self) -> None:
         """Each term is asked twice: alone, and then in the light of all the first answers."""
@@ -139,13 +146,25 @@ class Chunk:
             sum((self.weight(t) * e for t, e in self.by_term.items()), nothing), self._name_odds
         )
         self.by_term |= {term: again for term in terms if (again := term.refined(names, beliefs)) is not None}
-        self.evidence = sum((self.weight(term) * each for term, each in self.by_term.items()), nothing)
-        self.in_view = sum((term.in_view(names, each) for term, each in self.by_term.items()), nothing)
+        self._sum_terms()
+
+    def _sum_terms(self) -> None:
+        nothing, found = np.zeros((self.count, len(self.names))), self.by_term.items()
+        self.evidence = sum((self.weight(term) * each for term, each in found), nothing)
+        self.in_view = sum((term.in_view(self.names, each) for term, each in found), nothing)
+
+    def clustered(self, cluster_of: Array) -> "Chunk":
+        """With the evidence that the terms can give only of whole people."""
+        other, found = copy(self), {term: term.for_clusters(self.names, cluster_of) for term in self.by_term}
+        other.by_term = self.by_term | {term: each for term, each in found.items() if each is not None}
+        other._sum_terms()
+        return other
 
     def candidates(self, known: Sequence[Prototype]) -> list[int]:
         """The known people worth a full comparison: the most seen, and the nearest to each sub-cluster."""
-        chosen = set(sorted(range(len(known)), key=lambda index: -known[index].seconds)[:_CANDIDATES])
-        kind = "embedding" if "embedding" in self._described else "hog_frontal"
+        heard = {at for at, each in enumerate(known) if each.descriptors.keys() == {"voice"}}
+        chosen = set(sorted(set(range(len(known))) - heard, key=lambda at: -known[at].seconds)[:_CANDIDATES])
+        kind = EMBEDDING if EMBEDDING in self._described else HOG
         having = np.flatnonzero([kind in person.descriptors for person in known])
         if len(known) > _CANDIDATES and len(having) and kind in self._described:
             theirs = np.array([known[index].descriptors[kind] for index in having.tolist()])
@@ -154,56 +173,82 @@ class Chunk:
             )
         return sorted(chosen)
 
-    def units(self, known: Sequence[Prototype], scales: dict[str, ScoreCalibration]) -> Units:
+    def units(self, known: Sequence[Prototype], scales: Scales) -> Units:
         """These sub-clusters, followed by people known from elsewhere."""
         total = self.count + len(known)
-        kinds = [kind for kind in self._described if kind in scales and kind != "clothes"]
-        grams = np.zeros((len(kinds), total, total), np.float32)
-        weights, counts = support = np.zeros((2, len(kinds), total), np.float32)
-        for index, kind in enumerate(kinds):
-            means, own_weights = self._described[kind]
-            blank: Array = np.zeros(means.shape[1], np.float32)
-            means = np.vstack([means, *(person.descriptors.get(kind, blank) for person in known)])
-            weights[index] = [*own_weights, *(person.weights.get(kind, 0) for person in known)]
-            counts[index] = [*(own_weights > 0), *(person.counts.get(kind, 0) for person in known)]
-            # Distances do not depend on the origin, and rounding hurts least near the middle.
-            weighted = (means - means[weights[index].argmax()]) * weights[index, :, None]
-            grams[index] = weighted @ weighted.T
         # The last column is any name that is not in play here. A bit part has no claim on its name, which
         # the next episode may give to someone else, but is unlikely to return under another.
         p = self.parameters
         evidence, given = np.zeros((2, total, len(self.names) + 1))
         evidence[: self.count, :-1] = self.evidence
         for row, person in enumerate(known, self.count):
-            if person.name:
+            claims = person.total_evidence(p.weights)
+            # An editor may have renamed someone whom this text still calls by their old name.
+            renamed = any(claims.get(name, 0) > p.has_name for name in self.names)
+            if person.name and (person.name in self.names or not renamed):
                 given[row, self.names.index(person.name) if person.name in self.names else -1] = 1
                 continue
-            claims = person.total_evidence(p.weights)
             if is_established(person, p):
                 evidence[row, :-1] = [claims.get(name, 0) for name in self.names]
             elsewhere = max((ratio for name, ratio in claims.items() if name not in self.names), default=0)
             evidence[row, -1] = max(elsewhere, 0) - np.log(p.other_name_odds) * (elsewhere > p.has_name)
-        pairs = np.zeros((len(Pair), total, total), np.float32)
-        own = pairs[:, : self.count, : self.count]
-        own[Pair.TOGETHER], own[Pair.IN_ONE_SCENE] = self._together, self._in_one_scene
-        own[Pair.CLOTHES], own[Pair.CLOTHES_COUNT] = self._clothes(scales)
-        pairs[Pair.RECALLED, : self.count, self.count :] = self._recalled(known, scales)
-        pairs[Pair.RECALLED] += pairs[Pair.RECALLED].T
+        pairs, sizes, spread = self._compare(known, scales)
         for term in self.by_term:
             if (ratios := term.for_pairs(known)) is not None:
                 pairs[Pair.TERMS] += self.weight(term) * ratios
         return Units(
-            grams=grams,
-            support=support,
-            scales=[scales[kind] for kind in kinds],
+            pairs=pairs,
+            sizes=sizes,
+            spread=spread,
+            grouping=p.grouping(is_embedded(self.cosines)),
             evidence=evidence,
             given=given,
             parameters=p,
             name_odds=np.append(self._name_odds, p.other_name_odds if self.names else 1),
-            subclusters=(np.arange(total) < self.count).astype(np.float32),
-            pairs=pairs,
             known=np.arange(total) >= self.count,
         )
+
+    def _compare(self, known: Sequence[Prototype], scales: Scales) -> tuple[Array, Array, float | None]:
+        """The faces' part of `Units`."""
+        count, total = self.count, self.count + len(known)
+        pairs, sizes = (
+            np.zeros((len(Pair), total, total), np.float32),
+            np.zeros((len(Size), total), np.float32),
+        )
+        np.add.at(pairs[Pair.TOGETHER], tuple(self.subcluster_of[self._pairs]), 1)
+        pairs[Pair.TOGETHER] += pairs[Pair.TOGETHER].T
+        links = pairs[Pair.LINKS]
+        links[:count, :count] = _odds(
+            _largest(_largest(self._links, self.subcluster_of).T, self.subcluster_of)
+        )
+        sizes[[Size.SUBCLUSTERS, Size.HERE], :count] = 1
+
+        # A photo, or a person whose sub-clusters were not kept, is compared by their mean.
+        kept = [[each.descriptors for each in person.subclusters] or [person.descriptors] for person in known]
+        sizes[Size.SUBCLUSTERS, count:] = list(map(len, kept))
+        theirs = stacked([each for own in kept for each in own], self._described)
+        cosines = self.cosines
+        if cosines:
+            faces = self._described[kind := cosines.kind]
+            if kind in theirs:
+                cosines = Cosines(kind, joined(self.by_track[kind], theirs[kind]), scales)
+            blank = Described(np.zeros((len(known), faces.means.shape[1]), np.float32), np.zeros(len(known)))
+            faces = joined(faces, stacked([each.descriptors for each in known], [kind]).get(kind, blank))
+            worth = sizes[Size.WORTH]
+            worth[:] = [*faces.weights[:count], *(each.weights.get(kind, 0) for each in known)]
+            # The length that a sum of so many of one person's faces has.
+            counts = np.array([1] * count + [max(each.counts.get(kind, 1), 1) for each in known])
+            lengths = worth * np.sqrt(0.4 + 0.6 / counts)
+            pairs[Pair.COSINES] = cosines.between(faces, faces) * np.outer(lengths, lengths)
+        if known:
+            owners = np.repeat(np.arange(len(known)), list(map(len, kept)))
+            odds = np.broadcast_to(link_odds(theirs, self._described, scales, cosines), (len(owners), count))
+            links[count:, :count] = indicator(owners).T @ _odds(odds)
+            links[:count, count:] = links[count:, :count].T
+        np.fill_diagonal(links, 0)
+        pairs[Pair.LOG_LINKS] = np.log(links.clip(1e-6))
+        np.fill_diagonal(pairs[Pair.LOG_LINKS], 0)
+        return pairs, sizes, cosines and cosines.spread
 
     def prototype(self, subclusters: Array) -> Prototype:
         """The person who has these sub-clusters, as the memory keeps them."""
@@ -218,7 +263,11 @@ class Chunk:
                     np.float32
                 )
         evidence = {
-            term.key: dict(zip(self.names, ratios[subclusters].sum(axis=0).tolist(), strict=True))
+            term.key: {
+                name: ratio
+                for name, ratio in zip(self.names, ratios[subclusters].sum(axis=0).tolist(), strict=True)
+                if not is_role(name)  # The next video's reporter is someone else.
+            }
             for term, ratios in self.by_term.items()
             if self.names
         }
@@ -240,40 +289,19 @@ class Chunk:
         }
         return Subcluster(descriptors=descriptors, seconds=float(self.seconds[subcluster]))
 
-    def _recalled(self, known: Sequence[Prototype], scales: dict[str, ScoreCalibration]) -> Array:
-        """(sub-clusters, known) log-likelihood ratios. A series returns to its sets, cameras and costumes."""
-        p, ratios = self.parameters, np.zeros((len(known), self.count), np.float32)
-        subclusters = [subcluster.descriptors for person in known for subcluster in person.subclusters]
-        if subclusters:
-            theirs = stacked(subclusters, self._described)
-            near = similarity(theirs, self._described, scales, (len(subclusters), self.count))
-            near = np.where(in_other_clothes(theirs, self._described, scales, p.recalled_clothes), 0, near)
-            if "embedding" not in theirs:
-                near -= p.bare_doubt * ~both_dressed(theirs, self._described)
-            owners = np.repeat(np.arange(len(known)), [len(person.subclusters) for person in known])
-            np.maximum.at(ratios, owners, p.recall * (near - p.recall_from))
-        return ratios.T
 
-    def _clothes(self, scales: dict[str, ScoreCalibration]) -> Array:
-        """People change their clothes, so these count only between sub-clusters that are near in time."""
-        if "clothes" not in self._described or "clothes" not in scales:
-            return np.zeros((2, self.count, self.count))
-        means, weights = self._described["clothes"]
-        near = self._one_costume * np.outer(weights > 0, weights > 0)
-        support = np.array([weights, weights > 0])
-        distances = squared_distances(means, means)
-        ratios = scales["clothes"].one_person(distances, Support(*support[..., None]), Support(*support))
-        return np.array([near * ratios, near])
+def same_scene(tracks: Sequence[Track], p: Parameters) -> Array:
+    """From 0 to 1, for each two tracks, by the gap between them."""
+    starts_s, ends_s = np.array([track.times_s[[0, -1]] for track in tracks], np.float32).T
+    gaps_s = np.maximum(starts_s[:, None] - ends_s, starts_s - ends_s[:, None]).clip(0)
+    return 1 / (1 + (gaps_s / p.scene_s) ** 2)
 
-    def _learn_scales(self) -> None:
-        """The names say which sub-clusters are one person without seeing them, so they judge each kind."""
-        beliefs = name_beliefs(self.evidence, self._name_odds)[:, :-1]
-        same = np.triu(beliefs @ beliefs.T > 0.8, 1)
-        for kind, scale in calibrate([self.scales], self.parameters).items():
-            means, weights = self._described[kind]
-            wanted = same & (self._one_costume > 0.5) if kind == "clothes" else same
-            first, second = (wanted & np.outer(weights > 0, weights > 0)).nonzero()
-            noise = (1 / weights[first] + 1 / weights[second]) / 2
-            self.scales.same[kind] = spread_of(
-                squared_distances(means, means)[first, second] / noise / scale.apart
-            )
+
+def _largest(values: Array, groups: Array) -> Array:
+    """Over each group's rows."""
+    order = groups.argsort(kind="stable")
+    return np.maximum.reduceat(values[order], groups[order].searchsorted(np.arange(groups.max() + 1)))
+
+
+def _odds(log_odds: Array) -> Array:
+    return np.exp(log_odds.clip(-30, _MOST_LINK))

@@ -11,14 +11,14 @@ that an editor has kept apart.
 
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from ..protocol.records import Array
-from .appearance import ScoreCalibration, Support
-from .parameters import Parameters
+from .parameters import Grouping, Parameters
 
 _SWEEPS = 4  # Rounds in which units may move to another cluster.
 
@@ -37,42 +37,42 @@ def name_beliefs(evidence: Array, name_odds: Array, given: Array | None = None) 
 class Pair(IntEnum):
     """What `Units.pairs` holds of each two units. All are sums, so they add up when units merge."""
 
-    TOGETHER = 0  # How many pairs of their tracks are on screen together,
-    IN_ONE_SCENE = 1  # and how many are near in time.
-    CLOTHES = (
-        2  # The log-likelihood ratios of their clothes, over pairs of sub-clusters that are near in time,
-    )
-    CLOTHES_COUNT = 3  # and how many those are.
-    RECALLED = (
-        4  # The log-likelihood ratio that one is a sub-cluster which the other, a known person, has had.
-    )
-    TERMS = 5  # The weighted evidence of the terms that speak of pairs.
-    APART = 6  # How often an editor has said that they are two people.
+    COSINES = 0  # Between their embeddings, each times its worth. A unit's own gives its squared length.
+    LINKS = 1  # The odds of one person, over pairs of their sub-clusters. The nearest pair dominates.
+    TOGETHER = 2  # How many pairs of their tracks are on screen together.
+    TERMS = 3  # The weighted evidence of the terms that speak of pairs.
+    APART = 4  # How often an editor has said that they are two people.
+    LOG_LINKS = 5  # As LINKS, but of the logarithms, so that every pair counts alike.
+
+
+class Size(IntEnum):
+    """What `Units.sizes` holds of each unit."""
+
+    SUBCLUSTERS = 0  # How many are compared: its own, or those that the gallery has kept.
+    WORTH = 1  # How many good faces its embedding rests on.
+    HERE = 2  # How many of this video's sub-clusters it has.
 
 
 @dataclass
 class Units:
     """What is to be agglomerated: this video's sub-clusters, then people known from elsewhere."""
 
-    grams: Array  # (kinds, n, n) dot products of weighted descriptors
-    support: Array  # (2, kinds, n) as in `Support`
-    scales: list[ScoreCalibration]
+    pairs: Array  # (len(Pair), n, n)
+    sizes: Array  # (len(Size), n)
+    spread: float | None  # As in `Cosines`. None if no face was described.
+    grouping: Grouping
     evidence: Array  # (n, names)
     given: Array  # (n, names) as in `name_beliefs`
     name_odds: Array  # (names,) of each name against none, before any evidence
-    subclusters: Array  # (n,) how many of this video's sub-clusters each has
-    pairs: Array  # (len(Pair), n, n)
     known: Array  # (n,) bool. Two known people are never one.
     parameters: Parameters
 
 
-@dataclass
-class _Side:
+class Side(NamedTuple):
     """Sums over some groups, shaped to broadcast against the other side's."""
 
-    squares: Array  # The squared length of each group's weighted sum of descriptors.
-    support: Array
-    subclusters: Array
+    squares: Array  # The squared length of each group's sum of embeddings.
+    sizes: Array
 
 
 def agglomerate(units: Units) -> Array:
@@ -104,54 +104,44 @@ def sameness(units: Units, groups: Array) -> Array:
     return softmax(odds / units.parameters.cluster_temperature, axis=1) * (1 - np.eye(len(odds)))
 
 
+def sides(units: Units, groups: Array) -> tuple[tuple[Side, Side, Array], tuple[Side, Side, Array]]:
+    """Each unit against each whole group; and against the rest of its own."""
+    members, rows = np.eye(groups.max() + 1, dtype=np.float32)[groups], np.arange(len(groups))
+    pairs = units.pairs @ members
+    own = Side(units.pairs[Pair.COSINES].diagonal(), units.sizes)
+    whole = Side(np.einsum("ng,ng->g", pairs[Pair.COSINES], members), units.sizes @ members)
+    home = pairs[:, rows, groups] - units.pairs[:, rows, rows]
+    rest = Side(
+        whole.squares[groups] - 2 * home[Pair.COSINES] - own.squares, whole.sizes[:, groups] - own.sizes
+    )
+    column = Side(own.squares[:, None], own.sizes[..., None])
+    return (column, whole, pairs), (own, rest, home)
+
+
 def _membership_odds(units: Units, groups: Array) -> Array:
     members, rows = np.eye(groups.max() + 1, dtype=np.float32)[groups], np.arange(len(groups))
-    dots, pairs = units.grams @ members, units.pairs @ members
-    own = _Side(units.grams[:, rows, rows], units.support, units.subclusters)
-    whole = _Side(
-        np.einsum("kng,ng->kg", dots, members), units.support @ members, units.subclusters @ members
-    )
     evidence, given = members.T @ units.evidence, members.T @ units.given
     mine = name_beliefs(units.evidence, units.name_odds, units.given)
     theirs = name_beliefs(evidence, units.name_odds, given)
-    column = _Side(own.squares[..., None], own.support[..., None], own.subclusters[:, None])
-    row = _Side(whole.squares[:, None], whole.support[:, :, None], whole.subclusters)
-    odds = _by_faces(units, column, row, dots, pairs) + _by_names(mine[:, None], theirs, units)
-
-    # Against its own group, a unit is compared with the rest of it.
-    at_home = dots[:, rows, groups]
-    rest = _Side(
-        whole.squares[:, groups] - 2 * at_home + own.squares,
-        whole.support[..., groups] - own.support,
-        whole.subclusters[groups] - own.subclusters,
-    )
-    rest_beliefs = name_beliefs(
-        evidence[groups] - units.evidence, units.name_odds, given[groups] - units.given
-    )
-    home_pairs = pairs[:, rows, groups] - units.pairs[:, rows, rows]
-    home = _by_faces(units, own, rest, at_home - own.squares, home_pairs)
+    rest = name_beliefs(evidence[groups] - units.evidence, units.name_odds, given[groups] - units.given)
+    abroad, at_home = sides(units, groups)
+    odds = _by_faces(units, *abroad) + _by_names(mine[:, None], theirs, units)
     company = np.bincount(groups)[groups] > 1
-    odds[rows, groups] = np.where(company, home + _by_names(mine, rest_beliefs, units), 0)
+    odds[rows, groups] = np.where(company, _by_faces(units, *at_home) + _by_names(mine, rest, units), 0)
     return np.column_stack([odds, np.where(company, 0, -np.inf)])
 
 
 def _merge(units: Units) -> Array:
     """Merges the likeliest two groups, until no merge is likelier than not."""
-    count = len(units.subclusters)
-    grams, support, evidence = units.grams.copy(), units.support.copy(), units.evidence.copy()
-    subclusters, pairs, known = units.subclusters.copy(), units.pairs.copy(), units.known.copy()
-    given = units.given.copy()
-    beliefs, groups, alive = (
-        name_beliefs(evidence, units.name_odds, given),
-        np.arange(count),
-        np.ones(count, bool),
-    )
-    squares = np.einsum("knn->kn", grams)  # A view, which follows the merges.
+    pairs, sizes, known = units.pairs.copy(), units.sizes.copy(), units.known.copy()
+    evidence, given = units.evidence.copy(), units.given.copy()
+    beliefs = name_beliefs(evidence, units.name_odds, given)
+    groups, alive = np.arange(len(known)), np.ones(len(known), bool)
+    squares = pairs[Pair.COSINES].diagonal()  # A view, which follows the merges.
 
     def odds_for(rows: Array) -> Array:
-        these = _Side(squares[:, rows, None], support[..., rows, None], subclusters[rows, None])
-        those = _Side(squares[:, None], support[:, :, None], subclusters)
-        odds = _by_faces(units, these, those, grams[:, rows], pairs[:, rows])
+        these = Side(squares[rows, None], sizes[:, rows, None])
+        odds = _by_faces(units, these, Side(squares, sizes), pairs[:, rows])
         odds += _by_names(beliefs[rows, None], beliefs, units)
         return np.where(alive & (groups != rows[:, None]) & ~(known[rows, None] & known), odds, -np.inf)
 
@@ -160,10 +150,9 @@ def _merge(units: Units) -> Array:
     while best[row := int(best.argmax())] > 0:
         kept, gone = sorted((row, int(table[row].argmax())))
         stale = alive & (np.maximum(table[:, kept], table[:, gone]) >= best)
-        for sums in (grams, pairs):
-            sums[:, kept] += sums[:, gone]
-            sums[:, :, kept] += sums[:, :, gone]
-        for sums in (support.T, evidence, given, subclusters, known):
+        pairs[:, kept] += pairs[:, gone]
+        pairs[:, :, kept] += pairs[:, :, gone]
+        for sums in (sizes.T, evidence, given, known):
             sums[kept] += sums[gone]
         beliefs[kept] = name_beliefs(evidence[[kept]], units.name_odds, given[[kept]])
         groups[groups == gone], alive[gone] = kept, False
@@ -175,30 +164,40 @@ def _merge(units: Units) -> Array:
     return _renumbered(groups)
 
 
-def _by_faces(units: Units, first: _Side, second: _Side, dots: Array, pairs: Array) -> Array:
+def merge_features(units: Units, first: Side, second: Side, pairs: Array) -> dict[str, Array | float]:
+    """What the faces of two groups say of their being one person. `fit.py` learns each one's weight."""
+    counts = [side.sizes[Size.SUBCLUSTERS].clip(1) for side in (first, second)]
+    features = {
+        "prior": 1.0,
+        "nearest": np.log(pairs[Pair.LINKS].clip(1e-6)),
+        "average": pairs[Pair.LOG_LINKS] / (counts[0] * counts[1]),
+        "larger": np.log(np.maximum(*counts)),
+        "smaller": np.log(np.minimum(*counts)),
+    }
+    if units.spread:
+        # A mean of many good faces should lie nearer to the same person's than one poor face does.
+        one, other = (side.sizes[Size.WORTH].clip(0) for side in (first, second))
+        expected = np.sqrt(one / (one + 1) * other / (other + 1))
+        cosine = pairs[Pair.COSINES] / np.sqrt((first.squares * second.squares).clip(1e-9))
+        features |= {"mean": cosine.clip(-1, 1) / units.spread, "expected": expected}
+        features["sure_mean"] = features["mean"] * expected
+        features["shortfall"] = (expected - cosine).clip(0) / (1.1 - expected**2)
+    return features
+
+
+def _by_faces(units: Units, first: Side, second: Side, pairs: Array) -> Array:
     """The log-odds that two groups are one person, from everything but the names."""
-    together, in_one_scene, clothes, clothes_count, recalled, terms, apart = pairs
-    p = units.parameters
-    fewer, more = (
-        np.minimum(first.subclusters, second.subclusters),
-        np.maximum(first.subclusters, second.subclusters),
-    )
-    odds = p.fame * np.log(more.clip(1)) - p.two_groups * np.log(fewer.clip(1)) - np.log(p.new_person_odds)
-    odds = np.where(fewer > 0, odds, -p.absent)
-    odds = odds + p.clothes * clothes / (clothes_count + 0.3) + np.minimum(recalled, p.max_recall)
-    # Two people who share scenes are sooner or later seen together.
-    odds += p.never_together * np.log1p(in_one_scene.clip(0) / 10) * (together < 0.5) - p.together * together
-    by_rest: Array | float = 0.0
-    for kind, scale in enumerate(units.scales):
-        one, other = Support(*first.support[:, kind]), Support(*second.support[:, kind])
-        a, b = np.maximum(one.weight, 1e-3), np.maximum(other.weight, 1e-3)
-        squared = first.squares[kind] / a**2 + second.squares[kind] / b**2 - 2 * dots[kind] / (a * b)
-        if scale.name == "embedding":
-            odds += scale.one_person(squared, one, other)
-        else:
-            by_rest = by_rest + scale.one_person(squared, one, other)
-    odds += terms + np.where(fewer > 0, by_rest, np.minimum(by_rest, p.max_absent_similarity))
-    return np.where(apart > 0.5, -np.inf, odds)
+    features, grouping = merge_features(units, first, second, pairs), units.grouping
+    odds = sum(grouping.merges.get(name, 0) * each for name, each in features.items())
+    # Pairs that share a sub-cluster say much the same, so the terms' plain sum would overstate it.
+    counts = first.sizes[Size.SUBCLUSTERS].clip(1) * second.sizes[Size.SUBCLUSTERS].clip(1)
+    odds = odds + units.parameters.pair_terms * np.arcsinh(pairs[Pair.TERMS] / np.sqrt(counts))
+    odds -= grouping.together * pairs[Pair.TOGETHER]
+    # The weights were fitted within a cast, but a gallery's people may all be from other programmes.
+    # Averaging does not remove a look-alike's resemblance, so large groups must show the most.
+    absent = np.minimum(first.sizes[Size.HERE], second.sizes[Size.HERE]) < 0.5
+    odds -= absent * grouping.absent * np.maximum(features.get("expected", 1), 0.5)
+    return np.where(pairs[Pair.APART] > 0.5, -np.inf, odds)
 
 
 def _by_names(first: Array, second: Array, units: Units) -> Array:
@@ -212,14 +211,14 @@ def _by_names(first: Array, second: Array, units: Units) -> Array:
 def merged(units: Units, groups: Array) -> Units:
     """A unit for each group."""
     members = np.eye(groups.max() + 1, dtype=np.float32)[groups]
+    pairs = members.T @ units.pairs @ members
+    np.fill_diagonal(pairs[Pair.LINKS], 0)  # It would swamp the links to others in any sum.
     return replace(
         units,
-        grams=members.T @ units.grams @ members,
-        support=units.support @ members,
+        pairs=pairs,
+        sizes=units.sizes @ members,
         evidence=members.T @ units.evidence,
         given=members.T @ units.given,
-        subclusters=units.subclusters @ members,
-        pairs=members.T @ units.pairs @ members,
         known=units.known @ members > 0,
     )
 

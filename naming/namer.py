@@ -15,19 +15,33 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
+from scipy.special import expit, logit
 
+from ..dialogue.cast import names_nobody
 from ..protocol.errors import InputError
-from ..protocol.records.identities import Gallery, Labels, Programme, TrackLabel
-from .appearance import ScoreCalibration, calibrate
-from .assignment import ACCEPTED_CONFIDENCE, assign
+from ..protocol.records.identities import (
+    DistanceStatistics,
+    Gallery,
+    Labels,
+    Programme,
+    TrackLabel,
+    TurnLabel,
+)
+from .appearance import Scales, calibrate
+from .assignment import assign
 from .association import speaking_tracks
 from .chunk import Chunk, Model, chunk_slices
 from .clustering import agglomerate, membership
 from .gallery_update import teach, unteach
 from .identities import Identities, video_of
 from .paper.recipes import METHODS, RECIPES
+from .speakers import find_speakers, follow_faces, voices_source
+from .voices import voice_pieces
 
 _MAX_CONFIDENCE = 0.999  # A track can be wrong in ways that nothing here sees.
+_SURELY_OWNED = 0.9
+_MAX_OFFERED = 0.45  # So that an offer never keeps a name on air.
 
 
 class Named(NamedTuple):
@@ -84,25 +98,37 @@ class Namer(Model):
 
         labels: dict[str, list[TrackLabel]] = {}
         taught: dict[str, list[TrackLabel]] = {}
+        speakers: dict[str, list[TurnLabel]] = {}
         for _ in range(2 if len(chunks) > 1 else 1):
             for programme in programmes:
                 own = {source: chunks[source] for source, _ in _sources_of(programme)}
                 tracks = labels[programme.key] = taught[programme.key] = []
+                # A copy learns nothing.
+                learning = Identities(people.people.values()) if programme.key in textless else people
+                if programme.key not in textless:
+                    people.withdraw(voices_source(programme.key))
                 for source, chunk in own.items():
-                    if programme.key in textless:
-                        learning = Identities(people.people.values())  # A copy, so that nothing is learnt.
-                    else:
-                        learning = people
+                    if programme.key not in textless:
                         people.withdraw(source)
                     tracks += _name_chunk(source, chunk, learning, scales)
+                speakers[programme.key] = find_speakers(
+                    programme, associations[programme.key], tracks, learning, self.parameters
+                )
+                if voice_pieces(programme):
+                    shown.setdefault(voices_source(programme.key), DistanceStatistics())
                 if programme.key in corrected:
                     taught[programme.key] = teach(people, programme, own, tracks, self)
+                    follow_faces(people, programme.key, tracks, taught[programme.key])
 
         named = []
         for programme in programmes:
             names = [label.name for label in labels[programme.key]]
             line_tracks = speaking_tracks(associations[programme.key], programme.dialogue.lines, names)
-            named.append(Labels(tracks=labels[programme.key], line_tracks=line_tracks))
+            named.append(
+                Labels(
+                    tracks=labels[programme.key], line_tracks=line_tracks, speakers=speakers[programme.key]
+                )
+            )
         learnt = Gallery(people=list(people.people.values()), scales=shown)
         return Named(named, learnt, [taught[programme.key] for programme in programmes])
 
@@ -113,36 +139,47 @@ def _sources_of(programme: Programme) -> Iterator[tuple[str, slice]]:
         yield f"{programme.key}#{index}", part
 
 
-def _name_chunk(
-    source: str, chunk: Chunk, identities: Identities, scales: dict[str, ScoreCalibration]
-) -> list[TrackLabel]:
+def _name_chunk(source: str, chunk: Chunk, identities: Identities, scales: Scales) -> list[TrackLabel]:
     numbers = list(identities.people)
     numbers = [numbers[index] for index in chunk.candidates(list(map(identities.whole, numbers)))]
     known = list(map(identities.whole, numbers))
     units = chunk.units(known, scales)
     clusters = agglomerate(units)
-    belongs = membership(units, clusters)
-    names, beliefs, reasons = assign(units, clusters, belongs, chunk, known)
+    belongs, chunk = membership(units, clusters), chunk.clustered(clusters[: chunk.count])
+    names, beliefs, owned, reasons = assign(units, clusters, belongs, chunk, known)
+    slope, offset = units.grouping.calibration
+    calibrated = expit(slope * logit(beliefs.clip(1e-9, _MAX_CONFIDENCE)) + offset)
+    # Calibration learns how often a face in doubt belongs to the cast. It cannot make a name's owner surer.
+    most = np.maximum(beliefs, owned[clusters[: chunk.count]].max(axis=0))
+    beliefs = np.minimum(calibrated, most).clip(0, _MAX_CONFIDENCE)
+    beliefs[:, [names_nobody(name) for name in names]] = 0
+
+    # A sub-cluster that could as well be someone else stands alone, and stays out of the person's prototype.
+    rows, alone = np.arange(chunk.count), len(clusters) + np.arange(chunk.count)
+    groups = np.where(belongs[rows, clusters[rows]] > 0.5, clusters[rows], alone)
+    labels = [TrackLabel(person=0) for _ in rows]
+    if names:
+        best, confidence = beliefs[rows].argmax(axis=1), beliefs[rows].max(axis=1)
+        accepted, owners = confidence >= units.grouping.accepted, owned.argmax(axis=0)[best]
+        # One person has one name: those who take it join its owner, and those in doubt leave.
+        named = [*owners[accepted], *np.flatnonzero(owned.max(axis=1) > _SURELY_OWNED)]
+        groups = np.where(accepted, owners, np.where(np.isin(groups, named), alone, groups))
+        for row in np.flatnonzero(confidence).tolist():
+            why = {term: round(float(each[owners[row], best[row]]), 2) for term, each in reasons.items()}
+            labels[row] = TrackLabel(
+                person=0,
+                guess=names[best[row]],
+                confidence=float(confidence[row]),
+                accepted=bool(accepted[row]),
+                reasons={term: ratio for term, ratio in why.items() if ratio},
+            )
+    for term in chunk.by_term:
+        for row, (name, probability) in term.offers().items():
+            if labels[row].confidence < (probability := min(probability, _MAX_OFFERED)):
+                labels[row] = TrackLabel(person=0, guess=name, confidence=probability)
 
     people: dict[int, int | None] = dict(zip(clusters[chunk.count :].tolist(), numbers, strict=True))
-    # A sub-cluster that could as well be someone else stands alone, and stays out of the person's prototype.
-    rows = np.arange(chunk.count)
-    groups = np.where(belongs[rows, clusters[rows]] > 0.5, clusters[rows], len(clusters) + rows)
     for group in dict.fromkeys(groups[chunk.subcluster_of].tolist()):  # In order of first appearance.
-        people[group] = identities.add(
-            people.get(group), source, chunk.prototype(np.flatnonzero(groups == group))
-        )
-    labels = []
-    for row in chunk.subcluster_of.tolist():
-        label = TrackLabel(person=people[int(groups[row])] or 0)
-        if names:
-            best = int(beliefs[row].argmax())
-            label.guess, label.confidence = names[best], min(float(beliefs[row, best]), _MAX_CONFIDENCE)
-            label.accepted = label.confidence >= ACCEPTED_CONFIDENCE
-            label.reasons = {
-                term: ratio
-                for term, each in reasons.items()
-                if (ratio := round(float(each[clusters[row], best]), 2))
-            }
-        labels.append(label)
-    return labels
+        prototype = chunk.prototype(np.flatnonzero(groups == group))
+        people[group] = identities.add(people.get(group), source, prototype)
+    return [replace(labels[row], person=people[int(groups[row])]) for row in chunk.subcluster_of.tolist()]

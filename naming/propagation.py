@@ -25,6 +25,7 @@ Who: TypeAlias = str | int | tuple[str, int]
 NO_FACE = ("no face", 0)  # It spreads to near copies only, since it takes tracks out of the tables.
 
 _OUTLIER = 0.1  # In similarity. A corrected track this far out of its sub-cluster speaks only for itself.
+_COPY = 0.8  # In similarity.
 _MOVED = 0.1  # A smaller change in probability is no news.
 _DOUBT = 0.02  # The model's own certainty counts no further than this.
 _SWEEPS = 2
@@ -101,11 +102,12 @@ class Propagator:
         for subcluster in np.unique(self.chunk.subcluster_of[corrected]):
             tracks = np.flatnonzero(self.chunk.subcluster_of == subcluster)
             given, rest = corrected[tracks], tracks[~corrected[tracks]]
-            near = self.chunk.similarity(rest, tracks, self._scales)
+            near = self.chunk.similarity(rest, tracks)
             usual = (near[:, ~given].sum(axis=1) - near[:, ~given].diagonal()) / max(len(rest) - 1, 1)
             for track, to_given, to_rest in zip(rest.tolist(), near[:, given], usual, strict=True):
                 nearest = said[int(tracks[given][to_given.argmax()])]
-                if to_given.max() >= to_rest - _OUTLIER and not said[track].rules_out(nearest.identity):
+                least = max(to_rest - _OUTLIER, _COPY if nearest.identity == NO_FACE else -1)
+                if to_given.max() >= least and not said[track].rules_out(nearest.identity):
                     spread[track] = nearest
         return spread
 

@@ -10,7 +10,15 @@ from ..protocol.live_messages import OnAirDecision, TrackAnswer, TrackQuestion
 from ..protocol.records.analysis import Track
 from ..protocol.records.decisions import folded
 from ..protocol.records.dialogue import Dialogue
-from ..protocol.records.identities import DistanceStatistics, Gallery, Programme, Prototype, TrackLabel
+from ..protocol.records.identities import (
+    DistanceStatistics,
+    Gallery,
+    Programme,
+    Prototype,
+    TrackLabel,
+    TurnLabel,
+    combined,
+)
 from .identities import keep_numbers, video_of
 from .live_gallery import LiveGallery, pooled_scales
 
@@ -22,6 +30,7 @@ class WindowNames(NamedTuple):
     labels: list[TrackLabel]
     prototypes: dict[int, Prototype]  # What the window shows of each person.
     scales: DistanceStatistics
+    speakers: Sequence[TurnLabel] = ()  # Only their names hold outside the window, and not their numbers.
 
 
 def name_window(
@@ -52,14 +61,21 @@ def name_window(
     ]
     labels = [rulings.label(label, pin) for label, pin in zip(labels, pins, strict=True)]
     _give_way(window.tracks, labels, told, pins, gallery)
-    prototypes = {
-        numbers[person.id]: _without(prototype, rulings.refused(numbers[person.id]))
+    # A face and its voice. A stranger who is only heard has no number here, and is not kept.
+    shown = {
+        numbers[person.id]: [
+            part for source, part in person.prototypes.items() if video_of(source) == _WINDOW
+        ]
         for person in after.people
-        for source, prototype in person.prototypes.items()
-        if video_of(source) == _WINDOW and prototype.descriptors
+        if person.id in numbers
+    }
+    prototypes = {
+        number: _without(combined(parts), rulings.refused(number))
+        for number, parts in shown.items()
+        if any(part.descriptors for part in parts)
     }
     scales = pooled_scales(each for source, each in after.scales.items() if video_of(source) == _WINDOW)
-    return WindowNames(labels, prototypes, scales)
+    return WindowNames(labels, prototypes, scales, named.speakers)
 
 
 def _give_way(

@@ -21,7 +21,7 @@ RECOGNISED = "recognised"
 
 
 class EvidenceKind(Struct, frozen=True, kw_only=True):
-    term: str  # "module:Class"
+    term: str | None = None  # "module:Class". A stage that only makes lines has none.
     stage: str | None = None  # Likewise. A term that reads only the lines and the tracks has none.
     # What the stage needs beyond the tracklets: `Findings.pictures`, `Sound.samples`, `Tracklet.crops` or
     # `Findings.bands`. Whole frames travel one hop, so a stage that needs them runs in the shard's actor.
@@ -46,4 +46,6 @@ EVIDENCE = [
         needs="sound",
         option="voices",
     ),
+    EvidenceKind(term="onscreen.naming.terms.spoken_names:SpokenNamesTerm"),
+    EvidenceKind(stage="onscreen.actors.transcriber:Transcriber", needs="sound", option="transcribe"),
 ]

@@ -1,6 +1,7 @@
 """Face embeddings: a face is aligned by its five points and passed through a network."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -14,6 +15,8 @@ from .inference import open_session
 _BATCH = 8
 # Between these turns of the head, the alignment passes from the frontal one to that for profiles.
 _PROFILE_BLEND_DEG = (30.0, 60.0)
+_FACELESS_AXES = 4
+_FACELESS_COSINES = (0.1, 0.42)  # To the answer for no face: where clarity starts to fall, and is least.
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,33 @@ class Embedder:
         if self._kind.unit_length:
             embeddings /= np.maximum(np.linalg.norm(embeddings, axis=1, keepdims=True), 1e-12)
         return embeddings
+
+    def describe(self, pictures: list[Array], points: list[Array]) -> tuple[Array, Array]:
+        """Embeddings for telling people apart, and how clear each face was to the network, from 0 to 1.
+
+        A network gives much the same answer for all that it cannot recognise (Deng et al. 2021), so blurs
+        and the backs of heads would pass for one person. That answer is measured, and taken out.
+        """
+        embeddings = self.embed(pictures, points)
+        if not self._kind.unit_length:
+            return embeddings, np.ones(len(embeddings))
+        blank = embeddings @ self._faceless.T
+        embeddings = embeddings - blank @ self._faceless
+        embeddings /= np.maximum(np.linalg.norm(embeddings, axis=1, keepdims=True), 1e-12)
+        return embeddings, np.interp(blank[:, 0], _FACELESS_COSINES, (1, 0.2))
+
+    @cached_property
+    def _faceless(self) -> Array:
+        """The main directions of its answers for smooth noise in the colours of skin."""
+        random, side_px = np.random.default_rng(0), self._kind.side_px
+        blurs = []
+        for cells in (4, 6, 8, 10) * 3:
+            colour = random.normal((90, 110, 150), 1) * random.uniform(0.4, 1.2)
+            noise = (colour + random.normal(0, 40, (cells, cells, 1))).clip(0, 255).astype(np.uint8)
+            blurs.append(cv2.resize(noise, (side_px, side_px), interpolation=cv2.INTER_CUBIC))
+        answers = self.embed(blurs, [self._kind.template] * len(blurs))
+        axes = np.linalg.svd(answers, full_matrices=False)[2][:_FACELESS_AXES]
+        return axes * np.sign(axes @ answers.sum(axis=0))[:, None]
 
     def align(self, picture: Array, points: Array) -> Array:
         """The square BGR picture that the network sees."""

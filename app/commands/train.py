@@ -1,6 +1,7 @@
-"""Fit the HOG face detectors or the facial feature locator to labelled pictures.
+"""Fit the naming parameters, the HOG face detectors or the facial feature locator to labelled data.
 
 Example:
+  onscreen train naming labelled-programmes --out my-models
   onscreen train locator marked-faces --out my-models
   onscreen train detector marked-faces boxed-faces --backgrounds scenery --out my-models
   onscreen name episode.mkv --detector hog --models my-models
@@ -19,7 +20,23 @@ logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    kinds = parser.add_subparsers(dest="kind", metavar="detector|locator", required=True)
+    kinds = parser.add_subparsers(dest="kind", metavar="naming|detector|locator", required=True)
+    naming = add_action(kinds, "naming", "fit the weights and the calibration of naming", "programmes")
+    naming.add_argument(
+        "folders",
+        nargs="+",
+        type=Path,
+        metavar="FOLDER",
+        help="has a video, its text and faces.csv; or holds such",
+    )
+    naming.add_argument(
+        "--models",
+        action="append",
+        type=Path,
+        metavar="DIR",
+        help="a folder to look in first for model files; repeat it to fit for several embeddings at once",
+    )
+    add_options(naming, "out")
     example = "faces --backgrounds scenery --out my-models"
     detector = add_action(kinds, "detector", "fit the frontal and profile HOG + SVM detectors", example)
     locator = add_action(kinds, "locator", "fit the pictorial structures for facial features", example)
@@ -59,6 +76,13 @@ def read_table(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, list[s
 
 
 def run(args: argparse.Namespace) -> None:
+    if args.kind == "naming":
+        from ..labelled import train_naming
+
+        path, left_out = train_naming(args.folders, args.models or [None], args.out)
+        logger.info("Wrote %s. Use it with --models %s.", path, args.out)
+        print(json.dumps({"weights": str(path), "left_out": left_out}, indent=2))
+        return
     from ...vision.training.recipe import TrainingRecipe, train
 
     recipe = TrainingRecipe(args.faces, args.backgrounds, args.leave_out, args.seed, read_table)

@@ -43,7 +43,7 @@ class Scope:
     @cached_property
     def heard(self) -> Dialogue:
         """The lines that are near enough in time to concern these tracks."""
-        dialogue, reach_s = self.programme.dialogue, self.parameters.costume_s
+        dialogue, reach_s = self.programme.dialogue, 3 * self.parameters.scene_s
         low_s, high_s = self.spans_s[0].min() - reach_s, self.spans_s[1].max() + reach_s
         return replace(dialogue, lines=[line for line in dialogue.lines if low_s < line.start_s < high_s])
 
@@ -77,9 +77,17 @@ class Term:
         """The same again, if it gains from every term's first word. `beliefs` is from `name_beliefs`."""
         return None
 
+    def for_clusters(self, names: Sequence[str], cluster_of: Array) -> Array | None:
+        """The same again, if it gains from knowing which sub-clusters have been grouped as one person."""
+        return None
+
     def in_view(self, names: Sequence[str], evidence: Array) -> Array:
         """(sub-clusters, names) on how many occasions each was on screen when the name was given."""
         return (evidence > 0) * float(self.is_direct)
+
+    def offers(self) -> Mapping[int, tuple[str, float]]:
+        """By sub-cluster, a name too doubtful to be evidence, with its probability. Review suggests it."""
+        return {}
 
     def bounded(self, sums: Array) -> Array:
         """What its weighted evidence counts for, once that is summed over a person."""

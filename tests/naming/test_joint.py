@@ -21,14 +21,14 @@ def programme(*shots, key="pilot", unit=1.0):
             lines.append(
                 Line(cue=shot, start_s=3 * shot, end_s=3 * shot + 3, text="", speaker=heard, confidence=1)
             )
-        for person in seen.split():
-            face = np.random.default_rng(list(person.encode())).normal(size=64) + random.normal(0, 0.5, 64)
-            embeddings = (unit * (face + random.normal(0, 0.4, (2, 64)))).astype(np.float32)
+        for place, person in enumerate(seen.split()):
+            face = np.random.default_rng(list(person.encode())).normal(size=256) + random.normal(0, 0.5, 256)
+            embeddings = (unit * (face + random.normal(0, 0.4, (2, 256)))).astype(np.float32)
             track = TalkingTrack(
                 id=len(tracks),
                 shot=shot,
                 times_s=times_s,
-                boxes=np.full((75, 4), 0.3, np.float32),
+                boxes=np.full((75, 4), (0.4 * place, 0.3, 0.3, 0.3), np.float32),
                 yaw_deg=np.zeros(75),
                 lips=np.ones(75),
                 speaking=random.normal(2 if person == heard else -2, 1, 75),
@@ -157,7 +157,12 @@ def test_without_an_embedding_a_look_is_known_again_only_in_its_own_clothes(cost
         random = np.random.default_rng(list(each.key.encode()))
         for track, (person, clothes) in zip(each.tracks, costumes, strict=True):
             for face in track.faces:
-                seeds = {"hog_frontal": (person, 0.7), "hair": (person, 0.08), "clothes": (clothes, 0.1)}
+                seeds = {
+                    "hog_frontal": (person, 0.7),
+                    "hair": (person, 0.08),
+                    "skin": (person, 0.06),
+                    "clothes": (clothes, 0.1),
+                }
                 face.descriptors = {
                     kind: np.float32(
                         size * (np.random.default_rng(list(seed.encode())).normal(size=64))

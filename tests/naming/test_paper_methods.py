@@ -52,7 +52,10 @@ def named(one, method):
 @pytest.mark.parametrize("method", RECIPES)
 def test_silent_tracks_get_their_names_and_strangers_a_number(method):
     people = CAST * 6 + ["Stranger"] * 2
-    labels = named(programme(people, 9), method)
+    one = programme(people, 9)
+    for face in (face for track in one.tracks[-2:] for face in track.faces):
+        face.descriptors |= dict.fromkeys(("hair", "skin", "clothes"), np.full(8, 0.3, np.float16))
+    labels = named(one, method)
     assert [label.name for label in labels.tracks] == [*CAST * 6, None, None]
     assert [label.person for label in labels.tracks] == [1, 2, 3] * 6 + [4, 4]
     assert labels.line_tracks == list(range(9))

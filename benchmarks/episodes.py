@@ -8,6 +8,7 @@ import gzip
 import re
 import zlib
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -123,29 +124,36 @@ def read_episode(folder: Path) -> Episode:
     return Episode(folder.name, analysis, dialogue, people, _script_names(tracks, people, dialogue), credited)
 
 
-def cast_episode(episode: Episode, faces: Path, models: Models, casting: Casting, cache: Path) -> None:
-    """Gives each track faces, through the real descriptor stage."""
+def cast_episode(
+    episode: Episode, faces: Path, models: Models, casting: Casting, cache: Path, season: Sequence[str] = ()
+) -> None:
+    """Gives each track faces, through the real descriptor stage.
+
+    The people of the `season` choose their stand-ins first, so that no two episodes give one to two people.
+    """
     episode.analysis.models = models.identities
     names = sorted((person, sorted(own)) for person, own in episode.names.items())
-    key = repr((casting, models.identities, STAGES_VERSION, names))
+    key = repr((casting, models.identities, STAGES_VERSION, names, *season))
     stored = cache / f"{episode.title}-{zlib.crc32(key.encode())}"
     if not stored.exists():
         cache.mkdir(parents=True, exist_ok=True)
         write_record(
-            stored, _Faces(_describe(episode, StandIns(faces, models.detector_path), models, casting)), 1
+            stored,
+            _Faces(_describe(episode, StandIns(faces, models.detector_path), models, casting, season)),
+            1,
         )
     for track, own in zip(episode.analysis.tracks, read_record(stored, _Faces, 1).tracks, strict=True):
         track.faces = own
 
 
 def _describe(
-    episode: Episode, stand_ins: StandIns, models: Models, casting: Casting
+    episode: Episode, stand_ins: StandIns, models: Models, casting: Casting, season: Sequence[str]
 ) -> list[list[DescribedFace]]:
     half, split, draw = casting
     locator = FeatureLocator(models.settings())
     # A character keeps their stand-in from episode to episode, wherever two names do not draw the same one.
     free, actors = stand_ins.people[half::2], {}
-    for person, _ in Counter(episode.people).most_common():
+    for person in dict.fromkeys([*season, *(person for person, _ in Counter(episode.people).most_common())]):
         wanted = stand_ins.people[half::2][zlib.crc32(person.encode(), draw) % len(stand_ins.people[half::2])]
         actors[person] = free.pop(free.index(wanted) if wanted in free else 0)
     described = []

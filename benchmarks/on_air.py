@@ -188,14 +188,13 @@ def changes(args: argparse.Namespace, folder: Path) -> None:
     def row(done: int, mark: int) -> None:
         time.sleep(8)  # Until the spare source has gone.
         family = [live.process, *live.process.children(recursive=True)]
-        files, threads = (
-            sum(map(count, family)) for count in (psutil.Process.num_fds, psutil.Process.num_threads)
-        )
+        sockets = sum(len(each.net_connections("all")) for each in family)
+        threads = sum(each.num_threads() for each in family)
         own = [(at_s, event) for at_s, event in live.events[mark:] if event.source == "steady"]
         delays_ms = [1000 * (at_s - event.wall_s) for at_s, event in own if isinstance(event, Faces)]
         shed = [event.frames_shed for _, event in own if isinstance(event, Status)]
         print(
-            f"| {done} | {len(family)} | {files} | {threads} | {sample(live.process, 0, None).memory_mb:.0f} "
+            f"| {done} | {len(family)} | {sockets} | {threads} | {sample(live.process, 0, None).memory_mb:.0f} "
             f"| {np.percentile(delays_ms, 95):.0f} / {max(delays_ms):.0f} | {shed[-1] - shed[0]} "
             f"| {os.getloadavg()[0]:.1f} |",
             flush=True,
@@ -204,7 +203,7 @@ def changes(args: argparse.Namespace, folder: Path) -> None:
     video, subtitles, script = files_of(args.programmes[-1].absolute())
     titles = (
         "Processes",
-        "Files and sockets",
+        "Sockets",
         "Threads",
         "MB",
         "Other channel p95 / worst, ms",

@@ -16,7 +16,6 @@ from ...protocol.live_messages import LiveInfo, LiveReport, StreamJob
 from ...protocol.records.analysis import Analysis, Stretch, VideoInfo
 from ...protocol.records.dialogue import Dialogue, Line
 from ...protocol.records.identities import Labels, TrackLabel
-from ...store.results import check_writable
 from ...vision.timeline import Timeline, as_analysis, track_from
 from ..results.folder import save_result
 
@@ -202,7 +201,6 @@ class AsRunLogs:
     """Those of all sources, including any that was removed and is not saved yet."""
 
     def __init__(self, out: Path, models: dict[str, str], roll_s: float) -> None:
-        check_writable(out / "log")
         self._out, self._models, self._roll_s = out, models, roll_s
         self._logs: dict[str, AsRunLog] = {}
         self._removed: set[str] = set()

@@ -25,7 +25,9 @@ from ...protocol.live_messages import (
     TrackAnswer,
 )
 from ...protocol.transport.publisher import Publisher
+from ...store.archive import gallery_of, remember_gallery
 from ...store.gallery import GalleryFile
+from ...store.results import check_writable
 from ..events import repeating
 from ..options import LiveOptions, PathLike
 from .channels import Channels, Lineup, location_for_actors
@@ -82,8 +84,11 @@ class Live:
 
     def __enter__(self) -> Self:
         options, jobs = self._options, [job for _, job in self._channels.lineup.values()]
-        if options.gallery:
-            GalleryFile.check_writable(options.gallery)
+        self._gallery_path = options.gallery or (options.out and gallery_of(options.out))
+        if options.out:
+            check_writable(options.out / "log")
+        if self._gallery_path:
+            GalleryFile.check_writable(self._gallery_path)
         with ExitStack() as stack:
             self._publisher = stack.enter_context(Publisher(options.publish, keys=options.keys))
             self.endpoint = self._publisher.endpoint
@@ -142,17 +147,16 @@ class Live:
         def complain(cause: str) -> None:
             self.health.tell("unsaved", cause)
 
-        if self._options.out is not None:
+        path, out = self._gallery_path, self._options.out
+        gallery = stack.enter_context(GalleryFile(path, create=True)) if path else None
+        if gallery and out:
             from .as_run import SAVE_EVERY_S, AsRunLogs
 
-            self._logs = AsRunLogs(self._options.out, self._models.identities, self._options.roll_s)
+            remember_gallery(out, gallery.path)
+            gallery.add_folder(out)
+            self._logs = AsRunLogs(out, self._models.identities, self._options.roll_s)
             stack.callback(self._logs.save, everything=True)
             stack.enter_context(repeating(self._logs.save, SAVE_EVERY_S, complain))
-        gallery = (
-            stack.enter_context(GalleryFile(self._options.gallery, create=True))
-            if self._options.gallery
-            else None
-        )
         self._link = GalleryLink(gallery, self._models.identities)
         stack.callback(self._link.close)
         stack.enter_context(repeating(self._link.save, _GALLERY_EVERY_S, complain))

@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import zmq
+from processes import wait_until
 from replays import transport_stream
 from stream_servers import Playlist, clip, folder_server, tcp_server
 
@@ -114,6 +115,27 @@ def test_a_transport_stream_is_logged_in_folders_that_roll_while_an_editor_renam
     results = load_all(tmp_path / "log")
     assert [round(result.duration_s) for result in results] == [8, 8, 2]
     assert {person.name for person in results[-1].cast} == {"Anselm", "Marit Holm"}
+
+
+def test_someone_forgotten_on_air_leaves_the_log_the_gallery_and_the_events(demo_scene, tmp_path):
+    data, forgotten, later = transport_stream(demo_scene.video), threading.Event(), []
+    text = {"subtitles": demo_scene.subtitles, "script": demo_scene.script}
+    with (
+        tcp_server([data[: len(data) // 2], forgotten, data[len(data) // 2 :]]) as url,
+        Live(f"studio={url}", **FLAT_OUT, **text, out=tmp_path / "log") as live,
+    ):
+        for event in live:
+            if event.kind == "status" and event.state == "stalled" and not forgotten.is_set():
+                if main(["forget", str(tmp_path / "log"), "Marit"]) == 0:
+                    wait_until(lambda: live._link.edits, "the run to notice")
+                    forgotten.set()
+            elif event.kind == "status" and event.state == "reconnecting":
+                live.stop()
+            elif forgotten.is_set() and event.time_s > 12:
+                later.append(event)
+    assert "Anselm" in str(later)
+    assert "Marit" not in f"{later} {live.roster.members()}"
+    assert [path for path in tmp_path.rglob("*") if path.is_file() and b"Marit" in path.read_bytes()] == []
 
 
 def test_stalls_drops_jumps_and_a_new_size_each_give_a_status_and_time_runs_on():

@@ -11,7 +11,7 @@ a crash loses only seconds.
 
 import math
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -21,6 +21,7 @@ from ..naming.association import associate, speakers_seen
 from ..naming.caption_lag import PAST_S, RecentLines
 from ..naming.live_gallery import LiveGallery
 from ..naming.source_share import SourceShare
+from ..naming.speakers import with_speakers
 from ..naming.window import WindowNames, answer, name_window
 from ..protocol.event_builder import Stamp, is_news
 from ..protocol.events import Label
@@ -29,7 +30,7 @@ from ..protocol.lower_thirds import LOWER_THIRD_FRAME
 from ..protocol.records import Array
 from ..protocol.records.analysis import Observation, Track, VideoInfo
 from ..protocol.records.dialogue import Dialogue
-from ..protocol.records.identities import Programme, TrackLabel
+from ..protocol.records.identities import Programme, TrackLabel, TurnLabel
 from ..vision.timeline import Timeline, as_analysis, renumbered
 
 
@@ -75,6 +76,7 @@ class LiveWindow:
         self._stale = False  # There is evidence that the names do not reflect yet.
         self._urgent = False  # It is about someone who has only just appeared.
         self._unsaved: WindowNames | None = None
+        self._speakers: Sequence[TurnLabel] = ()
         self._key, self._least_confidence = start.key, 0.0
 
     @property
@@ -243,6 +245,7 @@ class LiveWindow:
                 self._on_air[track].label = label
                 news.labels.append(self._event("update", track, self._stamp))
         self._named_s, self._stale, self._urgent = self._now_s, False, False
+        self._speakers = named.speakers
         return named
 
     def _name_tracks(
@@ -254,8 +257,8 @@ class LiveWindow:
         return name_window(Programme("", tracks, dialogue, observations), labels, self._gallery, pins)
 
     def _tell_speech(self, news: LiveReport, until_s: float) -> None:
-        rulings = self._gallery.rulings
-        news.lines = [rulings.line(line) for line in self._lines.take_finished(until_s) if line.spoken]
+        spoken = [line for line in self._lines.take_finished(until_s) if line.spoken]
+        news.lines = list(map(self._gallery.rulings.line, with_speakers(spoken, self._speakers)))
         if not news.lines:
             return
         tracks = [track for track in self._in_order() if self._timeline.end_s(track) > news.lines[0].start_s]

@@ -194,7 +194,8 @@ def changes(args: argparse.Namespace, folder: Path) -> None:
         delays_ms = [1000 * (at_s - event.wall_s) for at_s, event in own if isinstance(event, Faces)]
         shed = [event.frames_shed for _, event in own if isinstance(event, Status)]
         print(
-            f"| {done} | {len(family)} | {sockets} | {threads} | {sample(live.process, 0, None).memory_mb:.0f} "
+            f"| {done} | {len(family)} | {sockets} | {threads} "
+            f"| {sample(live.process, 0, None).memory_mb:.0f} "
             f"| {np.percentile(delays_ms, 95):.0f} / {max(delays_ms):.0f} | {shed[-1] - shed[0]} "
             f"| {os.getloadavg()[0]:.1f} |",
             flush=True,

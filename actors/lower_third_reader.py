@@ -22,7 +22,7 @@ from ..protocol.lower_thirds import LOWER_THIRD, LOWER_THIRD_FRAME
 from ..protocol.messages import Findings, Settings, TextBand
 from ..protocol.records import Array
 from ..protocol.records.analysis import Observation
-from ..vision.ocr import ReadLine, find_lines, read_line
+from ..vision.ocr import ReadLine, find_lines, load_networks, read_line
 from ..vision.strips import Rectangle, find_strips, say_the_same, within
 from ..vision.text_layout import block_round, lies_on_plate, shared, with_changes_of_colour
 from .stage import RunStage
@@ -77,6 +77,8 @@ class LowerThirdReader(RunStage[_Screen]):
         info, bands, findings.bands = findings.info, findings.bands, []
         if isinstance(info, LiveInfo) and info.resume_point:
             state.paced = info.resume_point.paced
+            if state.paced:
+                self._aside.submit(load_networks)
         if not state.paced:
             for band in bands:
                 yield from _Look(band, state).read()

@@ -2,6 +2,8 @@
 
     python benchmarks/lower_thirds.py texts DATA
     python benchmarks/lower_thirds.py channels DATA WORK [SEED [COUNT]]
+    python benchmarks/lower_thirds.py live DATA WORK
+    python benchmarks/lower_thirds.py cost DATA WORK
 
 The rules were tuned on half of the texts, and on the channels of seed 0. Figures come from the other half and
 from other seeds. The channels need Debian's `ffmpeg`, `fonts-dejavu` and `fonts-liberation`.
@@ -11,6 +13,8 @@ import csv
 import random
 import subprocess
 import sys
+import tempfile
+import time
 import zlib
 from collections import Counter
 from collections.abc import Iterator
@@ -20,6 +24,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from measuring import ONSCREEN, measure
 from PIL import Image, ImageDraw, ImageFont
 
 import onscreen
@@ -80,6 +85,7 @@ class Shot(NamedTuple):
     name: str | None  # The face's, if the rows give it.
     plate: bool
     headline: str
+    start_s: float  # When the rows begin to come in, within the shot.
 
 
 def records(data: Path, half: int) -> list[dict[str, str]]:
@@ -129,9 +135,20 @@ class Channel:
         def headline() -> str:
             return dice.choice(HEADLINES).format(other())
 
-        shots = [Shot(next(people), rows, name, True, headline()) for rows, name in guests]
+        shots = [
+            Shot(next(people), rows, name, True, headline(), dice.uniform(0.2, 1.5)) for rows, name in guests
+        ]
         for rows, plate in [*dice.sample(DECOYS, 4), ([headline()], True), ([headline()], True)]:
-            shots.append(Shot(next(people), [row.format(other()) for row in rows], None, plate, headline()))
+            shots.append(
+                Shot(
+                    next(people),
+                    [row.format(other()) for row in rows],
+                    None,
+                    plate,
+                    headline(),
+                    dice.uniform(0.2, 1.5),
+                )
+            )
         dice.shuffle(shots)
         return shots
 
@@ -144,8 +161,7 @@ class Channel:
             )
             strap, x = self._strap(shot), self._dice.randint(380, 620)
             headline = self._row(shot.headline.upper(), 46, BLACK, WHITE, 255)
-            start_s = self._dice.uniform(0.2, 1.5)
-            end_s = start_s + self._dice.uniform(3.3, 4.4)
+            start_s, end_s = shot.start_s, shot.start_s + self._dice.uniform(3.3, 4.4)
             for time_s in np.arange(0, SHOT_S, 1 / RATE):
                 now_s, pan = number * SHOT_S + time_s, round(time_s * 5) * (number % 2)
                 frame = room.crop((pan, 0, pan + WIDTH_PX, HEIGHT_PX))
@@ -207,6 +223,7 @@ def portrait(photo: Path, height_px: int) -> Image.Image:
     return face.resize((face.width * height_px // face.height, height_px)).convert("RGBA")
 
 
+@cache
 def rooms(data: Path) -> list[Image.Image]:
     """Real pictures, upside down so that nobody is found in them."""
     found = []
@@ -223,30 +240,50 @@ def rooms(data: Path) -> list[Image.Image]:
     return found
 
 
+def programme(data: Path, work: Path, seed: int, number: int) -> tuple[str, list[Shot], Path]:
+    """Its encoding, its shots and its video."""
+    channel, title = Channel(random.Random(1000 * seed + number)), list(ENCODINGS)[number % len(ENCODINGS)]
+    shots, video = channel.shots(data, min(seed, 1)), work / f"{seed}-{number}.mkv"
+    if not video.exists():
+        raw = f"-f rawvideo -pix_fmt rgb24 -s {WIDTH_PX}x{HEIGHT_PX} -r {RATE} -i - -pix_fmt yuv420p"
+        command = ["ffmpeg", "-v", "error", *raw.split(), "-threads", "1", *ENCODINGS[title].split(), video]
+        with subprocess.Popen(command, stdin=subprocess.PIPE) as encoder:
+            for frame in channel.frames(shots, rooms(data)):
+                encoder.stdin.write(frame.tobytes())
+    return title, shots, video
+
+
+def live(data: Path, work: Path) -> None:
+    """A strap's time counts from the start of the 0.4 s that it takes to come in."""
+    _, shots, video = programme(data, work, 1, 0)
+    due_s = {folded(shot.name): at * SHOT_S + shot.start_s for at, shot in enumerate(shots) if shot.name}
+    count, names_s, labels_s = len(due_s), [], []
+    with onscreen.Live(video, models=data / "models", engine="inline") as events:
+        for event in events:
+            if event.kind == "faces":
+                labels_s.append(time.time() - event.wall_s)
+            elif event.kind == "label" and (name := folded(event.name or "")) in due_s:
+                names_s.append(event.time_s - due_s.pop(name) + time.time() - event.wall_s)
+    print(
+        f"{len(names_s)} of {count} names, after {np.median(names_s):.2f} s and at most {max(names_s):.2f} s"
+    )
+    print(f"95% of boxes within {1000 * np.percentile(labels_s, 95):.0f} ms")
+
+
+def cost(data: Path, work: Path) -> None:
+    for name in ("dialogues", "one-liners", "bulletin"):
+        command = [*ONSCREEN, "name", data / "programmes" / name / "video.mp4", "--models", data / "models"]
+        cpu_s = []
+        for flags in ([], ["--no-lower-thirds"]):
+            with tempfile.TemporaryDirectory(dir=work) as out:
+                cpu_s.append(measure([*command, "--engine", "inline", "--out", out, *flags]).cpu_s)
+        print(f"{name}: {cpu_s[0]:.1f} CPU s against {cpu_s[1]:.1f}, or {cpu_s[0] / cpu_s[1] - 1:.1%} more")
+
+
 def channels(data: Path, work: Path, seed: int = 1, count: int = 12) -> None:
-    work.mkdir(parents=True, exist_ok=True)
-    scores, behind = {title: Counter[str]() for title in ENCODINGS}, rooms(data)
+    scores = {title: Counter[str]() for title in ENCODINGS}
     for number in range(count):
-        channel, title = (
-            Channel(random.Random(1000 * seed + number)),
-            list(ENCODINGS)[number % len(ENCODINGS)],
-        )
-        shots, video = channel.shots(data, min(seed, 1)), work / f"{seed}-{number}.mkv"
-        if not video.exists():
-            raw = f"-f rawvideo -pix_fmt rgb24 -s {WIDTH_PX}x{HEIGHT_PX} -r {RATE} -i - -threads 1"
-            command = [
-                "ffmpeg",
-                "-v",
-                "error",
-                *raw.split(),
-                "-pix_fmt",
-                "yuv420p",
-                *ENCODINGS[title].split(),
-                video,
-            ]
-            with subprocess.Popen(command, stdin=subprocess.PIPE) as encoder:
-                for frame in channel.frames(shots, behind):
-                    encoder.stdin.write(frame.tobytes())
+        title, shots, video = programme(data, work, seed, number)
         result = onscreen.name(video, out=work / "out", models=data / "models", search=False, engine="inline")
         straps = [s for s in find_straps(Programme.of(result.analysis, result.dialogue)) if s.is_sure]
         for at, shot in enumerate(shots):
@@ -270,4 +307,6 @@ if __name__ == "__main__":
     if sys.argv[1] == "texts":
         texts(Path(sys.argv[2]))
     else:
-        channels(Path(sys.argv[2]), Path(sys.argv[3]), *map(int, sys.argv[4:]))
+        action = {"channels": channels, "live": live, "cost": cost}[sys.argv[1]]
+        Path(sys.argv[3]).mkdir(parents=True, exist_ok=True)
+        action(Path(sys.argv[2]), Path(sys.argv[3]), *map(int, sys.argv[4:]))

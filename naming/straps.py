@@ -92,6 +92,13 @@ def find_straps(programme: Programme, person_of: Sequence[int] | None = None) ->
     return straps
 
 
+def offers_names(programme: Programme) -> bool:
+    """As `Programme.offers_names`, except that credits and logos do not count."""
+    others = [each for each in programme.observations if each.kind not in (LOWER_THIRD, LOWER_THIRD_FRAME)]
+    unwritten = Programme("", [], programme.dialogue, others)
+    return unwritten.offers_names or any(strap.is_sure for strap in find_straps(programme))
+
+
 def _showings(looks: list[Observation]) -> list[list[Observation]]:
     showings: list[list[Observation]] = []
     going: list[list[Observation]] = []

@@ -78,6 +78,12 @@ def read_line(picture: Array, squeeze: float = 1.0) -> ReadLine:
     return ReadLine(text, np.array(sureness), (np.array(columns) + 0.5) / len(odds))
 
 
+def load_networks() -> None:
+    """Ahead of their first use, for those who cannot wait then."""
+    _session(_FINDER)
+    _alphabet()
+
+
 def _run(model: str, picture: Array) -> Array:
     session = _session(model)
     batch = (picture.astype(np.float32) / 127.5 - 1).transpose(2, 0, 1)[None]

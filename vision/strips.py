@@ -58,6 +58,8 @@ def find_strips(edges: Array) -> list[Rectangle]:
     cells = cv2.resize(strokes, (edges.shape[1] // _CELL_PX, len(edges)), interpolation=cv2.INTER_AREA)
     dense = (cv2.blur(cells, (_WINDOW_PX // _CELL_PX, 3)) > 255 * _LEAST_SHARE).view(np.uint8)
     dense = cv2.morphologyEx(dense, cv2.MORPH_OPEN, np.ones((_LEAST_HEIGHT_PX, 3), np.uint8))
+    if not dense.any():
+        return []
     dense = cv2.morphologyEx(dense, cv2.MORPH_CLOSE, np.ones((1, _GAP_PX // _CELL_PX + 1), np.uint8))
     return [
         (x * _CELL_PX, y, (x + w) * _CELL_PX, y + h)

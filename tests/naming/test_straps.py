@@ -5,7 +5,7 @@ import numpy as np
 from made_up import LEFT, RATE, RIGHT
 from msgspec.structs import replace
 
-from onscreen.naming.straps import find_straps
+from onscreen.naming.straps import find_straps, offers_names
 from onscreen.protocol.lower_thirds import LOWER_THIRD
 from onscreen.protocol.records.analysis import Observation
 from onscreen.protocol.records.dialogue import Dialogue, Line
@@ -81,3 +81,11 @@ def test_a_misreading_is_merged_but_a_relative_is_not():
 
 def test_the_script_gives_the_spelling():
     assert named([face(0, 10)], looks("Jose Nunez", 3, 7), ["José Núñez"]) == {("José Núñez", 0)}
+
+
+def test_a_credit_is_no_reason_to_replace_what_a_video_taught():
+    credit, strap = (looks("Marta Quill", 3, 7, plate=plate) for plate in (False, True))
+    assert [offers_names(Programme("", [face(0, 10)], Dialogue(), each)) for each in (credit, strap)] == [
+        False,
+        True,
+    ]

@@ -31,8 +31,8 @@ class HeadTracker:
         self._setup = setup
         self._finder = FaceFinder(YuNet(setup.detector_path))
         describe = lru_cache(1)(Appearance(setup.detector_path).of_face)  # Both readers ask for each face.
-        shipped = open_reader(shipped_model(), describe)
-        reader = shipped if setup.model is None else open_reader(setup.model, describe)
+        shipped = open_reader(shipped_model(), describe, self._finder)
+        reader = shipped if setup.model is None else open_reader(setup.model, describe, self._finder)
         self._known = EnrolledPeople(shipped, reader)
         if setup.embedder_path:
             self._known.embedding = Embedder(setup.embedder_path), setup.embedder_kind
@@ -75,7 +75,8 @@ class HeadTracker:
                     stamp.label("update" if told else "new", head.track, label, _box(head)),
                 )
                 tracked.labels.append(told[1])
-            pose, last = stamp.pose(head.track, head.pose_deg.tolist(), _box(head)), told[1]
+            angles_deg = [*head.pose_deg.tolist(), head.follower.roll_deg]
+            pose, last = stamp.pose(head.track, angles_deg, _box(head)), told[1]
             face = {"box_px": tuple(head.face.box_px.tolist()), "score": head.face.score}
             tracked.heads.append(SeenHead(pose=pose, label=last, chances=who.evidence.chances, **face))
         return tracked

@@ -33,7 +33,8 @@ from onscreen.protocol.subscriber import Subscriber
 from onscreen.store.rig_runs import RunWriter
 from onscreen.store.spheres import SphereDatabase
 from onscreen.viewsphere.faces import cut_view
-from onscreen.viewsphere.methods import HeadPose, learn, open_reader
+from onscreen.viewsphere.levelling import turned
+from onscreen.viewsphere.methods import HeadPose, learn, open_reader, shipped_model
 from onscreen.vision.geometry import box_overlaps
 from onscreen.vision.models.finding import Models, find_models
 
@@ -117,7 +118,7 @@ def pointing(args: argparse.Namespace, folder: Path) -> None:
     errors = []
     for name in people:
         model = learn([person for other, person in people.items() if other != name], Recipe())
-        reader = open_reader(model, eyes.appearance.both_ways)
+        reader = open_reader(model, eyes.appearance.both_ways, eyes.finder)
         for row in (row for row in rows_of(labels) if row["subject"] == name):
             face = eyes.finder.in_picture(cv2.imread(str(labels.parent / row["path"])))
             errors.append(
@@ -134,12 +135,12 @@ def shipped(args: argparse.Namespace, _: Path) -> None:
 
     def poses(pictures: Iterable[np.ndarray], longest_px: int) -> np.ndarray:
         found = (eyes.finder.anywhere(picture, longest_px) for picture in pictures)
-        return np.array(
-            [estimator.estimate(f[0].picture, f[0].box_px) if f else (np.nan,) * 2 for f in found]
-        )
+        return np.array([estimator.angles(f[0].picture, f[0].box_px) if f else (np.nan,) * 3 for f in found])
 
-    def errors(estimates: np.ndarray, truth: np.ndarray) -> str:
-        return pair((estimates - truth)[~np.isnan(estimates[:, 0])])
+    def errors(name: str, estimates: np.ndarray, truth: np.ndarray) -> list[str]:
+        misses = np.abs(estimates[:, : truth.shape[1]] - truth)
+        found = f"{np.mean(~np.isnan(misses[:, 0])):.1%} found"
+        return [f"{name} ({found})", ", ".join(f"{miss:.2f}" for miss in np.nanmean(misses, axis=0))]
 
     def views(name: str, estimates: np.ndarray, profile: np.ndarray) -> Iterator[list[str]]:
         yaws = np.abs(estimates[:, 0])
@@ -151,20 +152,41 @@ def shipped(args: argparse.Namespace, _: Path) -> None:
                 f"median yaw {np.median(found):.0f}; {right:.1%} that side of 45",
             ]
 
-    truth = np.random.default_rng(1).uniform((-90, -30), (90, 30), (400, 2))
-    rendered = (heads.frame((100 + i // 20, *pose), wall=i // 20) for i, pose in enumerate(truth))
-    rows = [["20 rendered people", errors(poses(rendered, 320), truth)]]
+    rows = []
+    for roll in (0, 30):
+        truth = np.random.default_rng(1).uniform((-90, -30, -1), (90, 30, 1), (400, 3))
+        truth[:, 2] = roll * np.sign(truth[:, 2])
+        drawn = (
+            heads.frame((100 + i // 20, yaw, tilt), wall=i // 20, roll=own)
+            for i, (yaw, tilt, own) in enumerate(truth)
+        )
+        rows.append(errors(f"20 rendered people, rolled by {roll}", poses(drawn, 320), truth))
+
     labels = args.data / "pose/qmul/labels.csv"
     truth = np.array([(float(row["yaw"]), float(row["tilt"])) for row in rows_of(labels)])
-    rows.append(
-        [
-            "QMUL",
-            errors(poses((cv2.imread(str(labels.parent / r["path"])) for r in rows_of(labels)), 96), truth),
-        ]
+    crops = [cv2.imread(str(labels.parent / row["path"])) for row in rows_of(labels)]
+    level, unseen = poses(crops, 96), np.array([row["subject"] > "s10" for row in rows_of(labels)])
+    reader = open_reader(shipped_model(), eyes.appearance.both_ways, eyes.finder)
+    stills = np.array([reader.reported(reader.read(eyes.finder.in_picture(c)).pose_deg) for c in crops])
+    for name, estimates in (("QMUL", level), ("QMUL, as `sphere predict` reads it", stills)):
+        short = (np.sign(truth[:, 0]) * estimates[:, 0] - 90)[np.abs(truth[:, 0]) == 90]
+        rows.append(errors(name, estimates, truth))
+        rows.append(errors("The ten people who guided no choice", estimates[unseen], truth[unseen]))
+        rows.append(["Bias in yaw at full profile", f"{np.nanmean(short):+.2f}"])
+
+    # QMUL has no roll, so its pictures are turned, and the heads in them are taken to have been upright.
+    near = np.flatnonzero(np.abs(truth[:, 0]) <= 40)
+    turns = np.where(near % 2, 30.0, -30.0)
+    padded = (cv2.copyMakeBorder(crops[i], *[20] * 4, cv2.BORDER_REPLICATE) for i in near)
+    leaning = (
+        cv2.warpAffine(
+            crop, cv2.getRotationMatrix2D((69, 69), -by, 1), (139, 139), borderMode=cv2.BORDER_REPLICATE
+        )
+        for crop, by in zip(padded, turns, strict=True)
     )
-    labels = args.data / "faces/labels.csv"
-    estimates = poses((cv2.imread(str(labels.parent / row["path"])) for row in rows_of(labels)), 128)
-    rows += views("CFP", estimates, np.array([row["view"] == "profile" for row in rows_of(labels)]))
+    wanted = np.array([turned(np.append(truth[i], 0), by) for i, by in zip(near, turns, strict=True)])
+    rows.append(errors("QMUL to a yaw of 40", level[near], np.pad(truth[near], ((0, 0), (0, 1)))))
+    rows.append(errors("The same, turned by 30", poses(leaning, 128), wanted))
 
     estimates, profile = [], []
     for labels in sorted(args.data.glob("scenes/*/faces.csv")):
@@ -186,7 +208,7 @@ def shipped(args: argparse.Namespace, _: Path) -> None:
                         estimates.append(estimator.estimate(picture, face.box_px))
                         profile.append(row["view"] == "profile")
     rows += views("Scenes (model-labelled)", np.array(estimates), np.array(profile))
-    table(["Shipped model", "Mean error (yaw, tilt), or agreement"], *rows)
+    table(["Shipped model", "Mean error (yaw, tilt, roll), or agreement"], *rows)
 
 
 def strangers(args: argparse.Namespace, _: Path) -> None:

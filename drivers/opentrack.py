@@ -19,7 +19,7 @@ _FIELD_OF_VIEW_DEG = 60.0
 
 
 def datagram(pose: Pose, aspect: float) -> bytes:
-    """As the person sees it: x to their left, yaw to their right, y and pitch up, z away from the camera.
+    """As the person sees it: x and roll to their left, yaw to their right, y and pitch up, z backward.
 
     `aspect` is the picture's width over its height.
     """
@@ -28,7 +28,7 @@ def datagram(pose: Pose, aspect: float) -> bytes:
     picture_width_cm = picture_height_cm * aspect
     left_cm, up_cm = (x + width / 2 - 0.5) * picture_width_cm, (0.5 - y - height / 2) * picture_height_cm
     away_cm = picture_width_cm / 2 / math.tan(math.radians(_FIELD_OF_VIEW_DEG / 2))
-    return _DATAGRAM.pack(left_cm, up_cm, away_cm, -pose.yaw_deg, pose.tilt_deg, 0.0)
+    return _DATAGRAM.pack(left_cm, up_cm, away_cm, -pose.yaw_deg, pose.tilt_deg, pose.roll_deg)
 
 
 class Opentrack:

@@ -17,13 +17,13 @@ head = cache(RenderedHead)
 _room = cache(backdrop)
 
 
-def frame(*people, size=(320, 240), wall=0):
+def frame(*people, size=(320, 240), wall=0, roll=0):
     """Each person is (seed, yaw, tilt) and may have x in cm. Angles are against the line of sight."""
     picture, camera = _room(size, wall).copy(), PinholeCamera.centred(size, size[0] * 1.1)
     for seed, yaw, tilt, *x in people:
         place = np.array([*(x or [0]), 0, 75.0])
         head(seed).draw(
-            picture, camera, RigidPose(line_of_sight(place) @ rotation_from_angles(yaw, tilt), place)
+            picture, camera, RigidPose(line_of_sight(place) @ rotation_from_angles(yaw, tilt, roll), place)
         )
     return picture
 

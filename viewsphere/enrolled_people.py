@@ -40,7 +40,7 @@ _MOST_FOR_COLOUR = 0.3
 # and less is asked.
 _FEW_VIEWS, _FEW_VIEWS_STEPS = 9, 3
 # To dlib's distances, by the ratio of their makers' thresholds. SFace's scale has not been measured.
-_DISTANCE_SCALES = {"dlib": 1.0, "sface": 0.6 / 1.128}
+_DISTANCE_SCALES = {"dlib": 1.0, "sface": 0.6 / 1.128, "mobilefacenet": 0.6 / 1.128}
 _MOST_SAMPLES, _EMBEDDING_SMOOTHING_DEG = 16, 40.0
 
 
@@ -96,7 +96,7 @@ class EnrolledPeople:
         looks = by_model = KnownPerson(readings)
         if self.reader is not self.shipped:
             by_model = KnownPerson([self.reader.enrol(*view) for view in zip(faces, labels_deg, strict=True)])
-        poses_deg, signatures = map(np.array, zip(*readings, strict=True))
+        poses_deg, signatures, _ = map(np.array, zip(*readings, strict=True))
         colours = np.array([colouring(face, yaw) for face, yaw in zip(faces, poses_deg[:, 0], strict=True)])
 
         located = [view for view in poses_deg[:, 0].argsort() if faces[view].points_px is not None]

@@ -46,7 +46,7 @@ class Evidence:
         if not self._known or (since_s < _WEIGH_EVERY_S and self._frames >= _FEWEST_FRAMES):
             return
         self._frames, self._weighed_s = self._frames + 1, head.seen_s
-        pose_deg, signature = head.look
+        pose_deg, signature, _ = head.look
         colours = colouring(head.face, pose_deg[0])
         likenesses = np.array([known.likeness(pose_deg, signature, colours) for known in self._known])
         # A pose far from all of a person's views says little of them, for or against.

@@ -9,7 +9,7 @@ import numpy as np
 from ..protocol.records import Array
 from ..protocol.records.spheres import View
 from ..vision.detection import Detections, Detector
-from ..vision.geometry import points_inside
+from ..vision.geometry import points_inside, transform_points
 from ..vision.resampling import resized
 
 # The detector is trained on colour. It finds 99% of tight grey crops with this tint, and 63% without.
@@ -20,6 +20,7 @@ _STILL_PATCHES_PX = (96, 128)
 _PATCH_FACES = 1.7  # A patch's side, in face heights.
 # A face that takes up less of a picture than this is not what the picture was cropped to.
 _CROPPED_SHARE = 0.6
+_TURNED_FACES, _TURNED_FACE_PX = 1.8, 96
 _VIEW_MARGIN, _VIEW_HEAD_PX = 0.55, 112
 
 
@@ -67,6 +68,22 @@ class FaceFinder:
         faces = [face for face in faces if moved(box_px, face.box_px) < 0.6]
         return min(faces, key=lambda face: moved(box_px, face.box_px), default=None)
 
+    def upright(self, face: FoundFace, lean_deg: float) -> FoundFace:
+        """A face that leans clockwise, turned back and found again: its box was too large, or astray."""
+        if not lean_deg:
+            return face
+        turned, _ = _turned(face, lean_deg)
+        found = self.near(turned.picture, turned.box_px)
+        return replace(found, crop_px=turned.crop_px) if found else turned
+
+    def near_leaning(self, picture: Array, box_px: Array, lean_deg: float) -> FoundFace | None:
+        """Like `near`, for a face that is thought to lean clockwise. Upright ones are found best."""
+        if not lean_deg:
+            return self.near(picture, box_px)
+        turned, back = _turned(FoundFace(picture, box_px), lean_deg)
+        found = self.near(turned.picture, turned.box_px)
+        return _placed(found, picture, back) if found else self.near(picture, box_px)
+
     def in_view(self, view: View) -> FoundFace:
         if view.box == (0, 0, 1, 1):
             return self.in_picture(view.crop)
@@ -87,6 +104,9 @@ class FaceFinder:
                 return FoundFace(picture, face.box_px, face.points_px, face.score, whole if cropped else None)
             if whole[2:].max() <= longest_px > _PATCH_PX:
                 break
+        for lean_deg in (30, -30):
+            if face := self.near_leaning(picture, np.append(0.15 * whole[2:], 0.7 * whole[2:]), lean_deg):
+                return replace(face, crop_px=whole)
         return FoundFace(picture, whole, crop_px=whole)
 
     def _settled(self, face: FoundFace) -> FoundFace:
@@ -110,6 +130,32 @@ class FaceFinder:
             return self._detector.detect(patch)
         grey = stretched(patch if patch.ndim == 2 else cv2.extractChannel(patch, 1))
         return self._detector.detect(cv2.merge([cv2.convertScaleAbs(grey, alpha=a) for a in SKIN_TINT]))
+
+
+def _turned(face: FoundFace, lean_deg: float) -> tuple[FoundFace, Array]:
+    """The face in a small picture of its own that is turned anticlockwise, and the transform back."""
+    size, centre, height = np.array(face.picture.shape[1::-1]), centre_of(face.box_px), face.box_px[3]
+    low = np.clip(centre - _TURNED_FACES * height / 2, 0, size - 1).astype(int)
+    high = np.clip(centre + _TURNED_FACES * height / 2, low + 1, size).astype(int)
+    scale = min(1.0, _TURNED_FACE_PX / height)
+    extent = np.maximum((high - low) * scale, 1).round().astype(int).tolist()
+    patch = resized(face.picture[low[1] : high[1], low[0] : high[0]], *extent)
+    turn = cv2.getRotationMatrix2D(((centre - low) * scale).tolist(), lean_deg, 1)
+    patch = cv2.warpAffine(patch, turn, extent, borderMode=cv2.BORDER_REPLICATE)
+    there = turn @ np.vstack([scale * np.column_stack([np.eye(2), -low]), (0, 0, 1)])
+    return _placed(face, patch, there), cv2.invertAffineTransform(there)
+
+
+def _placed(face: FoundFace, picture: Array, transform: Array) -> FoundFace:
+    """The face in another picture. Boxes move and change size, but do not turn."""
+
+    def box(box_px: Array) -> Array:
+        extent = box_px[2:] * np.hypot(*transform[0, :2])
+        return np.append(transform_points(transform, centre_of(box_px)[None])[0] - extent / 2, extent)
+
+    points_px = None if face.points_px is None else transform_points(transform, face.points_px)
+    crop_px = None if face.crop_px is None else box(face.crop_px)
+    return FoundFace(picture, box(face.box_px), points_px, face.score, crop_px)
 
 
 def cut_view(picture: Array, box_px: Array, yaw_deg: float, tilt_deg: float) -> View:

@@ -10,6 +10,7 @@ from ..protocol.records import Array
 from ..vision.geometry import box_overlaps
 from .colours import colour_changes, colouring
 from .faces import FaceFinder, FoundFace, centre_of, moved
+from .levelling import lean_of
 from .reading import Follower, Reader, Reading
 from .search import HeadSearch
 
@@ -66,7 +67,8 @@ class Heads:
         unclaimed: list[FoundFace] = []
         # Heads in sight choose first, so that a hidden one cannot take the face that hides it.
         for head in sorted(self.current, key=lambda head: head not in were_visible):
-            face = self._finder.near(picture, head.face.box_px + np.append(head.shift_px, (0, 0)))
+            expected_px = head.face.box_px + np.append(head.shift_px, (0, 0))
+            face = self._finder.near_leaning(picture, expected_px, lean_of(head.look.angles_deg))
             if face and self._is_free(face) and not self._resume(head, face, time_s):
                 unclaimed.append(face)
             if not head.visible:

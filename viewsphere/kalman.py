@@ -16,12 +16,12 @@ _NOISE_DEG = 3.0  # Readings of a still head scatter by less than this.
 
 
 class PoseFilter:
-    def __init__(self) -> None:
-        self._poses: Array | None = None  # (filters, 2), as predicted for the next frame
-        self._speeds = np.zeros((len(_GAINS), 2))
-        self._errors = np.full((len(_GAINS), 2), 0.1)
+    def __init__(self, angles: int = 2) -> None:
+        self._poses: Array | None = None  # (filters, angles), as predicted for the next frame
+        self._speeds = np.zeros((len(_GAINS), angles))
+        self._errors = np.full((len(_GAINS), angles), 0.1)
         self._errors[-1] /= 2
-        self.predicted_deg = np.zeros(2)
+        self.predicted_deg = np.zeros(angles)
 
     def update(self, reading_deg: Array) -> Array:
         if self._poses is None:
@@ -35,5 +35,5 @@ class PoseFilter:
         weights /= weights.sum(axis=0)
         self.predicted_deg = (weights * self._poses).sum(axis=0)
         # When every filter errs by more than readings do, the head is moving in jerks: believe the reading.
-        doubt = self._errors.min(axis=0).sum() * (1 - _MEMORY) / (2 * _NOISE_DEG**2)
+        doubt = self._errors.min(axis=0)[:2].sum() * (1 - _MEMORY) / (2 * _NOISE_DEG**2)
         return reading_deg + ((weights * poses).sum(axis=0) - reading_deg) / (1 + doubt**2)

@@ -1,21 +1,25 @@
 """Learns and opens a model by any method, and gives the shipped one."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from ..protocol.records import Array
 from ..protocol.records.spheres import Discriminant, Recipe, SphereModel
-from .appearance import Appearance, face_canvas
+from ..vision.yunet import YuNet
+from .appearance import Appearance
 from .discriminant import DiscriminantReader
 from .discriminant_learning import PrototypeViews, describe_prototype, learn_discriminant
-from .faces import FoundFace
+from .faces import FaceFinder, FoundFace
+from .levelling import LevelledReader, Leveller, turned, within_limits
+from .network import PoseNetwork
 from .reading import Reader
 from .templates import TemplateReader, learn_templates
 
 SHIPPED_PATH = Path(__file__).with_name("weights") / "pointing04.npz"
+NETWORK_PATH = SHIPPED_PATH.with_name("pose_network.npz")
 SHIPPED_VERSION = 1
 
 FEWEST_PEOPLE = {"discriminant": 2, "similarity": 3, "mean": 2, "person": 1}
@@ -43,26 +47,40 @@ def learn(people: Sequence[PosedFaces], recipe: Recipe) -> SphereModel:
     return learn_templates([(person.faces, person.poses_deg) for person in chosen], recipe)
 
 
-def open_reader(model: SphereModel, describe: Callable[[FoundFace], Array]) -> Reader:
-    return DiscriminantReader(model, describe) if isinstance(model, Discriminant) else TemplateReader(model)
+def open_reader(model: SphereModel, describe: Callable[[FoundFace], Array], finder: FaceFinder) -> Reader:
+    describe = lru_cache(1)(describe)  # The network and the model both ask.
+    reader = DiscriminantReader(model, describe) if isinstance(model, Discriminant) else TemplateReader(model)
+    leveller = Leveller(_shipped_network(), describe, finder)
+    return LevelledReader(reader, leveller, by_network=model is shipped_model())
 
 
 @cache
 def shipped_model() -> Discriminant:
-    """Learnt from Pointing'04 (Gourier, Hall and Crowley 2004) and rendered heads. See weights/README.md."""
+    """It gives signatures, and `open_reader` takes its poses from the network. See weights/README.md."""
     with np.load(SHIPPED_PATH, allow_pickle=False) as stored:
         return Discriminant(**{name: stored[name] for name in Discriminant.__struct_fields__})
 
 
+@cache
+def _shipped_network() -> PoseNetwork:
+    with np.load(NETWORK_PATH, allow_pickle=False) as stored:
+        return PoseNetwork([stored[name] for name in sorted(stored)])
+
+
 class HeadPose:
-    """Yaw and tilt of any detected face, by the shipped model. Built from the prepared YuNet file."""
+    """The pose of any detected face, by the shipped model. Built from the prepared YuNet file."""
 
     def __init__(self, detector_path: str) -> None:
-        self._appearance = Appearance(detector_path)
-        self._reader = DiscriminantReader(shipped_model(), self._appearance.of_face)
+        finder = FaceFinder(YuNet(detector_path))
+        self._leveller = Leveller(_shipped_network(), Appearance(detector_path).of_face, finder)
+
+    def angles(self, picture: Array, box_px: Array) -> tuple[float, float, float]:
+        """Yaw, tilt and roll, for a grey or BGR picture and YuNet's x, y, w, h of the face in its pixels."""
+        _, lean_deg, upright_deg = self._leveller.level(FoundFace(picture, np.asarray(box_px, float)))
+        angles_deg = turned(upright_deg, lean_deg)
+        yaw_deg, tilt_deg = within_limits(angles_deg[:2]).tolist()
+        return yaw_deg, tilt_deg, float(angles_deg[2])
 
     def estimate(self, picture: Array, box_px: Array) -> tuple[float, float]:
-        """For a grey or BGR picture, and YuNet's x, y, w, h of the face in its pixels."""
-        descriptor = self._appearance.describe(face_canvas(picture, box_px))
-        yaw_deg, tilt_deg = self._reader.reported(self._reader.pose(descriptor)).tolist()
-        return yaw_deg, tilt_deg
+        """Yaw and tilt alone."""
+        return self.angles(picture, box_px)[:2]

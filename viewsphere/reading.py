@@ -12,6 +12,11 @@ from .kalman import PoseFilter
 class Reading(NamedTuple):
     pose_deg: Array  # (2,) yaw and tilt
     signature: Array  # Stands for the person, as seen at this pose.
+    roll_deg: float = 0.0
+
+    @property
+    def angles_deg(self) -> Array:
+        return np.array([*self.pose_deg, self.roll_deg])
 
 
 class Reader(Protocol):
@@ -51,7 +56,8 @@ class Follower:
 
     def __init__(self, reader: Reader, *, kalman: bool = True, zero: bool = False) -> None:
         self.reader = reader
-        self._filter = PoseFilter() if kalman else None
+        self._filter = PoseFilter(3) if kalman else None
+        self.roll_deg = 0.0  # To report beside the last step's pose.
         self.zero_deg = None if zero else np.zeros(2)
         self.last: Reading | None = None
 
@@ -59,9 +65,10 @@ class Follower:
         """The pose to report. Give the `reading` if this reader has made it already; `last` holds it."""
         expected = self.last
         if expected and self._filter:
-            expected = expected._replace(pose_deg=self._filter.predicted_deg)
+            expected = expected._replace(pose_deg=self._filter.predicted_deg[:2])
         self.last = reading or self.reader.read(face, expected)
-        pose_deg = self._filter.update(self.last.pose_deg) if self._filter else self.last.pose_deg
+        angles_deg = self._filter.update(self.last.angles_deg) if self._filter else self.last.angles_deg
+        pose_deg, self.roll_deg = angles_deg[:2], float(angles_deg[2])
         if self.zero_deg is None:
             self.zero_deg = self.reader.own_zero(pose_deg)
         return self.reader.reported(pose_deg - self.zero_deg)

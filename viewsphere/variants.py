@@ -7,16 +7,18 @@ import numpy as np
 
 from ..protocol.records import Array
 from .appearance import SIDE_PX, face_canvas
-from .faces import FoundFace
+from .faces import FoundFace, centre_of
 
 _SHIFT, _ZOOM, _ROLL_DEG = 0.025, 0.05, 8.0  # Standard deviations; the first two in face heights.
 
 
-def varied(face: FoundFace, mirrored: bool, random: np.random.Generator) -> tuple[Array, float]:
+def varied(
+    face: FoundFace, mirrored: bool, random: np.random.Generator, roll_spread_deg: float = _ROLL_DEG
+) -> tuple[Array, float]:
     """A canvas, and how far it was rolled."""
     height = face.box_px[3] * math.exp(random.normal(0, _ZOOM))
     centre = face.box_px[:2] + face.box_px[2:] / 2 + random.normal(0, _SHIFT * height, 2)
-    roll_deg = random.normal(0, _ROLL_DEG)
+    roll_deg = random.normal(0, roll_spread_deg)
     canvas = face_canvas(face.picture, np.array([*(centre - height / 2), height, height]), mirrored, roll_deg)
     if random.random() < 0.4:
         canvas = _set_elsewhere(canvas, random)
@@ -25,6 +27,23 @@ def varied(face: FoundFace, mirrored: bool, random: np.random.Generator) -> tupl
     if random.random() < 0.4:  # A small or unsharp face.
         lit = cv2.GaussianBlur(lit, (0, 0), random.uniform(0.5, 1.3))
     return cv2.convertScaleAbs(lit + random.uniform(0, 3) * random.standard_normal(lit.shape)), roll_deg
+
+
+def cropped(face: FoundFace, random: np.random.Generator) -> FoundFace:
+    """As in a picture that ends close round the face, or cuts into it."""
+    size, (corner, extent) = np.array(face.picture.shape[1::-1]), face.box_px.reshape(2, 2)
+    before, after = random.uniform(-0.12, 0.2, (2, 2)) * extent[1]
+    low = np.clip(corner - before, 0, size - 1).astype(int)
+    high = np.clip(corner + extent + after, low + 1, size).astype(int)
+    start, end = np.maximum(corner, low), np.minimum(corner + extent, high)
+    return FoundFace(face.picture[low[1] : high[1], low[0] : high[0]], np.append(start - low, end - start))
+
+
+def loosely_boxed(face: FoundFace, random: np.random.Generator) -> FoundFace:
+    """As the detector boxes a face that leans."""
+    extent = face.box_px[2:] * random.uniform(1, 1.5)
+    centre = centre_of(face.box_px) + random.normal(0, 0.06 * extent[1], 2)
+    return FoundFace(face.picture, np.append(centre - extent / 2, extent))
 
 
 def rolled(poses_deg: Array, roll_deg: Array) -> Array:

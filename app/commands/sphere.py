@@ -21,7 +21,7 @@ _ACTIONS = {
     "undo": ("take back the last change to a sitting's marks or zero pose", "lab.db --subject Ines"),
     "enrol": ("add a few photographs of a person for `track` to know", "people.db --subject Ines *.jpg"),
     "learn": ("learn a pose model from the measured views", "lab.db --out lab.model"),
-    "predict": ("print the yaw and tilt of the head in each picture, as CSV", "shipped heads/*.png"),
+    "predict": ("print the yaw, tilt and roll of the head in each picture, as CSV", "shipped heads/*.png"),
     "evaluate": ("print the errors in pose and identity on left-out people", "lab.db --splits 5"),
 }
 

@@ -79,7 +79,7 @@ function frame({ time_s: time, heads, sensor, filled }) {
     card.root.className = `panel head ${colourOf(head.name)}`;
     card.find("h3").textContent = titleOf(head);
     Object.assign(card.find(".badge"), { textContent: `${Math.round(100 * head.confidence)}%`, hidden: !head.name });
-    card.find(".angles").textContent = `yaw ${signed(head.pose[0])}, tilt ${signed(head.pose[1])}`;
+    card.find(".angles").textContent = `yaw ${signed(head.pose[0])}, tilt ${signed(head.pose[1])}, roll ${signed(head.roll)}`;
     drawPin(card.find(".estimate"), head.pose);
     drawPin(card.find(".sensor"), head === nearest ? sensor : null);
     card.find(".with-sensor").hidden = !(sensor && head === nearest);

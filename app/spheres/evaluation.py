@@ -102,7 +102,9 @@ def evaluate(
         tested = [people[name] for name in names[prototypes:]]
         walks = [evaluation.random_walk(person.poses_deg, random, stride) for person in tested]
         for recipe, outcome in outcomes.items():
-            reader = open_reader(learn([people[name] for name in names[:prototypes]], recipe), describe)
+            reader = open_reader(
+                learn([people[name] for name in names[:prototypes]], recipe), describe, eyes.finder
+            )
             for name, person, walk in zip(names[prototypes:], tested, walks, strict=True):
                 outcome.poses["Tracked, with prediction"].append(
                     evaluation.tracked_errors(reader, person, walk, True)

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 def _enrol(args: Namespace) -> None:
     eyes = Eyes(args.models)
-    reader = open_reader(shipped_model(), eyes.appearance.both_ways)
+    reader = open_reader(shipped_model(), eyes.appearance.both_ways, eyes.finder)
     rows = []
     for path in args.images:
         face = eyes.finder.in_picture(picture := read_picture(path))
@@ -50,17 +50,22 @@ def _learn(args: Namespace) -> None:
 
 def _predict(args: Namespace) -> None:
     model, eyes = open_model(args.model), Eyes(args.models)
-    reader = open_reader(model, eyes.appearance.both_ways)
+    reader = open_reader(model, eyes.appearance.both_ways, eyes.finder)
     follower = Follower(reader, kalman=not args.no_kalman, zero=not args.no_zero)
     rows, faceless = [], []
     for path in args.images:
         face = eyes.finder.in_picture(read_picture(path))
-        pose_deg = follower.step(face) if args.sequence else reader.reported(reader.read(face).pose_deg)
+        if args.sequence:
+            pose_deg, roll_deg = follower.step(face), follower.roll_deg
+        else:
+            reading = reader.read(face)
+            pose_deg, roll_deg = reader.reported(reading.pose_deg), reading.roll_deg
         seen = face.points_px is not None
-        rows.append([safe_cell(str(path)), *(f"{angle:z.2f}" for angle in pose_deg), int(seen)])
+        yaw, tilt, roll = (f"{angle:z.2f}" for angle in (*pose_deg, roll_deg))
+        rows.append([safe_cell(str(path)), yaw, tilt, int(seen), roll])
         faceless += [] if seen else [path]
     csv.writer(sys.stdout, lineterminator="\n").writerows(
-        [["path", "yaw_deg", "tilt_deg", "face_found"], *rows]
+        [["path", "yaw_deg", "tilt_deg", "face_found", "roll_deg"], *rows]
     )
     if faceless:
         pictures = counted(len(faceless), "picture")

@@ -19,6 +19,7 @@ from ...protocol.rig import SeenHead, TrackerFrame, TrackerSetup
 from ...store.calibrations import load_calibration
 from ...store.rig_runs import is_run
 from ...store.spheres import SphereDatabase
+from ...viewsphere.methods import shipped_model
 from ...vision.models.finding import find_models
 from ..rig.options import rig_setup
 from ..terminal import counted
@@ -161,7 +162,7 @@ def _tracker_setup(args: Namespace, source: str) -> TrackerSetup:
         detector_path=models.detector_path,
         embedder_path=models.embedder_path if recognising else None,
         embedder_kind=models.identities.get("embedding", "").partition("-")[0],
-        model=model,
+        model=None if model is shipped_model() else model,
         people=str(args.people) if recognising else None,
         enrolling=args.enrol,
         kalman=not args.no_kalman,

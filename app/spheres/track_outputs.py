@@ -20,7 +20,7 @@ from ..terminal import counted, plain
 
 log = logging.getLogger(__name__)
 
-_COLUMNS = ("time_s", "track", "person", "name", "confidence", "yaw_deg", "tilt_deg", "x", "y", "w", "h")
+_COLUMNS = ("time_s", "track", "person", "name", "confidence", "yaw_deg", "tilt_deg", *"xywh", "roll_deg")
 
 
 class Arrived(NamedTuple):
@@ -75,7 +75,7 @@ class Outputs:
             label, pose = seen.label, seen.pose
             who = label.track, label.person, safe_cell(label.name or ""), f"{label.confidence:.2f}"
             where = f"{pose.yaw_deg:z.2f}", f"{pose.tilt_deg:z.2f}", *(f"{share:.4f}" for share in pose.box)
-            self._table.writerow([f"{frame.time_s:.3f}", *who, *where])
+            self._table.writerow([f"{frame.time_s:.3f}", *who, *where, f"{pose.roll_deg:z.2f}"])
         sys.stdout.flush()
 
     def finish(self) -> None:

@@ -48,6 +48,7 @@ def _head(seen: SeenHead) -> dict[str, object]:
         "person": seen.label.person,
         "box": seen.pose.box,
         "pose": (seen.pose.yaw_deg, seen.pose.tilt_deg),
+        "roll": seen.pose.roll_deg,
         "name": seen.label.name,
         "confidence": seen.chances.get(seen.label.name or "", seen.label.confidence),
         "chances": sorted(seen.chances.items(), key=lambda item: -item[1])[:_MOST_TRACES],

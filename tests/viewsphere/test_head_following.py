@@ -42,6 +42,15 @@ def test_several_heads_are_followed_to_profile_and_a_stranger_gets_no_name(track
     assert np.abs(errors).mean() < 5 and np.percentile(np.abs(errors), 90) < 15
 
 
+def test_a_head_is_followed_as_it_rolls(tracker):
+    rolls = 40 * np.sin(np.linspace(0, 2 * np.pi, 40))
+    results = follow(tracker, (heads.frame((1, 20, 10), roll=roll) for roll in rolls))
+    poses = [result.heads[0].pose for result in results]
+    assert states(results) == [(1, "new")] and results[10].heads[0].label.name == "Ines"
+    assert np.abs([pose.roll_deg for pose in poses] - rolls).mean() < 4
+    assert np.abs(np.subtract([(pose.yaw_deg, pose.tilt_deg) for pose in poses], (20, 10))).mean() < 5
+
+
 def test_a_hidden_head_keeps_its_track_and_one_that_returns_keeps_its_person(tracker):
     here, there, empty = heads.frame((3, 10, 0, -8)), heads.frame((3, 0, 0, 12)), heads.frame()
     results = follow(tracker, [here] * 3 + [empty] * 8 + [here] * 3 + [empty] * 25 + [there] * 6)

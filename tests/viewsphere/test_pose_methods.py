@@ -14,7 +14,8 @@ from onscreen.viewsphere.appearance import face_canvas
 from onscreen.viewsphere.faces import FoundFace
 from onscreen.viewsphere.filters import aligned
 from onscreen.viewsphere.kalman import PoseFilter
-from onscreen.viewsphere.methods import HeadPose, PosedFaces, learn, open_reader
+from onscreen.viewsphere.methods import HeadPose, PosedFaces, learn, open_reader, shipped_model
+from onscreen.viewsphere.network import PoseNetwork, learn_network
 from onscreen.viewsphere.reading import Follower
 from onscreen.viewsphere.templates import similarities
 from onscreen.viewsphere.variants import rolled
@@ -38,7 +39,7 @@ def between(eyes):
 
 @pytest.fixture(scope="module")
 def reader(eyes, people):
-    return open_reader(learn(people, Recipe()), cache(eyes.appearance.both_ways))
+    return open_reader(learn(people, Recipe()), cache(eyes.appearance.both_ways), eyes.finder)
 
 
 def test_the_default_reads_poses_between_the_views_of_other_people(reader, between):
@@ -57,7 +58,7 @@ def test_the_default_reads_poses_between_the_views_of_other_people(reader, betwe
     ids=repr,
 )
 def test_each_of_the_papers_methods_finds_the_nearest_views(recipe, people, eyes):
-    reader, person = open_reader(learn(people, recipe), eyes.appearance.of_face), people[0]
+    reader, person = open_reader(learn(people, recipe), eyes.appearance.of_face, eyes.finder), people[0]
     assert np.mean(np.abs(evaluation.single_errors(reader, person)).max(axis=1) < 5) > 0.75
     walk = evaluation.random_walk(person.poses_deg, np.random.default_rng(0))[:40]
     assert np.abs(evaluation.tracked_errors(reader, person, walk, kalman=True)).mean() < 6
@@ -91,7 +92,7 @@ def test_a_crooked_headband_is_taken_out_of_a_prototype_and_of_a_sequence(eyes, 
         for person, zero in zip(people, [(10, 0), (-10, 0), (8, 0), (-8, 0)], strict=True)
     ]
     model = learn(crooked, Recipe())
-    reader = open_reader(model, eyes.appearance.both_ways)
+    reader = open_reader(model, eyes.appearance.both_ways, eyes.finder)
     assert 6 < model.zero_spread_deg[0] < 11
     assert np.abs(evaluation.single_errors(reader, between)[:, 0]).mean() < 5
 
@@ -124,6 +125,24 @@ def test_a_canvas_rolls_clockwise():
     picture = np.zeros((64, 64), np.uint8)
     picture[30:34, 54:58] = 255
     assert face_canvas(picture, np.array([0, 0, 64, 64]), roll_deg=20).sum(axis=1).argmax() > 37
+
+
+@pytest.mark.parametrize("shipped", [True, False])
+def test_yaw_and_tilt_hold_when_the_head_rolls(eyes, reader, shipped):
+    if shipped:
+        reader = open_reader(shipped_model(), eyes.appearance.both_ways, eyes.finder)
+    truth = np.array([(0, 0, 30), (25, 15, -30), (-35, -10, 30), (10, -20, -30), (-15, 10, 0)])
+    faces = (eyes.finder.in_picture(heads.frame((5, yaw, tilt), roll=roll)) for yaw, tilt, roll in truth)
+    assert (np.abs([reader.read(face).angles_deg for face in faces] - truth).mean(axis=0) < (6, 6, 4)).all()
+
+
+def test_the_network_learns_rotations():
+    random = np.random.default_rng(0)
+    angles = random.uniform(-1, 1, (2100, 3)) * (90, 30, 30)
+    rotations = np.array([rotation_from_angles(*each) for each in angles])
+    descriptors = np.tanh(rotations.reshape(-1, 9) @ random.normal(size=(9, 120))).astype(np.float32)
+    network = PoseNetwork(learn_network(descriptors[:2000], rotations[:2000], epochs=30))
+    assert np.abs([network.angles_deg(each[None]) for each in descriptors[2000:]] - angles[2000:]).mean() < 4
 
 
 def test_the_shipped_model_reads_any_detected_face(eyes):

@@ -1,8 +1,9 @@
-"""The transcriber: recognises the words of a span's speech, a minute or two at a time."""
+"""The transcriber: recognises the words of a span's speech, half a minute at a time."""
 
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -18,7 +19,8 @@ from ..protocol.records.analysis import SAMPLE_RATE_HZ, SOUND_RATE_HZ, Observati
 from ..vision.speech import STEP, speech_log_odds
 from .stage import RunStage
 
-_MOST_S = 120  # Of sound that waits. Only a video that cannot be cut into spans has more.
+_MOST_S = 40  # Of sound that waits. Cut at a pause, its speech about fills one window of the model.
+_SURE_LANGUAGE = 0.9  # It then holds for the rest of the span.
 _PAUSE_S = 0.7  # That ends a line.
 _LONGEST_S = 6.0  # Of a line.
 _EARLY_S = 0.1  # Whisper's word times lead the sound.
@@ -27,8 +29,15 @@ _TITLE = re.compile(r"\s*(?:Mrs?|Ms|Dr|Prof|St)\.")
 
 @dataclass
 class _Waiting:
+    language: str | None
     first: int = 0  # In steps.
     sounds: list[Array] = field(default_factory=list)
+    under_way: tuple[int, Future[list[Word]]] | None = None  # With its first step.
+
+    def lines(self) -> Iterator[Observation]:
+        if self.under_way:
+            (first, words), self.under_way = self.under_way, None
+            yield from _lines(words.result(), first / SOUND_RATE_HZ)
 
 
 class Transcriber(RunStage[_Waiting]):
@@ -38,34 +47,39 @@ class Transcriber(RunStage[_Waiting]):
         with zipfile.ZipFile(settings.recogniser_path) as archive:
             files = {name: archive.read(name) for name in archive.namelist()}
         self._model = WhisperModel("whisper", "cpu", compute_type="int8", cpu_threads=1, files=files)
-        known = settings.spoken_language in self._model.supported_languages
-        self._language = settings.spoken_language if known else None
+        # The model runs outside the interpreter's lock, so inline the other stages go on meanwhile.
+        self._worker = ThreadPoolExecutor(1)
 
     def new_state(self) -> _Waiting:
-        return _Waiting()
+        return _Waiting(self.settings.spoken_language)
 
     def observe(self, findings: Findings, state: _Waiting) -> Iterator[Observation]:
         sound, last = findings.info.sound, findings.info.ends_span
         assert sound.samples is not None
-        if self.settings.spoken_language and not self._language and findings.info.index == 0:
-            note = f"The speech recogniser does not know the language {self.settings.spoken_language}."
-            findings.info.notes = [*findings.info.notes, note]
+        if state.language and state.language not in self._model.supported_languages:
+            note = f"The speech recogniser does not know the language {state.language}."
+            findings.info.notes = [*findings.info.notes, *[note] * last]
+            return
         if not state.sounds:
             state.first = sound.first
         state.sounds.append(sound.samples)
         if last or sum(map(len, state.sounds)) >= _MOST_S * SAMPLE_RATE_HZ:
             samples = np.concatenate(state.sounds)
             stop = len(samples) // STEP if last else _last_pause(samples)
-            yield from _lines(self._words(samples[: stop * STEP]), state.first / SOUND_RATE_HZ)
+            # One piece at a time is under way, so that the sound does not pile up.
+            yield from state.lines()
+            state.under_way = state.first, self._worker.submit(self._words, samples[: stop * STEP], state)
             state.first, state.sounds = state.first + stop, [samples[stop * STEP :]]
+        if last:
+            yield from state.lines()
 
-    def _words(self, samples: Array) -> list[Word]:
-        if not samples.any() or (self.settings.spoken_language and not self._language):
+    def _words(self, samples: Array, state: _Waiting) -> list[Word]:
+        if not samples.any():
             return []
         # Greedy and with no second try at a temperature, so that the result is the same every time.
-        segments, _ = self._model.transcribe(
+        segments, heard = self._model.transcribe(
             samples.astype(np.float32) / 32768,
-            language=self._language,
+            language=state.language,
             beam_size=1,
             temperature=0,
             condition_on_previous_text=False,
@@ -73,6 +87,8 @@ class Transcriber(RunStage[_Waiting]):
             vad_filter=True,
             vad_parameters={"min_silence_duration_ms": 500, "speech_pad_ms": 200},
         )
+        if heard.language_probability > _SURE_LANGUAGE:
+            state.language = heard.language
         # Text that compresses this well is the model going round in a loop.
         return [word for each in segments if each.compression_ratio < 2.4 for word in each.words or ()]
 

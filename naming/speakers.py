@@ -89,12 +89,14 @@ def find_speakers(
         each, belief = candidates[column], float(sure[at] * trust[column])
         if not line.speaker and len(words(line.text)) == 1:
             belief *= _ONE_WORD
+        accepted = bool(line.speaker) or (belief >= _SURE and each.confidence >= _NAMED)
         labels.append(
             TurnLabel(
-                person=each.number or NOT_A_FACE,
+                # A named person's number would be as good as the name. The caller renumbers those below 0.
+                person=(each.number or NOT_A_FACE) * (-1 if each.name and not accepted else 1),
                 guess=each.name,
                 confidence=line.confidence if line.speaker else round(belief * each.confidence, 4),
-                accepted=bool(line.speaker) or (belief >= _SURE and each.confidence >= _NAMED),
+                accepted=accepted,
                 sureness=round(belief, 4),
                 start_s=line.spoken_s[0],
                 end_s=line.spoken_s[1],

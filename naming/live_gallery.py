@@ -53,9 +53,8 @@ class LiveGallery:
         return self._name_in(self.identities.whole(number))
 
     def names(self) -> dict[int, str]:
-        """Of all who may go on air with one."""
-        found = ((number, self._name_in(whole)) for number, whole in self._indexed().wholes.items())
-        return {number: name for number, name in found if name and self.rulings.allows(number, name)}
+        """Of all who may go on air with one. The most seen come last."""
+        return self._indexed().names
 
     def new_person(self) -> int:
         self.next_person += 1
@@ -124,7 +123,7 @@ class LiveGallery:
         self, tracks: Sequence[Track], held: Sequence[int], names: Collection[str | None]
     ) -> Gallery:
         """Those whom the tracks are `held` to be, the owners of the names heard, and the nearest others."""
-        wholes, scales, described = self._indexed()
+        wholes, _, scales, described = self._indexed()
         numbers, kinds = list(wholes), self.namer.parameters.descriptors
         if len(numbers) > _SHORTLIST:
             # Those who are not known yet choose first, and of them the newest.
@@ -154,7 +153,9 @@ class LiveGallery:
             described = stacked(
                 [each.descriptors for each in wholes.values()], self.namer.parameters.descriptors
             )
-            self._index = _Index(wholes, pooled_scales(self.scales.values()), described)
+            found = ((n, self._name_in(wholes[n])) for n in sorted(wholes, key=lambda n: wholes[n].seconds))
+            names = {number: name for number, name in found if name and self.rulings.allows(number, name)}
+            self._index = _Index(wholes, names, pooled_scales(self.scales.values()), described)
         return self._index
 
     def _whole(self, number: int, parts: list[Identity]) -> Prototype:
@@ -185,6 +186,7 @@ class LiveGallery:
 
 class _Index(NamedTuple):
     wholes: dict[int, Prototype]
+    names: dict[int, str]
     scales: DistanceStatistics
     described: dict[str, Described]
 

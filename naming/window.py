@@ -50,25 +50,31 @@ def name_window(
     for track, old, new in zip(window.tracks, told, named.tracks, strict=True):
         votes[new.person][old.person] += len(track.times_s)
     settled = {person.id: person.id for person in known.people}
+    # A programme has one character of each name. Whoever had it before, and is not here, is this person.
+    here = votes.keys() & settled.keys()
+    absent = {name: number for number, name in gallery.names().items() if number not in here}
+    for label in named.tracks:
+        if label.person not in settled and label.name in absent:
+            settled[label.person] = absent.pop(label.name)
     numbers = keep_numbers(votes, settled, gallery.new_person, barred=gallery.identities.people)
-    labels = [
-        replace(
-            new,
-            person=numbers[new.person],
-            accepted=new.accepted or (new.guess == old.name and new.confidence >= _HELD_CONFIDENCE),
-        )
-        for old, new in zip(told, named.tracks, strict=True)
-    ]
+    labels = [replace(label, person=numbers[label.person]) for label in named.tracks]
+    owners = absent | {label.name: label.person for label in labels if label.name}
+    for old, label in zip(told, labels, strict=True):
+        if (
+            not label.accepted
+            and old.name
+            and label.guess == old.name
+            and label.confidence >= _HELD_CONFIDENCE
+        ):
+            label.accepted, label.person = True, owners.setdefault(old.name, label.person)
     labels = [rulings.label(label, pin) for label, pin in zip(labels, pins, strict=True)]
     _give_way(window.tracks, labels, told, pins, gallery)
     # A face and its voice. A stranger who is only heard has no number here, and is not kept.
-    shown = {
-        numbers[person.id]: [
-            part for source, part in person.prototypes.items() if video_of(source) == _WINDOW
+    shown: defaultdict[int, list[Prototype]] = defaultdict(list)
+    for person in (person for person in after.people if person.id in numbers):
+        shown[numbers[person.id]] += [
+            p for source, p in person.prototypes.items() if video_of(source) == _WINDOW
         ]
-        for person in after.people
-        if person.id in numbers
-    }
     prototypes = {
         number: _without(combined(parts), rulings.refused(number))
         for number, parts in shown.items()

@@ -134,8 +134,9 @@ def invented(*shots, shot_s=3):
                 Line(cue=shot, start_s=start_s, end_s=end_s, text="Aye.", speaker=heard, confidence=1)
             )
         for place, person in enumerate(seen.split()):
-            look = np.random.default_rng(list(person.encode())).normal(size=64) + random.normal(0, 0.4, 64)
-            embeddings = (look + random.normal(0, 0.4, (2, 64))).astype(np.float32)
+            look = np.random.default_rng(list(person.encode())).normal(size=256) + random.normal(0, 0.4, 256)
+            embeddings = (look + random.normal(0, 0.4, (2, 256))).astype(np.float32)
+            embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)
             faces = [
                 DescribedFace(
                     time_s=at_s, yaw_deg=0, quality=0.8, descriptors={"embedding": each}, thumbnail=b""

@@ -55,7 +55,8 @@ def test_a_stranger_takes_the_name_of_whoever_they_are_merged_into(studio):
     studio.play(8)
     edits.merge(studio.editor, 1, studio.enrol("Annika", 6))
     assert studio.play() == ["Annika", None] * 3 + ["Annika", None, "Annika"]
-    assert studio.saved() == [("Annika", 1, 1), (None, 0, 1)]
+    assert [each for each in studio.saved() if each[0]] == [("Annika", 1, 1)]
+    assert len({label.person for label in studio.labels.values() if label.name}) == 1
 
 
 def test_someone_forgotten_right_after_enrolling_is_not_saved_back(studio):

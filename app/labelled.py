@@ -39,7 +39,7 @@ def read_labelled(folder: Path, out: Path, **options: Any) -> Labelled:
     if video is None:
         raise InputError(folder, "it has no video: call that video.mp4, or the like")
     result = name(video, subtitles=subtitles, script=script, out=out, **options).folder
-    analysis, names = read_stored(result)
+    analysis, names, _ = read_stored(result)
     truth, missed = [Counter[str]() for _ in analysis.tracks], Counter[str]()
     for face, match in zip(faces, match_faces(result, faces), strict=True):
         (truth[int(match.track)] if match else missed)[face.person] += 1

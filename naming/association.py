@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from ..protocol.evidence import MOUTH, SPEAKING
+from ..protocol.evidence import MOTION, MOUTH, SPEAKING
 from ..protocol.records import Array
 from ..protocol.records.analysis import Track, series_by_frame
 from ..protocol.records.dialogue import Line
@@ -21,6 +21,7 @@ from .voices import trimmed, voice_pieces
 
 _OVERRULES_MARK = 0.2  # A face this likely to speak is given its line in spite of a mark of "off screen".
 _SURELY_SPEAKS = 0.5
+_STILL_MOTION, _STILL_FOR_S, _STILL_LOG_ODDS = 0.9, 2.0, 3.0
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Associations:
     track: Array
     weight: Array  # How much of the line it is in view for, 0 to 1.
     speaks: Array  # The probability, from the picture and sound alone, that it is the one speaking.
+    lips: Array  # The log-odds, from its own lips alone, that it speaks.
     rivals: csr_array  # (rows, rows) the odds that another face speaks in its place, against its own.
 
     def speaks_without(self, excused: Array) -> Array:
@@ -40,15 +42,18 @@ class Associations:
     def of_tracks(self, part: slice) -> "Associations":
         """The rows of these tracks, which are numbered from 0 again."""
         rows = np.flatnonzero((self.track >= part.start) & (self.track < part.stop))
-        line, track, weight, speaks = (of[rows] for of in (self.line, self.track, self.weight, self.speaks))
-        return Associations(line, track - part.start, weight, speaks, self.rivals[rows][:, rows])
+        line, track, *rest = (of[rows] for of in (self.line, self.track, self.weight, self.speaks, self.lips))
+        weight, speaks, lips = rest
+        return Associations(line, track - part.start, weight, speaks, lips, self.rivals[rows][:, rows])
 
 
 def associate(programme: Programme, parameters: Parameters) -> Associations:
     tracks, lines = programme.tracks, trimmed(programme.dialogue.lines, voice_pieces(programme))
     speaking = series_by_frame(tracks, programme.observations, MOUTH, SPEAKING)
     starts_s, ends_s = np.array([track.times_s[[0, -1]] for track in tracks]).reshape(-1, 2).T
-    rows: list[Array] = [np.empty((4, 0))]
+    motions = series_by_frame(tracks, programme.observations, MOUTH, MOTION, np.nan)
+    still = np.array([_never_moves(each) for each in motions], bool) & (ends_s - starts_s >= _STILL_FOR_S)
+    rows: list[Array] = [np.empty((5, 0))]
     rivalries: list[Array] = [np.empty((3, 0))]
     count = 0
     for number, line in enumerate(lines):
@@ -60,7 +65,8 @@ def associate(programme: Programme, parameters: Parameters) -> Associations:
         seen_s = highs_s - lows_s
         shown = [tracks[index] for index in in_view.tolist()]
         lips = np.array([_mean(speaking[at], tracks[at], start_s, end_s) for at in in_view.tolist()])
-        odds = np.exp(parameters.lips_scale * lips * np.sqrt(np.minimum(1, seen_s / parameters.sure_after_s)))
+        lips *= parameters.lips_scale * np.sqrt(np.minimum(1, seen_s / parameters.sure_after_s))
+        odds = np.exp(lips - _STILL_LOG_ODDS * still[in_view])
         odds *= _prominence(shown, lows_s, highs_s, parameters.profile_odds)
         # Faces compete only for the time that they share.
         shared_s = (np.minimum.outer(highs_s, highs_s) - np.maximum.outer(lows_s, lows_s)).clip(0)
@@ -68,14 +74,15 @@ def associate(programme: Programme, parameters: Parameters) -> Associations:
         rivals = shared_s * odds / (np.maximum(seen_s, 1e-6) * odds)[:, None]
         off_screen = (parameters.voice_over_odds if line.off_screen else parameters.off_screen_odds) / odds
         speaks = 1 / (1 + rivals.sum(axis=1) + off_screen)
-        rows.append(np.array([np.full(len(in_view), number), in_view, seen_s / (end_s - start_s), speaks]))
+        weight = seen_s / (end_s - start_s)
+        rows.append(np.array([np.full(len(in_view), number), in_view, weight, speaks, lips]))
         own, other = rivals.nonzero()
         rivalries.append(np.array([count + own, count + other, rivals[own, other]]))
         count += len(in_view)
-    line_numbers, track_numbers, weight, speaks = np.hstack(rows)
+    line_numbers, track_numbers, weight, speaks, lips = np.hstack(rows)
     own, other, odds = np.hstack(rivalries)
     rivals = csr_array((odds, (own.astype(int), other.astype(int))), (count, count))
-    return Associations(line_numbers.astype(int), track_numbers.astype(int), weight, speaks, rivals)
+    return Associations(line_numbers.astype(int), track_numbers.astype(int), weight, speaks, lips, rivals)
 
 
 def speaking_tracks(
@@ -104,6 +111,11 @@ def speakers_seen(
         if found[line] is None and could_be and associations.speaks[row] > _SURELY_SPEAKS:
             found[line] = track
     return found
+
+
+def _never_moves(motion: Array) -> bool:
+    """As in a photograph. Where the mouth was not measured, it may have moved."""
+    return bool(np.count_nonzero(motion < _STILL_MOTION) > 0.9 * len(motion))
 
 
 def _mean(by_frame: Array, track: Track, start_s: float, end_s: float) -> float:

@@ -36,6 +36,9 @@ _JUMP_COST = 8.0
 _OVERLAP_COST = 10.0  # For a jump back over lines, as when the video lacks a scene.
 _USUAL_SHIFT_S = 4.0
 _LEAST_FIT = 0.08  # For each line. Over a long video, a beat that drowns the speech can give this much.
+# Right lines give about 1 each, and another programme's -0.3 to -0.8.
+_MISFIT, _MISFIT_PER_LINE = 2.5, 0.25
+_LINES_TO_JUDGE, _SILENT_LINES_TO_JUDGE = 6, 60
 
 
 class _Piece(NamedTuple):
@@ -44,7 +47,10 @@ class _Piece(NamedTuple):
 
 
 def retime(dialogue: Dialogue, analysis: Analysis) -> Dialogue:
-    """The dialogue at the video's times, with a note of the correction; or itself, if it needs none."""
+    """The dialogue at the video's times, with a note of the correction; or itself, if it needs none.
+
+    Lines that fit the video at no timing are set aside, so that they name nobody.
+    """
     spoken = [line for line in dialogue.lines if line.spoken and line.end_s > line.start_s]
     if not spoken or analysis.video.duration_s <= 0:
         return dialogue
@@ -56,7 +62,9 @@ def retime(dialogue: Dialogue, analysis: Analysis) -> Dialogue:
     moves_s = _shifts_s(pieces, len(spoken)) + (rate - 1) * search.starts_s
     seen = search.starts_s < analysis.video.duration_s + _REACH_S
     # To fit less badly than before is not enough: the subtitles may be another programme's.
-    if np.abs(moves_s[seen]).max(initial=0) <= _RIGHT_S or search.evidence(choice, pieces) < cost:
+    if search.evidence(choice, pieces) < cost:
+        return _set_aside(dialogue) if search.misfits(analysis) else dialogue
+    if np.abs(moves_s[seen]).max(initial=0) <= _RIGHT_S:
         return dialogue
 
     # The parts of a cue, and the sounds and signs between lines, go with the nearest piece.
@@ -73,6 +81,15 @@ def retime(dialogue: Dialogue, analysis: Analysis) -> Dialogue:
         lines.append(line)
     lines.sort(key=lambda line: line.start_s)
     return replace(dialogue, lines=lines, notes=[*dialogue.notes, _note(rate, pieces, spoken)])
+
+
+def _set_aside(dialogue: Dialogue) -> Dialogue:
+    note = (
+        "The subtitles fit neither the sound nor the lips at any timing, so they name nobody. "
+        "They may be another programme's. If they are right, --no-retime uses them as they are."
+    )
+    lines = [replace(line, speaker=None, confidence=0.0, spoken=False, scene=None) for line in dialogue.lines]
+    return replace(dialogue, lines=lines, scene_casts=[], notes=[*dialogue.notes, note])
 
 
 class _Search:
@@ -134,6 +151,13 @@ class _Search:
             ratios, first = self._ratios(line)
             total += float(ratios[places[line] - first]) - _LEAST_FIT
         return total
+
+    def misfits(self, analysis: Analysis) -> bool:
+        """Whether the lines, at their own times, are clearly worse than merely hard to hear."""
+        count = np.count_nonzero(self.starts_s < analysis.video.duration_s)
+        if count < (_LINES_TO_JUDGE if analysis.video.has_sound else _SILENT_LINES_TO_JUDGE):
+            return False
+        return self.evidence(0, [_Piece(0, 0.0)]) < -max(_MISFIT, _MISFIT_PER_LINE * count)
 
     def _odd_rate(self) -> float:
         """The best rate of all, whether or not frame rates explain it, for a small shift and no jump."""

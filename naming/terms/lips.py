@@ -14,6 +14,8 @@ import numpy as np
 from ...protocol.records import Array
 from . import Term
 
+_CHATTER_LINES = (1.0, 2.5)  # Net of those in which it kept still: from where it counts, to certainty.
+
 
 class LipsTerm(Term):
     key = "lips"
@@ -32,6 +34,7 @@ class LipsTerm(Term):
         rows = self.scope.subcluster_of[self.scope.associations.track]
         another_name = 1 - beliefs[rows, -1] - beliefs[rows, self._speakers(names)]
         excused = self.scope.parameters.excused * another_name.clip(0)
+        excused = np.maximum(excused, self._chatter)
         return self._evidence(names, self.scope.associations.speaks_without(excused))
 
     def in_view(self, names: Sequence[str], evidence: Array) -> Array:
@@ -41,6 +44,7 @@ class LipsTerm(Term):
         mishap, lines = self.scope.parameters.mishap, self.scope.programme.dialogue.lines
         trust = np.array([line.confidence for line in lines])[self.scope.associations.line]
         ratios = np.log((speaks / self._chance + mishap) / (1 - speaks + mishap))
+        ratios = np.minimum(ratios, ratios * (1 - self._chatter))
         return self._summed(names, ratios * self._shown * trust)
 
     def _summed(self, names: Sequence[str], values: Array) -> Array:
@@ -54,6 +58,19 @@ class LipsTerm(Term):
         columns: dict[str | None, int] = {name: column for column, name in enumerate(names)}
         speakers = [columns.get(line.speaker, -1) for line in self.scope.programme.dialogue.lines]
         return np.array(speakers, int)[self.scope.associations.line]
+
+    @cached_property
+    def _chatter(self) -> Array:
+        """For each association, the probability that the face's lips move whoever has the line.
+
+        An interpreter's do. That shows in other people's lines, while a second face is seen to speak them.
+        """
+        seen, names = self.scope.associations, sorted(self.candidates())
+        contested = (seen.rivals > 0) @ (seen.lips > 0).astype(float) > 0
+        moving = self._summed(names, contested * seen.weight * np.tanh(seen.lips))
+        rows, speakers = self.scope.subcluster_of[seen.track], self._speakers(names)
+        others = moving.sum(axis=1)[rows] - np.pad(moving, ((0, 0), (0, 1)))[rows, speakers]
+        return np.interp(others, _CHATTER_LINES, (0, 1))
 
     @cached_property
     def _shown(self) -> Array:

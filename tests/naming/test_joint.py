@@ -201,3 +201,55 @@ def test_a_long_video_keeps_its_people_from_chunk_to_chunk(monkeypatch):
     (labels,), _ = name_made_up([programme(*TALK * 3)])
     assert names(labels) == TALKERS * 3
     assert {label.person for label in labels.tracks} == {1, 2}
+
+
+def test_an_interpreter_whose_lips_always_move_takes_nobodys_name():
+    pilot = programme(*["Ann inset:Ann", "Bo inset:Bo"] * 5)
+    for track in pilot.tracks:
+        track.speaking[:] = 3 if track.id % 2 else 0.7
+    assert names(name_made_up([pilot])[0][0]) == ["Ann", None, "Bo", None] * 5
+
+
+def test_a_photograph_does_not_speak():
+    pilot = programme(*["Alan:Alan"] * 3)
+    for track in pilot.tracks:
+        track.speaking[:] = 0
+    assert name_made_up([pilot])[0][0].tracks[0].confidence > 0.8
+    for track in pilot.tracks:
+        track.lips[:] = 0.5
+    assert name_made_up([pilot])[0][0].tracks[0].confidence < 0.3
+
+
+def test_a_role_names_someone_in_its_own_video_only():
+    first = programme(*TALK, *["tall:Reporter"] * 15, key="1")
+    for track in first.tracks[len(TALKERS) :]:
+        track.speaking += 4
+    (labels,), gallery = name_made_up([first])
+    assert labels.tracks[-1].name == "Reporter"
+    (later,), _ = name_made_up([programme("tall", "Ann", key="2")], gallery)
+    assert names(later) == [None, "Ann"]
+
+
+def test_a_label_for_anybody_names_nobody():
+    assert set(names(name_made_up([programme(*TALK, *["Person:Person"] * 3)])[0][0])[-3:]) == {None}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_one_person_has_one_name_however_poor_the_faces(seed):
+    pilot, random = programme(*TALK * 3, "extra", "other"), np.random.default_rng(seed)
+    for track in pilot.tracks:
+        noise = random.normal(0, random.uniform(0, 6), 256).astype(np.float32)
+        for face in track.faces:
+            face.descriptors["embedding"] += noise
+    labels = name_made_up([pilot])[0][0].tracks
+    pairs = {(label.person, label.name) for label in labels}
+    assert len(pairs) == len({person for person, _ in pairs})
+    assert sorted(name for _, name in pairs if name) == ["Ann", "Bo"]
+
+
+def test_a_face_that_is_followed_twice_is_one_person_and_twins_side_by_side_are_two():
+    pilot = programme(*["Ann Ann"] * 4)
+    assert len({label.person for label in name_made_up([pilot])[0][0].tracks[:2]}) == 2
+    for track in pilot.tracks:
+        track.boxes[:, 0] = 0
+    assert len({label.person for label in name_made_up([pilot])[0][0].tracks}) == 1

@@ -33,10 +33,10 @@ from .assignment import assign
 from .association import speaking_tracks
 from .chunk import Chunk, Model, chunk_slices
 from .clustering import agglomerate, membership
-from .gallery_update import teach, unteach
 from .identities import Identities, video_of
 from .paper.recipes import METHODS, RECIPES
-from .speakers import find_speakers, follow_faces, voices_source
+from .speakers import find_speakers, voices_source
+from .straps import offers_names
 from .voices import voice_pieces
 
 _MAX_CONFIDENCE = 0.999  # A track can be wrong in ways that nothing here sees.
@@ -46,46 +46,34 @@ _MAX_OFFERED = 0.45  # So that an offer never keeps a name on air.
 
 class Named(NamedTuple):
     labels: list[Labels]  # For each programme. Its corrections are left for `corrections.Corrector`.
-    gallery: Gallery  # With what the programmes added, as they were corrected. It numbers the people.
-    taught: list[list[TrackLabel]]  # For each programme, the labels that the gallery has learnt.
+    gallery: Gallery  # With what the programmes added. It numbers the people.
+    taught: None = None
 
 
 class Namer(Model):
     def name(
-        self,
-        programmes: Sequence[Programme],
-        gallery: Gallery | None = None,
-        method: str = "joint",
-        *,
-        afresh: bool = False,
+        self, programmes: Sequence[Programme], gallery: Gallery | None = None, method: str = "joint"
     ) -> Named:
-        """Labels for each programme, from the evidence of all.
-
-        With `afresh`, names that an editor gave in these programmes before are taken back, even where they
-        now have no corrections. The paper's methods neither read the gallery nor add to it.
-        """
+        """Labels for each programme, from the evidence of all. The paper's methods leave the gallery alone."""
         gallery = gallery or Gallery()
         if method not in METHODS:
             raise InputError(method, f"no such method: choose from {', '.join(METHODS)}")
         if method == "joint":
-            return self._name_jointly(programmes, gallery, afresh)
+            return self._name_jointly(programmes, gallery)
         from .paper.labelling import name_by_exemplars  # scikit-learn takes a second to load.
 
         first_person = max((person.id for person in gallery.people), default=0) + 1
         labels = name_by_exemplars(programmes, RECIPES[method], self, first_person)
-        return Named(labels, gallery, [[] for _ in labels])
+        return Named(labels, gallery)
 
-    def _name_jointly(self, programmes: Sequence[Programme], gallery: Gallery, afresh: bool) -> Named:
+    def _name_jointly(self, programmes: Sequence[Programme], gallery: Gallery) -> Named:
         # Seeing a video again replaces what it said, unless that would swap its names for none.
         remembered = {video_of(source) for source in gallery.scales}
-        textless = remembered & {programme.key for programme in programmes if not programme.offers_names}
-        corrected = {p.key for p in programmes if afresh or p.corrections.concern_faces}
+        textless = remembered & {programme.key for programme in programmes if not offers_names(programme)}
         people, replaced = Identities(gallery.people), {programme.key for programme in programmes} - textless
         for source in gallery.scales:
             if video_of(source) in replaced:
                 people.withdraw(source)
-            elif video_of(source) in corrected:
-                unteach(people, source)
         shown = {source: each for source, each in gallery.scales.items() if video_of(source) not in replaced}
         associations = {programme.key: self.associate(programme) for programme in programmes}
         chunks = {
@@ -97,12 +85,11 @@ class Namer(Model):
         scales = calibrate(shown.values(), self.parameters)
 
         labels: dict[str, list[TrackLabel]] = {}
-        taught: dict[str, list[TrackLabel]] = {}
         speakers: dict[str, list[TurnLabel]] = {}
         for _ in range(2 if len(chunks) > 1 else 1):
             for programme in programmes:
                 own = {source: chunks[source] for source, _ in _sources_of(programme)}
-                tracks = labels[programme.key] = taught[programme.key] = []
+                tracks = labels[programme.key] = []
                 # A copy learns nothing.
                 learning = Identities(people.people.values()) if programme.key in textless else people
                 if programme.key not in textless:
@@ -116,9 +103,6 @@ class Namer(Model):
                 )
                 if voice_pieces(programme):
                     shown.setdefault(voices_source(programme.key), DistanceStatistics())
-                if programme.key in corrected:
-                    taught[programme.key] = teach(people, programme, own, tracks, self)
-                    follow_faces(people, programme.key, tracks, taught[programme.key])
 
         named = []
         for programme in programmes:
@@ -130,7 +114,7 @@ class Namer(Model):
                 )
             )
         learnt = Gallery(people=list(people.people.values()), scales=shown)
-        return Named(named, learnt, [taught[programme.key] for programme in programmes])
+        return Named(named, learnt)
 
 
 def _sources_of(programme: Programme) -> Iterator[tuple[str, slice]]:
@@ -148,8 +132,11 @@ def _name_chunk(source: str, chunk: Chunk, identities: Identities, scales: Scale
     belongs, chunk = membership(units, clusters), chunk.clustered(clusters[: chunk.count])
     names, beliefs, owned, reasons = assign(units, clusters, belongs, chunk, known)
     slope, offset = units.grouping.calibration
+    # In a scripted drama, a face in doubt is probably one of the cast. Elsewhere it may well be a stranger.
+    if not np.isfinite(chunk.line_counts).any():
+        offset *= np.average(owned.sum(axis=1)[clusters[: chunk.count]], weights=chunk.seconds + 1e-6) ** 2
     calibrated = expit(slope * logit(beliefs.clip(1e-9, _MAX_CONFIDENCE)) + offset)
-    # Calibration learns how often a face in doubt belongs to the cast. It cannot make a name's owner surer.
+    # Calibration cannot make a name's owner any surer.
     most = np.maximum(beliefs, owned[clusters[: chunk.count]].max(axis=0))
     beliefs = np.minimum(calibrated, most).clip(0, _MAX_CONFIDENCE)
     beliefs[:, [names_nobody(name) for name in names]] = 0

@@ -108,9 +108,12 @@ def test_right_subtitles_stay_under_loud_music():
 
 
 @pytest.mark.parametrize("seed", range(1, 5))
-def test_another_programmes_subtitles_are_not_forced_to_fit(seed):
+def test_another_programmes_subtitles_are_not_forced_to_fit_and_name_nobody(seed):
     dialogue, _ = programme(seed=seed)
-    assert retime(dialogue, programme()[1]) is dialogue
+    found = retime(dialogue, programme()[1])
+    assert not errors_s(found, dialogue).any()
+    assert not any(line.speaker or line.spoken for line in found.lines)
+    assert "another programme's" in found.notes[-1]
 
 
 @pytest.mark.parametrize("shift_s", [-2, 2])
@@ -137,11 +140,3 @@ def test_a_single_frame_is_no_trouble():
     dialogue = made_up.dialogue((0, 2, "Oda", "Yes."))
     assert retime(dialogue, made_up.analysis([made_up.track(0, 1)], frames=1)) is dialogue
     assert retime(Dialogue(), made_up.analysis()) == Dialogue()
-
-
-def test_another_programmes_lines_name_nobody_and_a_note_says_so():
-    own, analysis = programme(seconds=300)
-    found = retime(programme(seconds=300, seed=1)[0], analysis)
-    assert not any(line.speaker or line.spoken for line in found.lines)
-    assert "another programme's" in found.notes[-1]
-    assert retime(own, analysis) is own

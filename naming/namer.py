@@ -54,7 +54,7 @@ class Namer(Model):
     def name(
         self, programmes: Sequence[Programme], gallery: Gallery | None = None, method: str = "joint"
     ) -> Named:
-        """Labels for each programme, from the evidence of all. The paper's methods leave the gallery alone."""
+        """Labels for each programme, from the evidence of all. The paper's methods use no gallery."""
         gallery = gallery or Gallery()
         if method not in METHODS:
             raise InputError(method, f"no such method: choose from {', '.join(METHODS)}")

@@ -1,9 +1,12 @@
 """The numbers of the default method, as one record. `parameters.json` holds those that ship."""
 
+import os
 from functools import cache
 from pathlib import Path
 
 import msgspec
+
+from ..protocol.errors import InputError
 
 
 class Grouping(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -71,6 +74,17 @@ PARAMETERS_FILE = "parameters.json"  # In this package, or in a models folder.
 
 def encoded(parameters: Parameters) -> bytes:
     return msgspec.json.format(msgspec.json.encode(parameters)) + b"\n"
+
+
+def find_parameters(models: Path | None) -> Parameters:
+    """Those that were fitted into this folder (or else `ONSCREEN_MODELS`), or the shipped ones."""
+    folder = models or os.environ.get("ONSCREEN_MODELS")
+    if not folder or not (path := Path(folder) / PARAMETERS_FILE).is_file():
+        return shipped_parameters()
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Parameters)
+    except (OSError, msgspec.DecodeError) as error:
+        raise InputError(path, f"it is not as `onscreen train naming` writes it ({error})") from error
 
 
 @cache

@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 
-import msgspec
 import numpy as np
 import pytest
 from made_up import TalkingTrack, observed
@@ -12,7 +11,8 @@ from onscreen.app.cli import main
 from onscreen.naming.fit import fit
 from onscreen.naming.labelled import Labelled, figures
 from onscreen.naming.namer import Namer
-from onscreen.naming.parameters import Parameters, shipped_parameters
+from onscreen.naming.parameters import find_parameters, shipped_parameters
+from onscreen.protocol.errors import InputError
 from onscreen.protocol.records.analysis import DescribedFace
 from onscreen.protocol.records.dialogue import Dialogue, Line
 from onscreen.protocol.records.identities import Programme, TrackLabel
@@ -79,6 +79,9 @@ def test_the_command_writes_parameters_and_refuses_a_folder_without_labels(demo_
         (folder / stem).with_suffix(getattr(demo_scene, role).suffix).symlink_to(getattr(demo_scene, role))
     assert main(arguments) == 0
     assert json.loads(capsys.readouterr().out)["weights"] == str(out / "parameters.json")
-    fitted = msgspec.json.decode((out / "parameters.json").read_bytes(), type=Parameters)
+    fitted = find_parameters(out)
     assert fitted.bare.links != shipped_parameters().bare.links
     assert fitted.embedded == shipped_parameters().embedded
+    (out / "parameters.json").write_text("{}")
+    with pytest.raises(InputError, match="train naming"):
+        find_parameters(out)

@@ -6,16 +6,21 @@ from functools import lru_cache
 import numpy as np
 from msgspec.structs import replace
 
+from ..drivers.rendering.camera import PinholeCamera
+from ..drivers.rendering.head import RenderedHead
 from ..protocol.event_builder import Stamp, is_news
 from ..protocol.events import Box, Label
+from ..protocol.messages import Settings
 from ..protocol.records import Array
 from ..protocol.records.identities import TrackLabel
+from ..protocol.records.poses import RigidPose
 from ..protocol.records.spheres import View
 from ..protocol.rig import SeenHead, Tracked, TrackerFrame, TrackerJob, TrackerMessage, TrackerSetup
 from ..store.spheres import SphereDatabase
 from ..viewsphere.appearance import Appearance
+from ..viewsphere.embedded_people import EmbeddedPeople
 from ..viewsphere.enrolled_people import EnrolledPeople
-from ..viewsphere.faces import FaceFinder
+from ..viewsphere.faces import FaceFinder, FoundFace
 from ..viewsphere.heads import Head, Heads
 from ..viewsphere.identity_assignment import IdentityAssignment, Who
 from ..viewsphere.methods import open_reader, shipped_model
@@ -33,13 +38,25 @@ class HeadTracker:
         describe = lru_cache(1)(Appearance(setup.detector_path).of_face)  # Both readers ask for each face.
         shipped = open_reader(shipped_model(), describe, self._finder)
         reader = shipped if setup.model is None else open_reader(setup.model, describe, self._finder)
-        self._known = EnrolledPeople(shipped, reader)
+        embedded = None
         if setup.embedder_path:
-            self._known.embedding = Embedder(setup.embedder_path), setup.embedder_kind
+            kind = setup.identities["embedding"].partition("-")[0]
+            embedded = EmbeddedPeople(Embedder(setup.embedder_path), kind, _drawn_faces(self._finder))
+        self._known = EnrolledPeople(shipped, reader, embedded)
         if setup.people:
             with SphereDatabase(setup.people) as database:
                 for name in database.chosen(None):
                     self.enrol(name, _spread_views(database, name))
+        if setup.gallery:
+            from .shared_people import know_gallery  # Naming takes a while to load.
+
+            settings = Settings(
+                detector="yunet",
+                detector_path=setup.detector_path,
+                locator_path=setup.locator_path,
+                embedder_path=setup.embedder_path,
+            )
+            know_gallery(self._known, setup.gallery, setup.identities, settings)
         self.begin(1)
         self._is_new = True
 
@@ -56,7 +73,7 @@ class HeadTracker:
         if self._is_new:
             self.begin(message.first_number)
             self._is_new = False
-        tracked = self.track(message.frame) if message.frame else Tracked(people=list(self._known.people))
+        tracked = self.track(message.frame) if message.frame else Tracked(people=self._known.names)
         yield replace(tracked, span=message.span)
 
     def track(self, frame: TrackerFrame) -> Tracked:
@@ -90,6 +107,16 @@ class HeadTracker:
         self._heads = Heads(self._finder, self._known.shipped, follower, first_number)
         self._assignment = IdentityAssignment(self._known, self._setup.enrolling, first_number)
         self._labels: dict[Head, tuple[TrackLabel, Label]] = {}
+
+
+def _drawn_faces(finder: FaceFinder) -> list[FoundFace]:
+    faces, size = [], (128, 128)
+    for head in map(RenderedHead, range(9000, 9004)):
+        for yaw_deg in (-30, 30):
+            picture = np.full((*size, 3), 150, np.uint8)
+            head.draw(picture, PinholeCamera.centred(size, 280), RigidPose.from_angles(yaw_deg))
+            faces.append(finder.in_picture(picture))
+    return faces
 
 
 def _label(who: Who) -> TrackLabel:

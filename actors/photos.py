@@ -41,7 +41,10 @@ class PhotoReader:
         picture = read_picture(path)
         if picture.ndim == 2:
             picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
-        crop, yaw_deg, features = located(self._head(path, picture), self._locator)
+        return self.describe(self._head(path, picture))
+
+    def describe(self, head: Crop) -> DescribedFace:
+        crop, yaw_deg, features = located(head, self._locator)
         descriptors = describe(crop, yaw_deg, features)
         if self._embedder:
             descriptors["embedding"] = self._embedder.embed([crop.picture], [crop.points])[0]

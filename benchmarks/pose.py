@@ -1,18 +1,23 @@
 """Accuracy and speed of head pose and identity. Each part prints a Markdown table.
 
-python benchmarks/pose.py speed|qmul|pointing|shipped|strangers|chain [--data DIR] [--models DIR]
+python benchmarks/pose.py speed|qmul|pointing|shipped|strangers|scenes|sphere|chain
+    [--data DIR] [--models DIR]
 """
 
 import argparse
+import copy
 import csv
+import dataclasses
 import json
 import re
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import av
@@ -23,16 +28,22 @@ from measuring import ONSCREEN, measure
 import onscreen  # noqa: F401 (It switches telemetry off before ONNX Runtime loads.)
 from onscreen.actors.engines.threads import one_thread
 from onscreen.actors.head_tracker import HeadTracker
+from onscreen.actors.photos import PhotoReader, slide_show
+from onscreen.app import gallery
 from onscreen.app.spheres.exchange import add_views, read_labels
 from onscreen.app.spheres.people import Eyes, load_people
 from onscreen.drivers.simulated_rig.world import World
+from onscreen.naming.namer import Namer
 from onscreen.protocol import events
-from onscreen.protocol.records.spheres import Recipe
+from onscreen.protocol.records.spheres import Recipe, View, cell_of
 from onscreen.protocol.rig import TrackerFrame, TrackerSetup
 from onscreen.protocol.subscriber import Subscriber
+from onscreen.store.gallery import GalleryFile
 from onscreen.store.rig_runs import RunWriter
 from onscreen.store.spheres import SphereDatabase
-from onscreen.viewsphere.faces import cut_view
+from onscreen.viewsphere.enrolled_people import EnrolledPeople
+from onscreen.viewsphere.faces import FoundFace, cut_view
+from onscreen.viewsphere.heads import Head
 from onscreen.viewsphere.levelling import turned
 from onscreen.viewsphere.methods import HeadPose, learn, open_reader, shipped_model
 from onscreen.vision.geometry import box_overlaps
@@ -58,9 +69,8 @@ def pair(errors: np.ndarray) -> str:
 
 
 def tracker_with(models: Models, embedder_path: str | None) -> HeadTracker:
-    kind = models.identities.get("embedding", "").partition("-")[0]
     paths = {"detector_path": models.detector_path, "embedder_path": embedder_path}
-    return HeadTracker(TrackerSetup(source="bench", embedder_kind=kind, **paths))
+    return HeadTracker(TrackerSetup(source="bench", identities=models.identities, **paths))
 
 
 def speed(args: argparse.Namespace, folder: Path) -> None:
@@ -250,6 +260,92 @@ def strangers(args: argparse.Namespace, _: Path) -> None:
     table(["People", "Embedding", "Named rightly", "Named wrongly", "Strangers unknown"], *rows)
 
 
+def scenes(args: argparse.Namespace, _: Path) -> None:
+    """Each main character is enrolled alone from 15 s of `dialogues`, thrice, and sought elsewhere."""
+    found, folder = find_models(args.models, "yunet"), args.data / "programmes/dialogues"
+    waiting = [row for row in rows_of(folder / "faces.csv") if row["view"] != "other"]
+    cast = [name for name, _ in Counter(row["person"] for row in waiting).most_common(5)]
+    tracker, frames, labelled = tracker_with(found, found.embedder_path), defaultdict(list), []
+    with av.open(str(folder / "video.mp4")) as video:
+        for frame in video.decode(video=0):
+            picture = frame.to_ndarray(format="bgr24")
+            seen = tracker.track(TrackerFrame(picture=picture, time_s=frame.time)).heads
+            for head in (head for head in tracker._heads.current if head.visible):
+                frames[head.track].append(kept(head))
+            while waiting and float(waiting[0]["time_s"]) <= frame.time + 0.01:
+                row = waiting.pop(0)
+                box = np.array([[float(row[key]) for key in "xywh"]])
+                tracks = [s.pose.track for s in seen if box_overlaps(box, np.array([s.pose.box])) > 0.3]
+                labelled.append((frame.time, row["person"], tracks[0] if tracks else None))
+    person_of = {track: person for _, person, track in labelled if track}
+    embedded = tracker._known.embedded
+    embed = cache(lambda face, embed=embedded.embed: embed([face])[0])  # Trials share their frames.
+    embedded.embed = lambda faces: np.array([embed(face) for face in faces])
+    own, others = [], []
+    for name in cast:
+        shown = [head for track, film in frames.items() if person_of.get(track) == name for head in film]
+        times_s, starts_s = np.array([head.seen_s for head in shown]), []
+        for _ in range(3):
+            free_s = [s for s in times_s[::10] if all(abs(s - used) > 45 for used in starts_s)]
+            starts_s.append(start_s := max(free_s, key=lambda s: np.sum((times_s >= s) & (times_s < s + 15))))
+            clear = [
+                head for head in shown if start_s <= head.seen_s < start_s + 15 and head.face.score > 0.75
+            ]
+            best = {cell_of(*head.look.pose_deg): head for head in sorted(clear, key=lambda h: h.face.score)}
+            known = EnrolledPeople(tracker._known.shipped, tracker._known.shipped, copy.copy(embedded))
+            known.embedded.names = []
+            known.enrol(name, [head.face for head in best.values()], np.zeros((len(best), 2)))
+            for track, person in person_of.items():
+                evidence = known.evidence()
+                for head in frames[track]:
+                    evidence.weigh(head)
+                    if not start_s - 30 < head.seen_s < start_s + 45:
+                        (own if person == name else others).append(evidence.name == name)
+    followed = np.mean([track is not None for _, person, track in labelled if person in cast])
+    table(
+        ["Embedding", "Their faces followed", "Their frames named", "Strangers' frames named"],
+        [found.identities["embedding"], f"{followed:.1%}", f"{np.mean(own):.1%}", f"{np.mean(others):.2%}"],
+    )
+
+
+def kept(head: Head) -> Head:
+    """The head as it is now, with only its surroundings of the frame."""
+    face = head.face
+    low = np.maximum(face.box_px[:2] - 0.4 * face.box_px[3], 0).astype(int)
+    right, bottom = (face.box_px[:2] + face.box_px[2:] + 0.4 * face.box_px[3]).astype(int)
+    picture = face.picture[low[1] : bottom, low[0] : right].copy()
+    face = FoundFace(picture, face.box_px - (*low, 0, 0), face.points_px - low, face.score)
+    return dataclasses.replace(head, face=face)
+
+
+def sphere(args: argparse.Namespace, folder: Path) -> None:
+    """Ten of Pointing'04's people are enrolled from one sitting. All 15 are named in the other."""
+    labels, found = args.data / "pose/pointing04/labels.csv", find_models(args.models, "yunet")
+    rows, reader = rows_of(labels), PhotoReader(found.settings())
+    known = sorted({row["subject"] for row in rows})[:10]
+    with SphereDatabase(folder / "lab.db", create=True) as database:
+        for row in (row for row in rows if row["series"] == "1" and row["subject"] in known):
+            path, pose = labels.parent / row["path"], (float(row["yaw"]), float(row["tilt"]))
+            view = View(crop=cv2.imread(str(path)), yaw_deg=pose[0], tilt_deg=pose[1])
+            database.save_view(row["subject"], view)
+            if pose == (0, 0):
+                gallery.enrol(folder / "photo.db", path, name=row["subject"], models=args.models)
+    gallery.enrol_sphere(folder / "sphere.db", folder / "lab.db", models=args.models)
+    profiles = [
+        r for r in rows if r["series"] == "2" and abs(float(r["yaw"])) >= 75 and abs(float(r["tilt"])) < 20
+    ]
+    faces, lines = [reader.read(labels.parent / row["path"]) for row in profiles], []
+    for title, file in (("One frontal photo", "photo.db"), ("The whole sphere", "sphere.db")):
+        with GalleryFile(folder / file) as opened:
+            learnt = opened.load(found.identities)
+        names = [Namer().name([slide_show([face])], learnt).labels[0].tracks[0].name for face in faces]
+        said = [(row["subject"], name) for row, name in zip(profiles, names, strict=True)]
+        own = np.mean([(name == who, name not in (who, None)) for who, name in said if who in known], axis=0)
+        passed = np.mean([name is not None for who, name in said if who not in known])
+        lines.append([title, *(f"{share:.1%}" for share in (*own, passed))])
+    table([f"{len(faces)} profiles, each alone", "Named rightly", "Named wrongly", "Strangers named"], *lines)
+
+
 def chain(args: argparse.Namespace, folder: Path) -> None:
     """Calibrates, acquires four people from runs made faster than life, learns, and tracks a fifth live."""
 
@@ -280,7 +376,9 @@ def chain(args: argparse.Namespace, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, qmul, pointing, shipped, strangers, chain)}
+    parts = {
+        part.__name__: part for part in (speed, qmul, pointing, shipped, strangers, scenes, sphere, chain)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")

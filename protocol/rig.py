@@ -243,9 +243,11 @@ class TrackerSetup(Struct, kw_only=True):
     source: str
     detector_path: str
     embedder_path: str | None = None
-    embedder_kind: str = "dlib"  # Or `sface`.
+    identities: dict[str, str] = {}  # Of the models, as `find_models` gives them.
+    locator_path: str | None = None
     model: SphereModel | None = None  # None is the shipped one.
     people: str | None = None  # A view-sphere database of people to recognise.
+    gallery: str | None = None  # And a gallery of them.
     enrolling: str | None = None  # The name of the first head, or of the nearest of the first.
     kalman: bool = True
     zero: bool = False

@@ -40,7 +40,7 @@ class IdentityAssignment:
         for head in visible:
             if head not in self._present:
                 sighting = _sighting(head)
-                self._present[head] = Who(self._person_for(*sighting), Evidence(self._known), [sighting])
+                self._present[head] = Who(self._person_for(*sighting), self._known.evidence(), [sighting])
             self._present[head].evidence.weigh(head)
         if self._enrolling and self._enrolled is None and visible:
             self._enrolled = self._present[max(visible, key=lambda head: head.face.box_px[3])].person

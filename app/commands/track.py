@@ -4,6 +4,7 @@ Example:
   onscreen track 0 --web 8080
   onscreen track 0 --people people.db --enrol Ines --seconds 15
   onscreen track 0 --people people.db
+  onscreen track 0 --gallery cast.db
 """
 
 import argparse
@@ -24,6 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--people", type=Path, metavar="DB", help="a view-sphere database of people to recognise"
+    )
+    parser.add_argument(
+        "--gallery", type=Path, metavar="FILE", help="recognise the people whom `name` and `live` know"
     )
     parser.add_argument("--enrol", metavar="NAME", help="add the nearest head to --people as it turns")
     parser.add_argument("--zero", action="store_true", help="take each head's first pose as its zero")

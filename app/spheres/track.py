@@ -16,7 +16,9 @@ from ...drivers.streams.sources import Source, parse_source
 from ...protocol.errors import InputError
 from ...protocol.events import Pose, Sensor
 from ...protocol.rig import SeenHead, TrackerFrame, TrackerSetup
+from ...store.archive import gallery_of, is_archive
 from ...store.calibrations import load_calibration
+from ...store.gallery import GalleryFile
 from ...store.rig_runs import is_run
 from ...store.spheres import SphereDatabase
 from ...viewsphere.methods import shipped_model
@@ -151,19 +153,26 @@ def _enrolled_name(args: Namespace) -> str:
 
 def _tracker_setup(args: Namespace, source: str) -> TrackerSetup:
     model = open_model(args.model) if args.model else None
-    recognising = bool(args.people and args.enrol is None)
-    if recognising:
-        with SphereDatabase(args.people) as database:
+    people, gallery = (args.people, args.gallery) if args.enrol is None else (None, None)
+    if people:
+        with SphereDatabase(people) as database:
             if not any(subject.views or subject.sequences for subject in database.subjects()):
-                raise InputError(args.people, "holds nobody: enrol someone with --enrol NAME")
-    models = find_models(args.models, "yunet") if recognising else find_detector(args.models)
+                raise InputError(people, "holds nobody: enrol someone with --enrol NAME")
+    if gallery:
+        gallery = gallery_of(gallery) if is_archive(gallery) else gallery
+        with GalleryFile(gallery) as opened:
+            if not opened.names():
+                raise InputError(gallery, "holds nobody with a name")
+    models = find_models(args.models, "yunet") if people or gallery else find_detector(args.models)
     return TrackerSetup(
         source=source,
         detector_path=models.detector_path,
-        embedder_path=models.embedder_path if recognising else None,
-        embedder_kind=models.identities.get("embedding", "").partition("-")[0],
+        embedder_path=models.embedder_path,
+        identities=models.identities,
+        locator_path=models.locator_path,
         model=None if model is shipped_model() else model,
-        people=str(args.people) if recognising else None,
+        people=people and str(people),
+        gallery=gallery and str(gallery),
         enrolling=args.enrol,
         kalman=not args.no_kalman,
         zero=args.zero,

@@ -52,7 +52,7 @@ _CREDIT = re.compile(
     r"|(?:al|am|au|por|par) t[eé]l[eé](?:f|ph)ono?e?|stimme von|voix de|voz de"
     r"|r[ée]alis[ée] par|dirigid[oa] por|regia di|ein film von|un film de)\b"
     r"|^(?:by|with|and|as|avec|mit|con|regie|kamera|schnitt|bericht|montage|images|musique|musik):?$"
-    r"|^(?:source|quelle|fuente|fonte|bron|photo|foto|credit)s?\b|©|^as\s",
+    r"|^(?:source|quelle|fuente|fonte|bron|(?:photo|foto|credit)s?(?=:))s?\b|©|^as\s",
     re.I,
 )
 # OCR reads a bar as a letter. An initial has its full stop.
@@ -194,6 +194,8 @@ def _name_in(written: str) -> tuple[str, float] | None:
         words = _unglued(words[0])
     if len(words) < 2 or not all(_WORD.fullmatch(word) or _INITIALS.fullmatch(word) for word in words):
         return None
+    if re.search(r"[\u0370-\u03ff]", written) or _may_be_look_alikes(words):
+        return None
     first, *middle, last = words
     middle = [word for word in middle if not _INITIALS.fullmatch(word) and folded(word) not in _PARTICLES]
     if len(middle) + 2 > _MOST_WORDS or last.endswith(".") or len(last) < 2:
@@ -205,6 +207,12 @@ def _name_in(written: str) -> tuple[str, float] | None:
     odds -= 6.0 * (WordKind.PLACE in kind_of(" ".join(words)))
     name = " ".join(word if _INITIALS.fullmatch(word) else display(f"x {word}")[2:] for word in words[1:])
     return f"{first if _INITIALS.fullmatch(first) else display(first)} {name}", odds
+
+
+def _may_be_look_alikes(words: list[str]) -> bool:
+    """OCR has no Cyrillic and only part of Greek. It reads their capitals as the Latin ones that look so."""
+    is_listed = any(len(word) > 3 and WordKind.GIVEN in kind_of(word) for word in words)
+    return not is_listed and set("".join(words)) <= set("ABCEHIKMNOPTXYZ.-")
 
 
 def _mended(word: str) -> str:

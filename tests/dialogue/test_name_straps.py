@@ -40,6 +40,7 @@ def test_a_name_is_split_from_its_titles_and_its_role(rows, name, role):
         "Source: Peter Holm",
         "Voice of Peter Holm",
         "Peter Holm?",
+        "BEPA OPEXOBA",  # Cyrillic, as OCR reads it.
         "Ravens 2 - 1 Harbour",
     ],
 )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Sequence
 from functools import cached_property
 from itertools import count
 
+import numpy as np
 from msgspec.structs import replace
 
 from ..protocol.records import Array
@@ -25,6 +26,7 @@ from .chunk import Chunk, Model, chunk_slices
 from .identities import keep_numbers
 from .propagation import NO_FACE, Outcome, Propagator, Said, Who, identity_of, numbered
 
+_NEAREST_FACES = 3
 _CALLED_CONFIDENCE = 0.9  # A user named the person, but has not seen each face that was taken for them.
 
 
@@ -48,7 +50,7 @@ class Corrector:
         outcomes = [Outcome(identity_of(label), label.guess, label.confidence) for label in labels]
         for part in chunk_slices(len(labels)):
             if set(said[part]) != {Said()}:
-                spread = self._propagator(part).propagate(programme, labels[part], said[part], {})
+                spread = self._propagator(part).propagate(programme, labels[part], said[part])
                 for track, outcome in enumerate(spread, part.start):
                     # Mere similarity does not take a named face out of the tables.
                     if outcome.identity != NO_FACE or said[track].identity or not labels[track].name:
@@ -76,6 +78,18 @@ class Corrector:
                 for subcluster in self._propagator(p).chunk.subcluster_of.tolist()
             ]
         )
+
+    def resemblances(self, labels: Labels) -> dict[str, Array]:
+        """For each name, how like its faces each track is: about 1 for a near copy, and 0 for a stranger."""
+        names = np.array([label.name or "" for label in labels.tracks], object)
+        found = {name: np.zeros(len(names)) for name in set(names) - {""}}
+        for part in chunk_slices(len(names)):
+            similarity = self._propagator(part).similarity
+            for name in set(names[part]) - {""}:
+                near = np.sort(similarity[:, names[part] == name], axis=1)
+                # Nobody is seen beside themselves.
+                found[name][part] = np.where(near[:, 0] < -1, -1, near[:, -_NEAREST_FACES:].mean(axis=1))
+        return found
 
     def _propagator(self, part: slice) -> Propagator:
         if part.start not in self._propagators:

@@ -10,6 +10,8 @@ from .chunk import Chunk, Model, chunk_slices
 from .corrections import Corrector
 from .identities import Identities, likeliest_name
 from .propagation import numbered
+from .speakers import follow_faces
+from .straps import offers_names
 
 
 def shown_by(programme: Programme, labels: Labels, automatic: Labels, before: Gallery) -> Gallery:
@@ -30,7 +32,7 @@ def shown_by(programme: Programme, labels: Labels, automatic: Labels, before: Ga
     overruled = {labels.tracks[track].person for track in corrections.strangers}
     overruled |= {new.person for old, new in zip(automatic.tracks, labels.tracks, strict=True) if old.name}
     overruled -= was.keys()
-    scales = dict(before.scales)
+    scales, is_textless = dict(before.scales), not offers_names(programme)
     for index, part in enumerate(chunk_slices(len(programme.tracks))):
         source, chunk = f"{programme.key}#{index}", Chunk(programme, part, associations, model)
         for person in identities.people.values():
@@ -41,12 +43,13 @@ def shown_by(programme: Programme, labels: Labels, automatic: Labels, before: Ga
         chunk = chunk.regrouped(subclusters, programme)
         for person in sorted(set(people.tolist()) - {NOT_A_FACE}):
             prototype = chunk.prototype(np.unique(subclusters[people == person]))
-            if not programme.offers_names and (old := held.get((person, source))):
+            if is_textless and (old := held.get((person, source))):
                 prototype.evidence = old.evidence  # Seen again without its text, it keeps what that showed.
             if person in overruled:
                 prototype.evidence = {}  # Its lines led to a name that the editor took away.
             prototype.name = confirmed.get(person)
             identities.add(person, source, prototype)
+    follow_faces(identities, programme.key, automatic.tracks, labels.tracks)
     return Gallery(
         people=[person for person in identities.people.values() if person.prototypes], scales=scales
     )

@@ -7,14 +7,15 @@ applied to the labels, so whatever another method, a gallery or another video kn
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.special import expit, logit
 
 from ..protocol.records import Array
-from ..protocol.records.identities import Programme, Prototype, TrackLabel
-from .appearance import calibrate
+from ..protocol.records.identities import Programme, TrackLabel
+from .appearance import calibrate, on_screen_together
 from .assignment import ACCEPTED_CONFIDENCE
 from .chunk import Chunk
 from .clustering import Pair, Units, agglomerate, membership, merged
@@ -24,8 +25,11 @@ Who: TypeAlias = str | int | tuple[str, int]
 
 NO_FACE = ("no face", 0)  # It spreads to near copies only, since it takes tracks out of the tables.
 
+TOGETHER = -2.0
+
 _OUTLIER = 0.1  # In similarity. A corrected track this far out of its sub-cluster speaks only for itself.
 _COPY = 0.8  # In similarity.
+_ALIKE = 0.4  # In similarity.
 _MOVED = 0.1  # A smaller change in probability is no news.
 _DOUBT = 0.02  # The model's own certainty counts no further than this.
 _SWEEPS = 2
@@ -70,31 +74,58 @@ class Propagator:
         self.chunk = chunk
         self._scales = calibrate([chunk.scales], chunk.parameters)
 
+    @cached_property
+    def similarity(self) -> Array:
+        """Between each two tracks. It is `TOGETHER` for two that share a frame."""
+        every = np.arange(len(self.chunk.tracks))
+        near = np.array(self.chunk.similarity(every, every), np.float32).clip(-1)
+        first, second = on_screen_together(self.chunk.tracks)
+        near[first, second] = near[second, first] = TOGETHER
+        return near
+
     def propagate(
-        self,
-        programme: Programme,
-        labels: Sequence[TrackLabel],
-        said: Sequence[Said],
-        elsewhere: dict[str, Prototype],
+        self, programme: Programme, labels: Sequence[TrackLabel], said: Sequence[Said]
     ) -> list[Outcome]:
-        said = self._to_near_copies(said)
+        spread = self._to_near_copies(said)
         subclusters = numbered(
-            list(zip(self.chunk.subcluster_of.tolist(), map(identity_of, labels), said, strict=True))
+            list(zip(self.chunk.subcluster_of.tolist(), map(identity_of, labels), spread, strict=True))
         )
         chunk = self.chunk.regrouped(subclusters, programme)
         firsts = np.unique(subclusters, return_index=True)[1].tolist()
-        labels, said = [labels[first] for first in firsts], [said[first] for first in firsts]
-        units = chunk.units(list(elsewhere.values()), self._scales)
+        own, words = [labels[first] for first in firsts], [spread[first] for first in firsts]
+        units = chunk.units([], self._scales)
+        before = [identity_of(label) for label in own]
+        after = _starting_points(before, words, chunk.seconds)
+        old, new = (
+            _beliefs(units, chunk, before, [Said()] * len(before)),
+            _beliefs(units, chunk, after, words),
+        )
+        outcomes = list(map(_outcome, own, after, words, old, new))
+        return self._sparing([outcomes[subcluster] for subcluster in subclusters.tolist()], labels, said)
 
-        before = [identity_of(label) for label in labels]
-        # Both questions are put about the same units, so the first must be blind to the elsewhere.
-        hidden = [("hidden", index) for index in range(len(elsewhere))]
-        old = _beliefs(units, chunk, [*before, *hidden], [Said()] * len(before) + [Said(h) for h in hidden])
-        known = [Said(name) for name in elsewhere]
-        after = _starting_points(before, said, chunk.seconds)
-        new = _beliefs(units, chunk, [*after, *elsewhere], [*said, *known])
-        outcomes = list(map(_outcome, labels, after, said, old, new))
-        return [outcomes[subcluster] for subcluster in subclusters.tolist()]
+    def _sparing(
+        self, outcomes: list[Outcome], labels: Sequence[TrackLabel], said: Sequence[Said]
+    ) -> list[Outcome]:
+        """A face keeps its name unless it is like one that the editor took it from, or gave another.
+
+        It must also be more like that one than like any face whose name nobody has doubted.
+        """
+        names = np.array([label.name for label in labels], object)
+        is_lost = np.array(
+            [bool(name) and each.identity != name for name, each in zip(names, outcomes, strict=True)]
+        )
+        for name in set(names[is_lost]):
+            against = [
+                word.rules_out(name) or word.identity not in (None, name) if word.is_corrected else False
+                for word in said
+            ]
+            kept = (names == name) & ~is_lost | np.array([word.identity == name for word in said])
+            for track in np.flatnonzero(is_lost & (names == name)).tolist():
+                near = self.similarity[track]
+                least = max(_ALIKE, near[kept].max(initial=-1))
+                if not said[track].is_corrected and near[against].max(initial=-1) < least:
+                    outcomes[track] = Outcome(name, name, labels[track].confidence)
+        return outcomes
 
     def _to_near_copies(self, said: Sequence[Said]) -> list[Said]:
         """Within a sub-cluster, each track takes after the nearest corrected one."""
@@ -102,7 +133,7 @@ class Propagator:
         for subcluster in np.unique(self.chunk.subcluster_of[corrected]):
             tracks = np.flatnonzero(self.chunk.subcluster_of == subcluster)
             given, rest = corrected[tracks], tracks[~corrected[tracks]]
-            near = self.chunk.similarity(rest, tracks)
+            near = self.similarity[np.ix_(rest, tracks)]
             usual = (near[:, ~given].sum(axis=1) - near[:, ~given].diagonal()) / max(len(rest) - 1, 1)
             for track, to_given, to_rest in zip(rest.tolist(), near[:, given], usual, strict=True):
                 nearest = said[int(tracks[given][to_given.argmax()])]
@@ -136,16 +167,14 @@ def _beliefs(units: Units, chunk: Chunk, identities: list[Who], said: list[Said]
     people = list(dict.fromkeys(each for each in identities if isinstance(each, str) or each in given))
     # One sub-cluster stands for each of them, and never moves: a corrected one, or else the longest.
     anchors = {}
-    seconds = np.pad(chunk.seconds, (0, len(said) - chunk.count))
-    for row in np.lexsort((seconds, held)).tolist():
+    for row in np.lexsort((chunk.seconds, held)).tolist():
         anchors[identities[row]] = row
     held[[anchors[person] for person in people]] = True
 
     pairs, evidence = units.pairs.copy(), units.evidence.copy()
     for row, (identity, word) in enumerate(zip(identities, said, strict=True)):
         barred = [p for p in people if word.rules_out(p) and p != identity] if word != Said() else []
-        hidden = isinstance(identity, tuple) and identity[0] == "hidden"
-        rows = slice(None) if hidden else [anchors[person] for person in barred]
+        rows = [anchors[person] for person in barred]
         pairs[Pair.APART, row, rows] = pairs[Pair.APART, rows, row] = 1
         if word.is_corrected or isinstance(identity, tuple):  # Its lines misled, or are no longer needed.
             own = np.array([*(name == identity for name in chunk.names), False])
@@ -165,7 +194,7 @@ def _beliefs(units: Units, chunk: Chunk, identities: list[Who], said: list[Said]
             break
         groups, belongs = settled(numbered(moved.tolist()))
     columns = [groups[anchors[person]] for person in people]
-    return [dict(zip(people, row, strict=True)) for row in belongs[: chunk.count, columns].tolist()]
+    return [dict(zip(people, row, strict=True)) for row in belongs[:, columns].tolist()]
 
 
 def _outcome(

@@ -6,8 +6,9 @@ DIR/.onscreen/index.db     the search index
 """
 
 import os
+import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from ..protocol.errors import InputError
@@ -59,6 +60,14 @@ def remember_gallery(root: Path, gallery: Path) -> None:
         save_whole(pointer, content)
 
 
+def log_clock(gallery: Path) -> int | None:
+    """That of its log of decisions, without loading what reads the rest. None if it cannot be read."""
+    address = f"{gallery.absolute().as_uri()}?mode=ro"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as connection:
+        return connection.execute("SELECT clock FROM log").fetchone()[0]
+    return None
+
+
 def roots_of(path: Path) -> list[Path]:
     """The archives that hold the results in or below `path`. One may not have been used as such yet."""
     if not path.is_dir():
@@ -67,7 +76,13 @@ def roots_of(path: Path) -> list[Path]:
     if is_result(path):
         return [root_of(path)]
     inner: list[Path] = []
-    has_own = is_archive(path) or bool([*_scan(os.fspath(path), "", set(), inner)])
+    if is_archive(path):
+        others = (entry for entry in os.scandir(path) if entry.is_dir() and entry.name != HOME)
+        return [
+            path,
+            *sorted(Path(entry.path) for entry in others if os.access(f"{entry.path}/{HOME}", os.F_OK)),
+        ]
+    has_own = bool([*_scan(os.fspath(path), "", set(), inner)])
     if not has_own and not inner:
         raise InputError(path, "holds no results: make some with `onscreen name`")
     return [path] * has_own + sorted(inner)

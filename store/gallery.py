@@ -22,7 +22,7 @@ from typing import ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from ..protocol.errors import InputError, ProtocolError
-from ..protocol.records.decisions import folded
+from ..protocol.names import folded
 from ..protocol.records.identities import (
     DistanceStatistics,
     Gallery,

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from msgspec.structs import replace
-from rapidfuzz import fuzz, process
 
 from ..protocol.errors import InputError
-from ..protocol.records.decisions import Decision, folded, name_digest
+from ..protocol.names import folded, suggestion
+from ..protocol.records.decisions import Decision, name_digest
 from ..protocol.records.identities import DistanceStatistics, Prototype, Sight
 from .decision_log import FIRST_STEP
 from .gallery import PHOTO_PREFIX, GalleryFile
@@ -213,12 +213,6 @@ def tidy_name(name: str) -> str:
     if (words := folded(tidy).split())[0] == "person" and len(words) == 2 and words[1].isdecimal():
         raise InputError(tidy, "is how an unnamed person is shown, so it cannot be a name")
     return tidy
-
-
-def suggestion(name: str, names: Iterable[str]) -> str:
-    """The end of a message about a name that nobody has."""
-    nearest = process.extractOne(name, sorted(names), scorer=fuzz.WRatio, processor=folded)
-    return f" (the nearest is {nearest[0]})" if nearest else ""
 
 
 def find(gallery: GalleryFile, who: str | int) -> list[int]:

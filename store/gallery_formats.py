@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import asdict
 
-from ..protocol.records.decisions import Decision, folded
+from ..protocol.names import folded
+from ..protocol.records.decisions import Decision
 from ..protocol.records.identities import Prototype
 from .decision_log import LOG_TABLES
 from .gallery_records import pack

@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
+from ..protocol.names import folded
 from ..protocol.records import Array
-from ..protocol.records.decisions import folded
 from .gallery import GalleryFile
 
 _MOST_SEEN = 100  # This many people are always loaded,

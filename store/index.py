@@ -9,14 +9,15 @@ import re
 import sqlite3
 from array import array
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from ..protocol.errors import InputError
+from ..protocol.names import folded
 from .database import Database
 
-_LINE_BITS = 22  # A line's row is its video's number, and then its place in that video.
+_ROW_BITS = 22  # The row of a line or a descriptor is its video's number, and then its place in that video.
 # These scripts put no space between words, so each sign is indexed as a word.
 _UNSPACED = re.compile("([\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff])")
 
@@ -60,8 +61,8 @@ class IndexedFaces(NamedTuple):
     """The faces of one video, by which a photo finds its people."""
 
     maker: str
-    people: Sequence[int]  # One for each row of
-    descriptors: bytes  # little-endian float16.
+    descriptors: Mapping[int, bytes]  # By person.
+    sketches: bytes  # In the same order.
 
 
 class PersonTotal(NamedTuple):
@@ -69,13 +70,13 @@ class PersonTotal(NamedTuple):
     name: str | None
     videos: int
     screen_time_s: float
-    folder: str  # Where they are seen longest.
+    video: int  # Where they are seen longest.
 
 
 class SearchIndex(Database):
     KIND = "search index"
     APPLICATION_ID = b"OSIX"
-    VERSION = 1
+    VERSION = 2
     TABLES = (
         """CREATE TABLE videos (id INTEGER PRIMARY KEY, folder BLOB NOT NULL UNIQUE, stamp, analysis_stamp,
             key, path, relative_path, duration_s, unnamed, timebase, basis)""",
@@ -91,7 +92,14 @@ class SearchIndex(Database):
         """CREATE VIRTUAL TABLE words USING
             fts5(text, content='', columnsize=0, tokenize='unicode61 remove_diacritics 2')""",
         """CREATE TABLE faces (video INTEGER PRIMARY KEY REFERENCES videos ON DELETE CASCADE,
-            maker, people, descriptors)""",
+            maker, sketches)""",
+        "CREATE INDEX faces_by_maker ON faces (maker)",
+        "CREATE TABLE descriptors (id INTEGER PRIMARY KEY, person, descriptor)",
+        "CREATE TABLE records (video INTEGER NOT NULL REFERENCES videos ON DELETE CASCADE, person, fields)",
+        "CREATE INDEX records_by_video ON records (video)",
+        "CREATE INDEX records_by_person ON records (person)",
+        "CREATE TABLE settled (clock)",  # The log's, when every result last agreed with it.
+        "INSERT INTO settled VALUES (0)",
         "CREATE TABLE failures (video BLOB PRIMARY KEY, cause BLOB)",
     )
 
@@ -107,12 +115,35 @@ class SearchIndex(Database):
         return index
 
     @classmethod
+    def if_whole(cls, path: Path) -> Self | None:
+        with suppress(InputError):
+            return cls(path)
+        return None
+
+    @classmethod
     def private_copy(cls, path: Path) -> Self:
         """For a reader who may not write to the archive. It goes when it is closed."""
         index = cls(None, create=True)
-        with suppress(InputError, sqlite3.Error), cls(path) as stored, closing(stored._connection):
+        with suppress(InputError, sqlite3.Error), cls(path) as stored:
             stored._connection.backup(index._connection)
         return index
+
+    @property
+    def settled_at(self) -> int:
+        return self.rows("SELECT clock FROM settled")[0][0]
+
+    @settled_at.setter
+    def settled_at(self, clock: int) -> None:
+        if clock != self.settled_at:
+            self.rows("UPDATE settled SET clock = ?", clock)
+
+    def number_of(self, folder: str) -> int:
+        """0 if it has no such result."""
+        return sum(n for (n,) in self.rows("SELECT id FROM videos WHERE folder = ?", os.fsencode(folder)))
+
+    def records(self, people: Iterable[int]) -> dict[int, dict[str, str]]:
+        query = "SELECT value, (SELECT fields FROM records WHERE person = value) FROM json_each(?)"
+        return {n: json.loads(fields) for n, fields in self.rows(query, json.dumps([*people])) if fields}
 
     def stamps(self) -> dict[str, str]:
         rows = self.rows("SELECT folder, stamp FROM videos INDEXED BY videos_by_stamp")
@@ -146,6 +177,7 @@ class SearchIndex(Database):
         people: Iterable[IndexedPerson],
         lines: Sequence[IndexedLine],
         faces: IndexedFaces | None,
+        records: Mapping[int, Mapping[str, str]],
     ) -> None:
         paths = {name: os.fsencode(getattr(video, name)) for name in ("folder", "path", "relative_path")}
         with self.writing() as connection:
@@ -156,30 +188,34 @@ class SearchIndex(Database):
                 "INSERT INTO people VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (
                     (
-                        *(number, each.name and each.name.casefold()),
+                        *(number, each.name and folded(each.name)),
                         max((sure for _, _, sure in each.appearances), default=0.0),
                         *each._replace(appearances=_packed(each.appearances), speech=_packed(each.speech)),  # pyright: ignore[reportArgumentType]
                     )
                     for each in people
                 ),
             )
-            rows = [(row, *line) for row, line in enumerate(lines[: 1 << _LINE_BITS], number << _LINE_BITS)]
+            rows = [(row, *line) for row, line in enumerate(lines[: 1 << _ROW_BITS], number << _ROW_BITS)]
             connection.executemany("INSERT INTO lines VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
             spaced = ((row[0], _spaced(str(row[-1]))) for row in rows)
             connection.executemany("INSERT INTO words (rowid, text) VALUES (?, ?)", spaced)
+            for person, fields in records.items():
+                self.rows("INSERT INTO records VALUES (?, ?, ?)", number, person, json.dumps(fields))
             if faces:
-                numbers = array("q", faces.people).tobytes()
-                self.rows(
-                    "INSERT INTO faces VALUES (?, ?, ?, ?)", number, faces.maker, numbers, faces.descriptors
+                self.rows("INSERT INTO faces VALUES (?, ?, ?)", number, faces.maker, faces.sketches)
+                own = (
+                    (row, *each) for row, each in enumerate(faces.descriptors.items(), number << _ROW_BITS)
                 )
+                connection.executemany("INSERT INTO descriptors VALUES (?, ?, ?)", own)
 
     def remove(self, folder: str) -> None:
         with self.writing() as connection:
             for (number,) in self.rows(
                 "DELETE FROM videos WHERE folder = ? RETURNING id", os.fsencode(folder)
             ):
-                query = "DELETE FROM lines WHERE id >= ? AND id < ? RETURNING id, text"
-                gone = self.rows(query, number << _LINE_BITS, (number + 1) << _LINE_BITS)
+                own = number << _ROW_BITS, (number + 1) << _ROW_BITS
+                self.rows("DELETE FROM descriptors WHERE id >= ? AND id < ?", *own)
+                gone = self.rows("DELETE FROM lines WHERE id >= ? AND id < ? RETURNING id, text", *own)
                 query = "INSERT INTO words (words, rowid, text) VALUES ('delete', ?, ?)"
                 connection.executemany(query, ((row, _spaced(text)) for row, text in sorted(gone)))
 
@@ -195,18 +231,19 @@ class SearchIndex(Database):
         ]
 
     def spelling(self, name: str) -> str | None:
-        rows = self.rows("SELECT name FROM people WHERE folded = ? LIMIT 1", name.casefold())
+        rows = self.rows("SELECT name FROM people WHERE folded = ? LIMIT 1", folded(name))
         return rows[0][0] if rows else None
 
     def numbers_named(self, name: str) -> set[int]:
         query = "SELECT DISTINCT person FROM people WHERE folded = ? AND person NOT NULL"
-        return {number for (number,) in self.rows(query, name.casefold())}
+        return {number for (number,) in self.rows(query, folded(name))}
 
     def person(self, who: str | int, video: int | None = None) -> Iterator[tuple[int, IndexedPerson]]:
         """In each of their videos, or in one: first that with their surest appearance."""
-        column, value = ("folded", who.casefold()) if isinstance(who, str) else ("person", who)
-        where = f"{column} = ?" if video is None else f"+{column} = ? AND video = {video:d}"
-        for (row,) in self.rows(f"SELECT rowid FROM people WHERE {where} ORDER BY best DESC", value):
+        column, value = ("folded", folded(who)) if isinstance(who, str) else ("person", who)
+        where = f"WHERE {column} = ?"
+        where = where if video is None else f"INDEXED BY people_by_video {where} AND video = {video:d}"
+        for (row,) in self.rows(f"SELECT rowid FROM people {where} ORDER BY best DESC", value):
             for number, _, _, *fields, appearances, speech in self.rows(
                 "SELECT * FROM people WHERE rowid = ?", row
             ):
@@ -225,20 +262,24 @@ class SearchIndex(Database):
         query = (
             f"SELECT lines.* FROM words JOIN lines ON id = words.rowid WHERE words MATCH ? {where} LIMIT ?"
         )
-        return [(row >> _LINE_BITS, IndexedLine(*line)) for row, *line in self.rows(query, *values, most)]
+        return [(row >> _ROW_BITS, IndexedLine(*line)) for row, *line in self.rows(query, *values, most)]
 
     def makers(self) -> list[str]:
         return [maker for (maker,) in self.rows("SELECT DISTINCT maker FROM faces")]
 
-    def faces(self, maker: str, batch: int = 256) -> Iterator[list[tuple[int, bytes, bytes]]]:
-        """Each video's number, its people as int64 and its descriptors, some videos at a time."""
-        query = (
-            "SELECT video, people, descriptors FROM faces WHERE maker = ? AND video > ? ORDER BY 1 LIMIT ?"
-        )
-        rows = self.rows(query, maker, 0, batch)
-        while rows:
-            yield rows
-            rows = self.rows(query, maker, rows[-1][0], batch)
+    def sketches(self, maker: str, batch: int = 50) -> Iterator[list[tuple[int, bytes]]]:
+        """Each video's first row in `descriptors` and its sketches, some videos at a time."""
+        query = "SELECT video, sketches FROM faces WHERE maker = ? AND video > ? ORDER BY 1 LIMIT ?"
+        last = 0
+        while rows := self.rows(query, maker, last, batch):
+            yield [(video << _ROW_BITS, sketches) for video, sketches in rows]
+            last = rows[-1][0]
+
+    def descriptors(self, rows: Sequence[int]) -> list[tuple[int, int, bytes]]:
+        """The video, the person and the descriptor of each, in this order."""
+        query = f"""SELECT descriptors.id >> {_ROW_BITS}, person, descriptor
+            FROM json_each(?) CROSS JOIN descriptors ON descriptors.id = value"""
+        return self.rows(query, json.dumps(rows))
 
     def parts(self) -> list[tuple[int, int | None, str, float, float, float]]:
         """Of everyone named: the video, person, name, screen time, speaking time and confidence."""
@@ -254,14 +295,21 @@ class SearchIndex(Database):
             else "folded IS NULL AND NOT is_extra AND ? = ''"
         )
         rows = self.rows(
-            f"""SELECT person, name, videos, seconds, (SELECT folder FROM videos WHERE id = video) FROM (
+            f"""SELECT person, name, videos, seconds, video FROM (
                 SELECT person, {name} AS name, count(*) AS videos, sum(screen_time_s) AS seconds, video,
                     max(screen_time_s)
                 FROM people INDEXED BY people_by_{"name" if named else "number"} WHERE {where}
                 GROUP BY {group} ORDER BY videos DESC, seconds DESC, {group} LIMIT ? OFFSET ?)""",
-            *(having.casefold(), most, first),
+            *(folded(having), most, first),
         )
-        return [PersonTotal(*row[:4], os.fsdecode(row[4])) for row in rows]  # pyright: ignore[reportCallIssue]
+        return list(map(PersonTotal._make, rows))
+
+    def longest_strangers_s(self) -> dict[str, float]:
+        """For each result, the screen time of whoever is seen longest without a name."""
+        query = """SELECT folder, seconds FROM videos JOIN
+            (SELECT video, max(screen_time_s) AS seconds FROM people
+            INDEXED BY people_by_number WHERE folded IS NULL AND NOT is_extra GROUP BY video) ON id = video"""
+        return {os.fsdecode(folder): seconds for folder, seconds in self.rows(query)}
 
     def failures(self) -> dict[Path, str]:
         """The videos that `name` last failed on, and why."""

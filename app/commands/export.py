@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--timecode",
         metavar="HH:MM:SS:FF",
-        help="of the first frame, for csv, otio and edl, with ; for drop-frame; default: the video's own",
+        help="of the first frame, for tables, otio and edl, with ; for drop-frame; default: its own",
     )
     parser.add_argument("--video", type=Path, metavar="FILE", help="for mp4, if the video has moved")
     parser.add_argument("--font", type=Path, metavar="FILE", help="for mp4: a TrueType font for the names")

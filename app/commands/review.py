@@ -1,13 +1,15 @@
-"""Check and correct the names on a local page.
+"""Check, correct and search the names on local pages.
 
 Example:
-  onscreen review onscreen-out --gallery cast.db
+  onscreen review onscreen-out --open
 """
 
 import argparse
 import logging
 from contextlib import suppress
 from pathlib import Path
+
+from .. import options
 
 log = logging.getLogger(__name__)
 
@@ -17,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--gallery", type=Path, metavar="FILE", help="default: the one that the folder remembers"
     )
+    options.add_options(parser, "models")
     parser.add_argument("--web", type=int, default=0, metavar="PORT", help="default: any free port")
     parser.add_argument("--open", action="store_true", help="open the page in the default browser")
 
@@ -30,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
 
     with Review(args.folder, args.gallery) as review:
         review.state(review.videos[0])  # A damaged result is refused here, and not on the page.
-        page = ReviewPage(review)
+        page = ReviewPage(review, args.models)
         with serve(page.app, args.web, private=True) as site, suppress(KeyboardInterrupt):
             log.info("Open this address. Each correction is saved at once; Ctrl-C ends the review.")
             print(site.url, flush=True)

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable
 from ...protocol.csv_text import safe_cell
 
 # Here, so that `--help` can list them without loading anything.
-FORMATS = ("vtt", "srt", "json", "csv", "rttm", "eaf", "otio", "edl", "mot", "mp4")
+FORMATS = ("vtt", "srt", "json", "csv", "appearances", "lines", "rttm", "eaf", "otio", "edl", "mot", "mp4")
 
 
 def record_columns(keys: Iterable[str], taken: Container[str]) -> list[str]:

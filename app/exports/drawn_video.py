@@ -1,7 +1,8 @@
 """The video again as H.264 and AAC, with boxes and names drawn in."""
 
 import colorsys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from fractions import Fraction
 from functools import lru_cache
 from pathlib import Path
@@ -15,11 +16,12 @@ from av.container import InputContainer, OutputContainer
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from ...drivers.picture import Orientation, Size
-from ...drivers.video import probe, reading
+from ...drivers.video import can_seek, probe, reading, seek_before
 from ...drivers.video_decoding import Decoded, DecodedSound, Decoder, Picture
 from ...drivers.video_files import is_broadcast, picture_stream, read_packets
 from ...protocol.errors import InputError
 from ...protocol.records import Array
+from ...protocol.records.analysis import VideoInfo
 from ..results.overlay import HUES_DEG, colours, title_of
 from ..results.result import Result, Sighting
 from ..terminal import progress_bar
@@ -28,6 +30,10 @@ _TICK_S = Fraction(1, 120_000)  # Every common frame rate lasts a whole number o
 # The fastest preset, with the two tools that do most for their cost put back. It takes well under half
 # the time of the next preset.
 _X264 = {"preset": "ultrafast", "crf": "25", "x264-params": "deblock=0,0:cabac=1"}
+_X264_CLIP = {"preset": "veryfast", "crf": "18"}  # A clip may go into an edit.
+_READ_UP_TO_S = 5.0  # To a place this near the start, reading is quicker than seeking.
+_INTERLEAVING_S = 2.0  # How far a file's sound and pictures may lie apart.
+_ROUNDING_S = 0.001
 _SOUND_HZ = 48_000
 _SOUND_SLACK_S = 0.04
 
@@ -48,27 +54,55 @@ def write_mp4(result: Result, file: BinaryIO, video: Path | None, font: Path | N
     info = probe(video)
     if abs(info.duration_s - result.analysis.video.duration_s) > 1:
         raise InputError(video, f"is not the video that {result.folder} was made from: its length differs")
-    with reading(video) as source:
+    with progress_bar(result.title, result.duration_s, progress) as advance:
+        _write(info, file, result, font, advance=advance)
+
+
+def write_clip(video: Path, start_s: float, end_s: float, file: BinaryIO) -> None:
+    """Exactly that stretch, with its sound and nothing drawn on it."""
+    info = probe(video)
+    if start_s >= info.duration_s:
+        raise InputError(video, f"is not the video that was named: it ends before {start_s:.1f} s")
+    _write(info, file, None, None, max(start_s, 0), end_s)
+
+
+def _write(
+    info: VideoInfo,
+    file: BinaryIO,
+    result: Result | None,
+    font: Path | None,
+    start_s: float = 0,
+    end_s: float = np.inf,
+    advance: Callable[[float], object] = lambda _: None,
+) -> None:
+    with reading(video := Path(info.path)) as source:
         painter = Painter(result, picture_stream(source).codec_context, (info.width_px, info.height_px), font)
     # Without seeking, the index cannot be written last.
     options = {} if file.seekable() else {"movflags": "frag_keyframe+empty_moov+delay_moov"}
-    with (
-        reading(video) as source,
-        av.open(file, "w", format="mp4", options=options) as target,
-        progress_bar(result.title, result.duration_s, progress) as advance,
-    ):
-        pictures = _add_pictures(target, Fraction(*result.analysis.video.frame_rate), painter)
-        sound = _Sound(target) if info.has_sound else None
-        done_s = 0.0
+    with ExitStack() as stack:
+        source = stack.enter_context(reading(video))
+        may_seek = start_s > _READ_UP_TO_S and can_seek(info)
+        if may_seek and not seek_before(source, picture_stream(source), info.start_pts_s + start_s):
+            source = stack.enter_context(reading(video))
+        target = stack.enter_context(av.open(file, "w", format="mp4", options=options))
+        pictures = _add_pictures(target, Fraction(*info.frame_rate), painter, _X264 if result else _X264_CLIP)
+        sound = _Sound(target, end_s - start_s) if info.has_sound else None
+        done_s, has_picture = 0.0, False
         for decoded in _decoded(source, info.start_pts_s):
-            if isinstance(decoded, Picture):
+            time_s = decoded.time_s - start_s
+            if decoded.time_s > end_s + _INTERLEAVING_S:
+                break
+            if not isinstance(decoded, Picture):
+                if sound and time_s > -1:
+                    target.mux(list(sound.encode(decoded._replace(time_s=time_s))))
+            elif (time_s > -_ROUNDING_S or not start_s) and (
+                decoded.time_s < end_s - _ROUNDING_S or not has_picture
+            ):
                 frame = painter.paint(decoded.frame, decoded.time_s)
-                frame.pts, frame.time_base = round(decoded.time_s / _TICK_S), _TICK_S
+                frame.pts, frame.time_base = round((max(time_s, 0) if start_s else time_s) / _TICK_S), _TICK_S
                 target.mux(pictures.encode(frame))
-                advance(max(decoded.time_s - done_s, 0))
-                done_s = decoded.time_s
-            elif sound:
-                target.mux(list(sound.encode(decoded)))
+                advance(max(time_s - done_s, 0))
+                done_s, has_picture = time_s, True
         for stream in [pictures, sound.stream] if sound else [pictures]:
             target.mux(stream.encode())
 
@@ -85,8 +119,10 @@ def _decoded(source: InputContainer, start_pts_s: float) -> Iterator[Decoded]:
     yield from decoder.flush()
 
 
-def _add_pictures(target: OutputContainer, rate: Fraction, painter: "Painter") -> Any:
-    stream: Any = target.add_stream("libx264", rate, dict(_X264))
+def _add_pictures(
+    target: OutputContainer, rate: Fraction, painter: "Painter", options: dict[str, str]
+) -> Any:
+    stream: Any = target.add_stream("libx264", rate, dict(options))
     stream.thread_type = "FRAME"  # The encoder then works while the next picture is drawn.
     stream.width, stream.height, stream.pix_fmt = *painter.size_px, "yuv420p"
     stream.time_base = stream.codec_context.time_base = _TICK_S
@@ -97,11 +133,11 @@ def _add_pictures(target: OutputContainer, rate: Fraction, painter: "Painter") -
 class _Sound:
     """Keeps the sound in step with the pictures, through gaps, overlaps and changes of layout."""
 
-    def __init__(self, target: OutputContainer) -> None:
+    def __init__(self, target: OutputContainer, length_s: float) -> None:
         self.stream: Any = target.add_stream("aac", _SOUND_HZ, {"aac_coder": "fast"}, layout="stereo")
         self.stream.bit_rate = 160_000
         self._kind, self._resampler = None, av.AudioResampler()
-        self._written = 0
+        self._written, self._length = 0, round(min(length_s, 1e9) * _SOUND_HZ)
 
     def encode(self, samples: DecodedSound) -> Iterator[av.Packet]:
         frame = samples.frame
@@ -117,6 +153,7 @@ class _Sound:
             yield from self._encode(part.to_ndarray()[:, -behind if behind < -slack else 0 :])
 
     def _encode(self, wave: Array) -> list[av.Packet]:
+        wave = wave[:, : max(self._length - self._written, 0)]
         if not wave.size:
             return []
         frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(wave), "fltp", "stereo")
@@ -128,11 +165,17 @@ class _Sound:
 class Painter:
     """Gives each picture upright, at its displayed size, as 4:2:0, with its faces marked."""
 
-    def __init__(self, result: Result, source: VideoCodecContext, size_px: Size, font: Path | None) -> None:
+    def __init__(
+        self, result: Result | None, source: VideoCodecContext, size_px: Size, font: Path | None
+    ) -> None:
         # OpenCV takes any file for a font, and then draws with its own.
         if font and not (font.is_file() and font.read_bytes().startswith(_FONT_SIGNATURES)):
             raise InputError(font, "is not a TrueType font")
-        self._result, self._colours, self._font = result, colours(result), cv2.FontFace(str(font or "sans"))
+        self._result, self._colours, self._font = (
+            result,
+            colours(result) if result else {},
+            cv2.FontFace(str(font or "sans")),
+        )
         self.size_px = _even(size_px[0]), _even(size_px[1])
         self.matrix = _matrix_of(source) or Colorspace.ITU709
         self._text_px = max(min(size_px) // 32, 11)
@@ -147,7 +190,7 @@ class Painter:
         if turn != Orientation():
             turned = [turn.apply(plane).ravel() for plane in _planes(pixels)]
             pixels = np.concatenate(turned).reshape(-1, self.size_px[0])
-        for face in self._result.on_screen(time_s):
+        for face in self._result.on_screen(time_s) if self._result else ():
             self._mark(_planes(pixels), face)
         return VideoFrame.from_numpy_buffer(pixels, "yuv420p")
 

@@ -18,8 +18,14 @@ from ..batch.file_names import home_of, role_of
 from ..results.result import Result, load
 from . import FORMATS, edit_lists, elan, records, subtitles
 
-_SUFFIXES = {"mot": "txt"}  # As its benchmark's tools expect.
-_OF_SEVERAL = {"json": records.write_json, "csv": records.write_csv, "rttm": records.write_rttm}
+_SUFFIXES = {"mot": "txt", "appearances": "appearances.csv", "lines": "lines.csv"}
+_OF_SEVERAL = {
+    "json": records.write_json,
+    "csv": records.write_csv,
+    "appearances": records.write_appearances,
+    "lines": records.write_lines,
+    "rttm": records.write_rttm,
+}
 _OF_ONE = {
     "vtt": subtitles.write_vtt,
     "srt": subtitles.write_srt,
@@ -28,7 +34,7 @@ _OF_ONE = {
     "edl": edit_lists.write_edl,
     "mot": records.write_mot,
 }
-_TIMECODED = ("csv", "otio", "edl")
+_TIMECODED = ("csv", "appearances", "lines", "otio", "edl")
 
 
 def export(

@@ -3,18 +3,31 @@
 import csv
 import json
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any, TextIO
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from tempfile import SpooledTemporaryFile
+from typing import Any, NamedTuple, TextIO
 
 import numpy as np
 
 from ...protocol.csv_text import safe_cell
 from ..results.cast import Interval, Person
+from ..results.indexing import appearances_of, lines_of
 from ..results.result import Result
 from ..terminal import distinct, plain
+from . import record_columns
 from .timecodes import Timebase
 
 _JSON_FORMAT = 1
+
+
+class _Row(NamedTuple):
+    start_s: float
+    end_s: float
+    person: int | None
+    name: str | None
+    confidence: float
+    before: Sequence[object] = ()  # The cells that only one table has.
+    after: Sequence[object] = ()
 
 
 def write_json(results: Iterable[tuple[str, Result]], file: TextIO) -> None:
@@ -23,16 +36,77 @@ def write_json(results: Iterable[tuple[str, Result]], file: TextIO) -> None:
 
 
 def write_csv(results: Iterable[tuple[str, Result]], file: TextIO, timecode: str | None = None) -> None:
-    writer = csv.writer(file)
-    for index, (key, result) in enumerate(results):
-        timebase = Timebase.of(result, timecode)
-        if not index:
-            file.write("video,track,start_s,end_s,person,name,confidence,timecode_in,timecode_out\r\n")
+    """A row for each track."""
+
+    def rows(result: Result) -> Iterator[_Row]:
         for track in result.tracks:
-            timecodes = map(timebase.timecode, timebase.frames(Interval(track.start_s, track.end_s)))
-            times = f"{track.start_s:.3f}", f"{track.end_s:.3f}"
-            who = track.person, safe_cell(track.name or ""), f"{track.confidence:.4f}"
-            writer.writerow([safe_cell(key), track.id, *times, *who, *timecodes])
+            yield _Row(
+                track.start_s, track.end_s, track.person, track.name, track.confidence, before=[track.id]
+            )
+
+    _write_table(results, rows, file, timecode, before=["track"])
+
+
+def write_appearances(
+    results: Iterable[tuple[str, Result]], file: TextIO, timecode: str | None = None
+) -> None:
+    """A row for each unbroken stretch in which one person is seen."""
+
+    def rows(result: Result) -> list[_Row]:
+        people = [*result.cast, *result.unnamed]
+        found = [
+            _Row(a, b, each.person, each.name, sure) for each in people for a, b, sure in appearances_of(each)
+        ]
+        return sorted(found, key=lambda row: (row.start_s, row.person))
+
+    _write_table(results, rows, file, timecode)
+
+
+def write_lines(results: Iterable[tuple[str, Result]], file: TextIO, timecode: str | None = None) -> None:
+    """A row for each speaker's part of a cue."""
+
+    def rows(result: Result) -> Iterator[_Row]:
+        return (_Row(*line[:5], after=[safe_cell(line.text)]) for line in lines_of(result))
+
+    _write_table(results, rows, file, timecode, after=["text"])
+
+
+def _write_table(
+    results: Iterable[tuple[str, Result]],
+    rows: Callable[[Result], Iterable[_Row]],
+    file: TextIO,
+    timecode: str | None,
+    before: Sequence[str] = (),
+    after: Sequence[str] = (),
+) -> None:
+    """People's records add columns, which are known only once every result has been read."""
+    columns = [
+        "video",
+        *before,
+        "start_s",
+        "end_s",
+        "person",
+        "name",
+        "confidence",
+        "timecode_in",
+        "timecode_out",
+        *after,
+    ]
+    keys: set[str] = set()
+    with SpooledTemporaryFile(2**24, "w+", encoding="ascii") as spool:
+        for video, result in results:
+            timebase = Timebase.of(result, timecode)
+            keys.update(*result.records.values())
+            for row in rows(result):
+                cells = [safe_cell(video), *row.before, f"{row.start_s:.3f}", f"{row.end_s:.3f}", row.person]
+                cells += safe_cell(row.name or ""), f"{row.confidence:.4f}"
+                cells += *map(timebase.timecode, timebase.frames(row[:2])), *row.after
+                spool.write(json.dumps([cells, result.records.get(row.person or 0, {})]) + "\n")
+        spool.seek(0)
+        writer, ordered = csv.writer(file), sorted(keys)
+        writer.writerow(columns + record_columns(ordered, columns))
+        for cells, record in map(json.loads, spool):
+            writer.writerow([*cells, *(safe_cell(record.get(key, "")) for key in ordered)])
 
 
 def write_rttm(results: Iterable[tuple[str, Result]], file: TextIO) -> None:
@@ -75,9 +149,9 @@ def _described(key: str, result: Result) -> dict[str, Any]:
         "width_px": video.width_px,
         "height_px": video.height_px,
         "frame_rate": video.frame_rate,
-        "cast": [_person(person) for person in result.cast],
-        "unnamed": [_person(person) for person in result.unnamed],
-        "unseen": [_person(person) for person in result.unseen],
+        "cast": [_person(person, result) for person in result.cast],
+        "unnamed": [_person(person, result) for person in result.unnamed],
+        "unseen": [_person(person, result) for person in result.unseen],
         "tracks": [_rounded(vars(track)) for track in result.tracks],
         "shots": _intervals(result.shots),
         "lines": [
@@ -90,9 +164,10 @@ def _described(key: str, result: Result) -> dict[str, Any]:
     }
 
 
-def _person(person: Person) -> dict[str, Any]:
+def _person(person: Person, result: Result) -> dict[str, Any]:
     fields = ("name", "person", "screen_time_s", "speaking_time_s", "confidence")
     return _rounded({name: getattr(person, name) for name in fields}) | {
+        "record": result.records.get(person.person or 0, {}),
         "tracks": [track.id for track in person.tracks],
         "appearances": _intervals(person.appearances),
         "speech": _intervals(person.speech),

@@ -4,11 +4,13 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from ...drivers.video import TIMECODE, start_timecode
 from ...protocol.errors import InputError
-from ..results.cast import Interval
-from ..results.result import Result
+
+if TYPE_CHECKING:
+    from ..results.result import Result
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,10 @@ class Timebase:
     drops: bool = False
 
     @classmethod
-    def of(cls, result: Result, start: str | None = None) -> "Timebase":
+    def of(cls, result: "Result", start: str | None = None) -> "Timebase":
         """The first picture's timecode is `start`, or else the one in the video file, or else zero."""
+        from ...drivers.video import start_timecode  # A search should not wait for FFmpeg to load.
+
         frames, seconds = result.analysis.video.frame_rate
         rate = Fraction(frames, seconds) if frames > 0 and seconds > 0 else Fraction(25)
         times_s = result.analysis.frame_times_s
@@ -34,6 +38,8 @@ class Timebase:
 
     @classmethod
     def _starting(cls, rate: Fraction, origin_s: float, start: str) -> "Timebase":
+        from ...drivers.video import TIMECODE
+
         if parts := TIMECODE.fullmatch(start):
             hours, minutes, seconds, frames = (int(parts[index]) for index in (1, 2, 3, 5))
             counting = cls(rate, drops=parts[4] != ":" and _can_drop(rate))
@@ -44,13 +50,22 @@ class Timebase:
                 return cls(rate, origin_s, first, counting.drops)
         raise InputError(start, f"is not a timecode at {float(rate):.5g} frames a second, as 10:00:00:00 is")
 
-    def frame(self, time_s: float) -> int:
-        return self.first + max(round((time_s - self.origin_s) * float(self.rate)), 0)
+    @classmethod
+    def parse(cls, text: str) -> "Timebase":
+        """The inverse of `str`."""
+        rate, origin_s, first, drops = text.split()
+        return cls(Fraction(rate), float(origin_s), int(first), drops == "1")
 
-    def frames(self, interval: Interval) -> tuple[int, int]:
+    def __str__(self) -> str:
+        return f"{self.rate} {self.origin_s!r} {self.first} {self.drops:d}"
+
+    def frame(self, time_s: float) -> int:
+        return self.first + max(round((time_s - self.origin_s) * self._hz), 0)
+
+    def frames(self, interval: tuple[float, float]) -> tuple[int, int]:
         """Its first frame and the one after its last. A variable rate can make it shorter than a frame."""
-        first = self.frame(interval.start_s)
-        return first, max(self.frame(interval.end_s), first + 1)
+        first = self.frame(interval[0])
+        return first, max(self.frame(interval[1]), first + 1)
 
     def timecode(self, frame: int) -> str:
         # Drop-frame counting skips the first numbers of each minute but every tenth (SMPTE ST 12-1).
@@ -61,11 +76,15 @@ class Timebase:
         clock = f"{seconds // 3600 % 24:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
         return f"{clock}{';' if self.drops else ':'}{frames:02}"
 
-    @property
+    @cached_property
+    def _hz(self) -> float:
+        return float(self.rate)
+
+    @cached_property
     def _per_second(self) -> int:
         return max(round(self.rate), 1)
 
-    @property
+    @cached_property
     def _dropped(self) -> int:
         return self._per_second // 15 if self.drops else 0
 

@@ -12,10 +12,12 @@ function boxAt({ start, path }, time) {
 }
 
 export class Player {
-  /** What to draw, from `overlay` in app/showing.py. */
-  overlay = { clockStart: 0, tracks: [], lines: [] };
+  /** What to draw, from `overlay` in app/results/overlay.py. */
+  overlay = { clockStart: 0, duration: 0, tracks: [], lines: [] };
   /** The id of a track to set off from the others. */
   marked = null;
+  /** What is open: its `src` and, for a clip, the time in the video of its `zero`. */
+  source = null;
   onTime = () => {};
   #sources = [];
   #wanted = null;
@@ -38,7 +40,7 @@ export class Player {
     eachFrame();
   }
 
-  /** Tries each address in turn. */
+  /** Tries each source in turn. */
   open(sources) {
     this.#sources = [...sources];
     this.#tryNext();
@@ -94,7 +96,11 @@ export class Player {
 
   // Chromium counts from the container's own zero. Firefox counts from its first frame, as we do.
   get #offset() {
-    return "mozHasAudio" in this.video ? 0 : Math.max(this.overlay.clockStart, 0);
+    if (this.source?.zero !== undefined) return -this.source.zero;
+    const { clockStart, duration } = this.overlay;
+    // A copy, such as an export, starts at zero, and so ends sooner on that clock than the original.
+    const isCopy = this.source?.chosen && this.video.duration < duration + clockStart / 2;
+    return isCopy || "mozHasAudio" in this.video ? 0 : Math.max(clockStart, 0);
   }
 
   #say(lines) {
@@ -115,10 +121,10 @@ export class Player {
   }
 
   #tryNext() {
-    const source = this.#sources.shift();
+    const source = (this.source = this.#sources.shift());
     this.root.querySelector(".failed").hidden = Boolean(source);
     this.root.querySelector(".screen").hidden = this.root.querySelector(".said").hidden = !source;
-    if (source) Object.assign(this.video, { preload: "metadata", src: source });
+    if (source) Object.assign(this.video, { preload: "metadata", src: source.src });
     else this.video.pause();
   }
 }

@@ -10,7 +10,7 @@ function play(time) {
   if (!opened) {
     // Left until now, so that the page opens at once.
     player.overlay = JSON.parse(document.getElementById("playing").textContent);
-    player.open(player.overlay.sources);
+    player.open(player.overlay.sources.map((src) => ({ src })));
     opened = true;
   }
   player.play(time);
@@ -48,5 +48,5 @@ addEventListener("click", (event) => {
 addEventListener("keydown", (event) => event.key === "Escape" && close());
 document.getElementById("close").onclick = close;
 player.root.querySelector("input").onchange = ({ target }) => {
-  if (target.files.length) player.open([URL.createObjectURL(target.files[0])]);
+  if (target.files.length) player.open([{ src: URL.createObjectURL(target.files[0]), chosen: true }]);
 };

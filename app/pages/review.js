@@ -2,10 +2,11 @@
 
 import { element, get, notify, post } from "./base.js";
 import { Player } from "./player.js";
-import { choose, counted, length, personButton, tile } from "./review_parts.js";
+import { askNames, choose, confirmMerge, counted, length, personButton, playFrom, tile } from "./review_parts.js";
 
 const byId = (id) => document.getElementById(id);
 const PAGE_TILES = 120;
+const SLOW_CLICK_MS = 1000;
 const [QUESTIONS, NOT_FACES] = [Symbol("questions"), Symbol("not faces")];
 const player = new Player(byId("player"));
 const skipped = new Set();
@@ -14,23 +15,23 @@ let state; // As `_state` in app/review/page.py gives it.
 let viewed = QUESTIONS; // Or a person's `who`.
 let view; // What is on the page: { tracks, name, question, person }.
 let ticked = new Set();
-let [shownTiles, lastPicked, playerVideo] = [PAGE_TILES, null, null];
+let [shownTiles, lastPicked] = [PAGE_TILES, null];
 let numbered = []; // The names on the keys 1 to 9. They keep their keys as screen times change.
 
 const isName = (who) => typeof who === "string";
-const keyOf = (question) => `${state.video} ${question.tracks[0]}`;
+const keyOf = (question) => `${state.video} ${question.suggestion} ${question.tracks[0]}`;
+// The lines nearest to these faces in which the suggested name is spoken.
+const callsOf = ({ tracks, suggestion }) => {
+  const gap = (time) => Math.min(...tracks.map((id) => Math.abs(state.tracks[id].start - time)));
+  const calls = state.calls.filter(([name]) => name === suggestion).sort((a, b) => gap(a[1]) - gap(b[1]));
+  return calls.length ? ` The name is spoken: ${calls.slice(0, 3).map((call) => `“${call[2]}”`).join(" ")}` : "";
+};
 const openQuestions = () => state.questions.filter((question) => !skipped.has(keyOf(question)));
 const personCalled = (who) => state.people.find((person) => person.who === who);
 const picks = () => [...byId("tiles").querySelectorAll(".pick")];
 const focused = () => Number((document.activeElement.closest(".pick") ?? picks()[0])?.dataset.track);
 /** With nothing ticked, an answer about an unnamed person is about all of them. */
 const chosen = () => (ticked.size || !view.person || view.name ? [...ticked] : view.tracks);
-
-/** Whichever has the most to gain from one answer. */
-function bestOtherVideo() {
-  const gains = state.videos.map(({ gain }, index) => (index === state.video ? -1 : gain));
-  return gains.indexOf(Math.max(...gains));
-}
 
 // Drawing
 
@@ -40,7 +41,8 @@ function places() {
   return [
     ["", [{ who: QUESTIONS, title: "Questions", mark: "?", note: String(openQuestions().length) }]],
     ["Cast", seen.filter((person) => isName(person.who))],
-    ["Unnamed", seen.filter((person) => !isName(person.who))],
+    ["Unnamed", seen.filter((person) => !isName(person.who) && !person.extra)],
+    ["Extras", seen.filter((person) => !isName(person.who) && person.extra)],
     ["Never seen", state.people.filter((p) => !p.tracks.length).map((p) => ({ ...p, note: counted(p.lines, "line") }))],
     ["Set aside", state.notFaces.length ? [others] : []],
   ];
@@ -62,13 +64,9 @@ function drawFrame() {
   byId("progress").querySelector("p").textContent = `${Math.floor(100 * share)}% of screen time has a name${saved}`;
   byId("progress").querySelector("i").style.width = `${100 * share}%`;
   Object.assign(byId("undo"), { disabled: !state.lastDone, title: state.lastDone ?? "" });
-  byId("videos").replaceChildren(...state.videos.map(({ title }, index) => new Option(title, index)));
-  Object.assign(byId("videos"), { hidden: state.videos.length < 2, value: state.video });
-
-  const other = state.videos[bestOtherVideo()];
-  const better = other !== state.videos[state.video] && other.gain > (view.question?.gain_s ?? 0);
-  byId("better").hidden = viewed !== QUESTIONS || !better;
-  byId("better").firstChild.textContent = `More to gain in ${other.title}`;
+  Object.assign(byId("videos"), { hidden: byId("videos").length < 2, value: state.video });
+  byId("better").hidden = viewed !== QUESTIONS || !(state.better?.gain > (view.question?.gain_s ?? 0));
+  byId("better").firstChild.textContent = `More to gain in ${state.better?.title}`;
 
   const names = state.people.map((person) => person.who).filter(isName);
   const fresh = names.filter((name) => !numbered.includes(name));
@@ -92,13 +90,13 @@ function describe() {
       const more = skipped.size ? "Press Q for those that you skipped, or choose" : "Choose";
       return ["No questions are left", `${more} a person to look through their faces.`, { tracks: [] }];
     }
-    const { tracks, suggestion } = question;
+    const { tracks, maybe, suggestion } = question;
     const these = tracks.length > 1 ? "Are these" : "Is this";
-    const hint = tracks.length > 1 ? " Click off any that are someone else." : "";
+    const hint = (tracks.length > 1 ? " Click off any that are someone else." : "") + (maybe.length ? " Tick any of the others that are them too." : "");
     return [
       suggestion ? `${these} ${personCalled(suggestion)?.title ?? suggestion}?` : "Who is this?",
-      `Your answer settles ${length(question.covered_s)} of screen time.${hint}`,
-      { tracks, name: suggestion, question },
+      `Your answer settles ${length(question.covered_s)} of screen time.${hint}${callsOf(question)}`,
+      { tracks: [...tracks, ...maybe], name: suggestion, question },
     ];
   }
   const person = personCalled(viewed);
@@ -115,7 +113,7 @@ function describe() {
 function show(who) {
   viewed = who === QUESTIONS || (who === NOT_FACES ? state.notFaces.length : personCalled(who)) ? who : QUESTIONS;
   [byId("topic").textContent, byId("about").textContent, view] = describe();
-  ticked = new Set(view.question ? view.tracks : []);
+  ticked = new Set(view.question?.tracks);
   [shownTiles, lastPicked] = [PAGE_TILES, null];
   drawFrame();
   drawTiles();
@@ -137,14 +135,15 @@ function drawAnswers() {
   for (const each of picks()) each.ariaPressed = ticked.has(Number(each.dataset.track));
   const { name, person, question, tracks } = view;
   const any = tracks.length > 0;
-  const offered = { y: name && any, n: name && any, a: person && any, d: person && any, r: person?.who === name, m: person, s: question };
+  const offered = { y: name && any, n: name && any, a: person && any, d: person && any, r: person && (name || any), m: person, s: question };
   for (const button of document.querySelectorAll("[data-key]")) {
     const { key } = button.dataset;
-    button.hidden = !(key in offered ? offered[key] : any) || (key === "r" && !name);
+    button.hidden = !(key in offered ? offered[key] : any);
     button.disabled = Boolean(button.closest("#answers")) && !chosen().length;
   }
   const [yes, no, split] = ["y", "n", "d"].map((key) => document.querySelector(`[data-key=${key}]`));
   split.disabled = !ticked.size || ticked.size === tracks.length;
+  document.querySelector("[data-key=r]").firstChild.textContent = name ? "Rename " : "Name ";
   const title = personCalled(name)?.title ?? name;
   yes.firstChild.textContent = `Yes, ${title}`;
   no.firstChild.textContent = `Not ${title}`;
@@ -162,10 +161,8 @@ function pick(id, range) {
 
 async function play(id) {
   if (!state.playable || !state.tracks[id]) return notify("There is no video to play.");
-  player.overlay = await get(`/overlay/${id}?video=${state.video}`);
   player.marked = id;
-  if (playerVideo !== (playerVideo = state.video)) player.open([`/video?video=${state.video}`]);
-  player.play(state.tracks[id].start, state.tracks[id].end);
+  await playFrom(player, state.video, state.tracks[id].start, state.tracks[id].end).catch((error) => notify(error.message));
 }
 
 /** Shows the state that a request answers with. Keys do nothing meanwhile: they would answer unseen faces. */
@@ -180,9 +177,9 @@ async function load(request, then) {
     then(before);
     document.body.dataset.corrections = state.corrections;
   } catch (error) {
-    notify(before ? `This was not saved. ${error.message}` : error.message);
     const now = before && (await get(`/state?video=${before.video}`).catch(() => before));
-    if (now && now.edition !== before.edition) [state] = [now], show(QUESTIONS);
+    if (now && (now.edition !== before.edition || now.lastStep !== before.lastStep)) (state = now), show(viewed);
+    notify(before ? `This was not saved. ${error.message}` : error.message);
   } finally {
     document.body.ariaBusy = false;
   }
@@ -197,13 +194,14 @@ function correct(action, fields = {}, next = () => viewed) {
       const changed = state.tracks.filter((track, id) => track.who !== before.tracks[id]?.who);
       const seconds = changed.reduce((sum, track) => sum + track.end - track.start, 0);
       const effect = changed.length ? ` ${counted(changed.length, "track")} changed, ${length(seconds)} in all.` : "";
-      byId("done").textContent = `${action === "undo" ? `Undone: ${before.lastDone}` : state.lastDone}.${effect}`;
+      byId("done").textContent = `${state.done}.${effect}`;
     },
   );
 }
 
 function name(who) {
-  const but = view.question ? view.tracks.filter((id) => !ticked.has(id)) : [];
+  const asked = who === view.name ? view.tracks : view.question?.tracks;
+  const but = view.question ? asked.filter((id) => !ticked.has(id)) : [];
   correct("name", { tracks: chosen(), name: who, but });
 }
 
@@ -229,7 +227,11 @@ function moveFocus(across, down) {
 /** Follows a person through a rename or a merge. */
 function renaming(action, heading, people, options) {
   const { who, tracks } = view.person;
-  choose(state, { heading, people, scope: isName(who), ...options }, ({ who: other, everywhere }) => {
+  choose(state, { heading, people, scope: isName(who), ...options }, async ({ who: other, everywhere }) => {
+    if (other === who) return;
+    const isTaken = (name) => name !== who && name.toLowerCase() === other.toLowerCase();
+    const taken = action === "rename" && [...named().map((person) => person.who), ...(await askNames(other))].find(isTaken);
+    if (taken && !(await confirmMerge(who, taken))) return;
     const fields = action === "merge" ? { into: other } : { name: other };
     correct(action, { who, everywhere, ...fields }, () => state.tracks[tracks[0]]?.who ?? other);
   });
@@ -238,23 +240,28 @@ function renaming(action, heading, people, options) {
 const named = () => state.people.filter((person) => isName(person.who));
 const BUTTONS = {
   y: () => name(view.name),
-  n: () => correct("not_this_person", { tracks: chosen(), name: view.name }),
+  n: () => correct("not_this_person", { tracks: [...new Set([...chosen(), ...(view.question?.maybe ?? [])])], name: view.name }),
   t: () => choose(state, { heading: "Who is this?", people: named(), newName: "new name" }, ({ who }) => name(who)),
   d: () => correct("split", { tracks: chosen() }),
   x: () => correct("not_in_cast", { tracks: chosen() }),
   f: () => correct("not_a_face", { tracks: chosen() }),
   s: () => (skipped.add(keyOf(view.question)), show(QUESTIONS)),
   a: () => ((ticked = new Set(ticked.size === view.tracks.length ? [] : view.tracks)), drawAnswers()),
-  r: () => renaming("rename", `Rename ${view.person.title}`, [], { newName: "rename", typed: view.person.title }),
+  r: () =>
+    view.name
+      ? renaming("rename", `Rename ${view.person.title}`, [], { newName: "rename", typed: view.person.title })
+      : choose(state, { heading: `Who is ${view.person.title}?`, people: named(), newName: "new name" }, ({ who }) =>
+          correct("name", { tracks: view.tracks, name: who }, () => state.tracks[view.tracks[0]].who),
+        ),
   m: () => renaming("merge", `${view.person.title} is the same person as`, state.people.filter((p) => p !== view.person)),
 };
 const KEYS = {
-  u: () => state.lastDone && correct("undo"),
-  p: () => play(focused()).catch((error) => notify(error.message)),
+  u: () => state.lastDone && correct("undo", { step: state.lastStep }),
+  p: () => play(focused()),
   q: () => (viewed === QUESTIONS && skipped.clear(), show(QUESTIONS)),
   j: () => step(1),
   k: () => step(-1),
-  v: () => openVideo(bestOtherVideo()),
+  v: () => state.better && openVideo(state.better.video),
   escape: () => player.close(),
   arrowleft: () => moveFocus(-1, 0),
   arrowright: () => moveFocus(1, 0),
@@ -262,9 +269,15 @@ const KEYS = {
   arrowdown: () => moveFocus(0, 1),
 };
 
-addEventListener("click", ({ target }) => {
+let lastClick = {};
+addEventListener("click", ({ target, detail, clientX: x, clientY: y, timeStamp: at }) => {
   const key = target.closest("[data-key]")?.dataset.key;
-  if (key) (BUTTONS[key] ?? (() => name(numbered[key - 1])))();
+  if (!key) return;
+  // The second half of a double click, however slow, would answer a question that nobody has seen.
+  const repeated = detail > 1 || (detail && at - lastClick.at < SLOW_CLICK_MS && Math.hypot(x - lastClick.x, y - lastClick.y) < 8);
+  if (repeated && key !== "a") return;
+  if (detail) lastClick = { at, x, y };
+  (BUTTONS[key] ?? (() => name(numbered[key - 1])))();
 });
 addEventListener("keydown", (event) => {
   const modified = event.ctrlKey || event.metaKey || event.altKey;
@@ -276,6 +289,7 @@ addEventListener("keydown", (event) => {
   if (event.repeat && !key.startsWith("arrow")) return; // A held key must not answer question after question.
   if (!button) KEYS[key]();
   else if (!button.hidden) button.click();
+  else if (key === "r" && view.tracks.length) BUTTONS.t(); // Or the name that follows would be taken for keys.
 });
 byId("undo").onclick = KEYS.u;
 byId("better").onclick = KEYS.v;

@@ -1,8 +1,8 @@
 // The pieces from which review.js builds its page. Users' text only ever becomes text nodes.
 
-import { element } from "./base.js";
+import { element, get } from "./base.js";
 
-export const counted = (count, one) => `${count.toLocaleString("en")} ${one}${count === 1 ? "" : "s"}`;
+export const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
 
 export function clock(seconds) {
   const whole = Math.round(seconds);
@@ -15,7 +15,7 @@ export const length = (seconds) => (seconds < 59.95 ? `${seconds.toFixed(1)} s` 
 
 /** A track's best face, or `instead` where there is no picture. */
 export function face(state, track, instead = "?") {
-  if (!state.tracks[track]?.pictured) return element("span", { className: "face", ariaHidden: true }, instead);
+  if (!state?.tracks[track]?.pictured) return element("span", { className: "face", ariaHidden: true }, instead);
   const src = `/face/${track}?video=${state.video}&edition=${state.edition}`;
   return element("img", { className: "face", loading: "lazy", alt: "", src });
 }
@@ -40,17 +40,37 @@ export function tile(state, id, { onPick, onPlay }) {
   return element("div", { className: "tile" }, pick, element("p", {}, state.playable ? play : when, status), line);
 }
 
+/** Plays a stretch of one of the review's videos. If the browser cannot play the file, the server cuts a clip. */
+export async function playFrom(player, video, start, end) {
+  const stretch = new URLSearchParams({ video, start, end });
+  player.overlay = await get(`/overlay?${stretch}`);
+  const [whole, clip] = [{ src: `/video?video=${video}` }, { src: `/clip?${stretch}`, zero: Math.max(start, 0) }];
+  if (player.source?.src !== whole.src) player.open([whole, clip]);
+  player.play(start, end);
+}
+
+/** The archive's names that hold this text, the likeliest first. */
+export const askNames = (having) => get(`/names?${new URLSearchParams({ having })}`).catch(() => []);
+
+export function confirmMerge(name, other) {
+  const dialog = document.getElementById("confirming");
+  dialog.querySelector("h3").textContent = `${other} is someone's name already. Is ${name} the same person?`;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
 const MOST_MATCHES = 7;
 
 /**
- * Asks for one of `people` or, where `newName` words the offer, for a new name.
+ * Asks for one of `people` or, where `newName` words the offer, for any name: new, or from another video.
  * `onChosen` gets `{ who, everywhere }`.
  */
 export function choose(state, { heading, people, newName, scope = false, typed = "" }, onChosen) {
   const dialog = document.getElementById("asking");
   const [form, list] = [dialog.querySelector("form"), document.getElementById("matches")];
   const input = form.elements.name;
-  let [offers, current] = [[], 0];
+  let [offers, current, elsewhere] = [[], 0, []];
 
   function finish(person) {
     dialog.close();
@@ -60,7 +80,9 @@ export function choose(state, { heading, people, newName, scope = false, typed =
     const text = input.value.trim();
     const wanted = text.toLowerCase();
     const place = (person) => person.title.toLowerCase().indexOf(wanted);
-    const found = people.filter((person) => place(person) >= 0);
+    const others = elsewhere.filter((name) => name !== typed && !people.some((person) => person.who === name));
+    const all = [...people, ...others.map((name) => ({ who: name, title: name, note: "in the archive" }))];
+    const found = all.filter((person) => place(person) >= 0);
     offers = found.sort((a, b) => place(a) - place(b) || (text ? a.title.length - b.title.length : 0)).slice(0, MOST_MATCHES);
     // What was typed comes first, so that Enter never turns Ann into Anna.
     if (newName && text && !found.some((person) => person.title.toLowerCase() === wanted)) {
@@ -78,7 +100,12 @@ export function choose(state, { heading, people, newName, scope = false, typed =
   document.getElementById("scope").hidden = !scope;
   form.elements.everywhere.checked = true;
   input.value = typed;
-  input.oninput = offer;
+  input.oninput = async () => {
+    const text = input.value;
+    offer();
+    const names = newName && text.trim() ? await askNames(text) : [];
+    if (text === input.value && dialog.open && !current) (elsewhere = names), offer();
+  };
   form.onkeydown = (event) => {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
     const enter = event.key === "Enter" && !event.isComposing && event.target.tagName === "INPUT";
@@ -86,7 +113,9 @@ export function choose(state, { heading, people, newName, scope = false, typed =
     if (step) move(current + step);
     else if (enter && offers.length) finish(offers[current]);
   };
-  dialog.onclick = (event) => event.target === dialog && dialog.close();
+  dialog.onclick = (event) => {
+    if (event.target === dialog) dialog.close(); // On the backdrop.
+  };
   offer();
   dialog.showModal();
   input.select();

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Self
 
 from ...protocol.errors import InputError, OnscreenError
-from ...protocol.records.decisions import folded
+from ...protocol.names import folded
 from ...store import archive
 from ...store.gallery import GalleryFile
 from ...store.index import IndexedVideo, SearchIndex
@@ -60,7 +60,6 @@ class Archive:
             self.index = stack.enter_context(SearchIndex.opened(archive.index_path(root)))
             archive.remember_gallery(root, path)
             self.gallery.add_folder(root)
-            recover_all(root, FILES)
             self._close = stack.pop_all().close
         self._loaded: dict[str, Derivation] = {}  # The last used comes last.
         self._namings: Counter[tuple[str, int]] = Counter()
@@ -100,6 +99,7 @@ class Archive:
 
     def refresh(self) -> None:
         with self.turn():
+            recover_all(self.root, FILES)
             refresh_index(self.index, self.root, deep=self._deep)
 
     def catch_up(
@@ -119,6 +119,7 @@ class Archive:
     def catching_up(self, *, progress: bool = False) -> Iterator[str]:
         """The same for the results alone, one at a time. Yields each as it is done."""
         self.refresh()
+        clock = self.gallery.log.clock
         while needs := self.needs():
             first = min(needs.values())  # What these change may add to the needs of the rest.
             names = sorted((name for name, need in needs.items() if need == first), key=natural_order)
@@ -132,6 +133,8 @@ class Archive:
                     self.update(name, first)
                     advance(1)
                     yield name
+            clock = self.gallery.log.clock
+        self.index.settled_at = clock
 
     def unreadable(self) -> set[str]:
         known = self.index.stamps()

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec.structs import replace
 
+from ...protocol.names import folded
 from ...protocol.records.analysis import Analysis, Track
-from ...protocol.records.decisions import Anchor, Decision, Ledger, bare, folded, freed
+from ...protocol.records.decisions import Anchor, Decision, Ledger, bare, freed
 from ...protocol.records.identities import NOT_A_FACE, Corrections, Programme
 from ...store.results import Corrected, Names
 from ...vision.geometry import box_overlaps

@@ -18,8 +18,10 @@ from msgspec.structs import replace
 from ...naming import season
 from ...naming.corrections import as_decided, respelt_labels, unmerged
 from ...naming.gallery_update import shown_by
+from ...naming.straps import offers_names
+from ...protocol.names import folded
 from ...protocol.records.analysis import Analysis
-from ...protocol.records.decisions import Decision, Ledger, folded
+from ...protocol.records.decisions import Decision, Ledger
 from ...protocol.records.identities import Gallery, Labels, Programme, sights_of, speller
 from ...store import gallery_edits
 from ...store.archive import gallery_of, stamp_of
@@ -203,13 +205,13 @@ def name_together(gallery: GalleryFile, group: Sequence[Derivation], *, keeps_te
         people = {person for labels in earlier for person in labels.people}
         rows = shortlist(gallery, models, keys, season.sample_faces(programmes), filter(None, heard), people)
         held = before = gallery.load(models, rows)
-        kept = [each for each in programmes if not each.offers_names and season.has_heard(held, each.key)]
+        kept = [each for each in programmes if not offers_names(each) and season.has_heard(held, each.key)]
         if kept and keeps_text and len(group) > 1:  # The namer learns nothing from such a video.
             for each in group:
                 name_together(gallery, [each], keeps_text=keeps_text)
             return
         learns &= not (kept and keeps_text)
-        if withdrawn := keys if learns or all(each.offers_names for each in programmes) else ():
+        if withdrawn := keys if learns or all(map(offers_names, programmes)) else ():
             before = season.without_videos(held, keys, gallery.enrolled())
 
     def barred(number: int) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...protocol.errors import InputError, OnscreenError
-from ...protocol.records.decisions import folded
+from ...protocol.names import folded, suggestion
 from ...protocol.whole_file import remove_abandoned
 from ...store import gallery_edits
 from ...store.archive import gallery_of, is_result, own_gallery, roots_of
@@ -13,15 +13,12 @@ from ...store.checkpoints import clear_checkpoints
 from ...store.gallery import GalleryFile
 from ..terminal import counted, plain
 from .archive import Archive, archives_of
+from .search import NobodyError
 
 
 class Forgotten(NamedTuple):
     people: list[int]  # Their numbers, which are never used again.
     folders: list[Path]  # The output folders that were cleared of them.
-
-
-class _NobodyError(InputError):
-    pass
 
 
 def forget(folder: str | os.PathLike[str], person: str | int, *, progress: bool = False) -> Forgotten:
@@ -40,7 +37,7 @@ def forget(folder: str | os.PathLike[str], person: str | int, *, progress: bool 
     for gallery in dict.fromkeys(each.resolve() for each in galleries):
         try:
             done.append(forget_in(gallery, person, progress=progress))
-        except _NobodyError as error:
+        except NobodyError as error:
             refusals.append(error)
     if not done:
         raise InputError(folder, refusals[0].cause)
@@ -68,8 +65,8 @@ def forget_in(path: Path, person: str | int, *, progress: bool = False) -> Forgo
                 is_theirs = own and {*gallery.numbers_named(own.name)} == numbers
                 gallery_edits.erase(gallery, numbers, own.name if own and is_theirs else None)
             elif not ledger.is_forgotten(who):
-                nearest = "" if digits.isdecimal() else gallery_edits.suggestion(who, shown)
-                raise _NobodyError(path, plain(f"has nobody called or numbered {who}{nearest}"))
+                nearest = "" if digits.isdecimal() else suggestion(who, shown)
+                raise NobodyError(path, plain(f"has nobody called or numbered {who}{nearest}"))
         folders, failed = [], []
         for archive in archives_of(path):
             with archive.turn():

@@ -1,14 +1,13 @@
 """Keeps the search index in step with an archive's results."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Iterator
-from fractions import Fraction
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
+from ...naming.retrieval import mean_face, quantised, sketches_of
 from ...protocol.errors import InputError
 from ...store.archive import ANALYSIS, stamp_of, stamps
 from ...store.index import IndexedFaces, IndexedLine, IndexedPerson, IndexedVideo, SearchIndex
@@ -43,7 +42,7 @@ def index_result(index: SearchIndex, name: str, result: Result, basis: Basis | N
     row = IndexedVideo(
         *(name, stamp, stamp_of(result.folder, ANALYSIS), basis.key if basis else ""),
         *(video.path, result._relative_video, result.duration_s, len(result.unnamed)),
-        timebase=f"{Fraction(timebase.rate)} {timebase.origin_s!r} {timebase.first} {timebase.drops:d}",
+        timebase=str(timebase),
         basis=msgspec.msgpack.encode(basis),
     )
     everyone = [*result.cast, *result.unnamed, *result.unseen]
@@ -54,7 +53,7 @@ def index_result(index: SearchIndex, name: str, result: Result, basis: Basis | N
         )
         for each in everyone
     ]
-    index.put(row, people, list(lines_of(result)), _faces(result))
+    index.put(row, people, list(lines_of(result)), _faces(result), result.records)
 
 
 def basis_of(video: IndexedVideo) -> Basis | None:
@@ -88,15 +87,12 @@ def lines_of(result: Result) -> Iterator[IndexedLine]:
 def _faces(result: Result) -> IndexedFaces | None:
     """Each person's mean face. Without an embedding, the frontal HOG has to serve."""
     kind = "embedding" if "embedding" in result.analysis.models else "hog_frontal"
-    sums: dict[int, np.ndarray] = defaultdict(lambda: np.zeros(1, np.float32))
+    tracks, means = result.analysis.tracks, {}
     for person in (*result.cast, *result.unnamed):
-        for track in person.tracks:
-            for face in result.analysis.tracks[track.id].faces:
-                if kind in face.descriptors and person.person:
-                    vector = face.descriptors[kind].astype(np.float32)
-                    weight = max(face.quality, 0.05) / (np.linalg.norm(vector) + 1e-9)
-                    sums[person.person] = sums[person.person] + weight * vector
-    if not sums:
+        if (mean := mean_face((tracks[track.id] for track in person.tracks), kind)) is not None:
+            means[person.person] = mean
+    if not means:
         return None
-    means = np.array([total / (np.linalg.norm(total) + 1e-9) for total in sums.values()], "<f2")
-    return IndexedFaces(result.analysis.models.get(kind, kind), list(sums), means.tobytes())
+    vectors = np.array([*means.values()])
+    descriptors = dict(zip(means, map(np.ndarray.tobytes, quantised(vectors)), strict=True))
+    return IndexedFaces(result.analysis.models.get(kind, kind), descriptors, sketches_of(vectors).tobytes())

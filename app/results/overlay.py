@@ -42,7 +42,7 @@ def best_thumbnails(result: Result, tracks: Iterable[NamedTrack], count: int) ->
 
 def overlay(result: Result, start_s: float = 0, end_s: float = np.inf) -> dict[str, Any]:
     """What pages/player.js draws. A track's `path` is rows of milliseconds and a box in thousandths."""
-    colour_of, tracks = colours(result), []
+    video, colour_of, tracks = result.analysis.video, colours(result), []
     for named in result.tracks:
         if named.end_s >= start_s and named.start_s <= end_s:
             track = result.analysis.tracks[named.id]
@@ -63,4 +63,4 @@ def overlay(result: Result, start_s: float = 0, end_s: float = np.inf) -> dict[s
         for line in result.dialogue.lines
         if line.end_s >= start_s and line.start_s <= end_s
     ]
-    return {"clockStart": result.analysis.video.start_pts_s, "tracks": tracks, "lines": lines}
+    return {"clockStart": video.start_pts_s, "duration": video.duration_s, "tracks": tracks, "lines": lines}

@@ -14,7 +14,8 @@ from msgspec.structs import replace
 
 from ...naming.review_queue import Question, find_questions
 from ...protocol.errors import InputError
-from ...protocol.records.decisions import Decision, DecisionKind, folded
+from ...protocol.names import folded
+from ...protocol.records.decisions import Decision, DecisionKind
 from ...protocol.records.identities import Corrections
 from ...store import gallery_edits
 from ...store.archive import ANALYSIS, is_result, roots_of, stamp_of
@@ -57,10 +58,21 @@ class State:
 
     @cached_property
     def questions(self) -> list[Question]:
-        result, said = self.result, self.corrections
-        said = replace(said, strangers=[*said.strangers, *self.decider.resolver.erased(self.decisions)])
-        subcluster_of = self.decider.corrector.subcluster_of
-        return find_questions(result.analysis.tracks, result.dialogue, result.labels, subcluster_of, said)
+        return self.questions_without(())
+
+    def questions_without(self, tracks: Iterable[int]) -> list[Question]:
+        result, said, corrector = self.result, self.corrections, self.decider.corrector
+        passed = [*tracks, *self.decider.resolver.erased(self.decisions)]
+        likeness = corrector.resemblances(result.labels)
+        return find_questions(
+            result.analysis.tracks,
+            result.dialogue,
+            result.labels,
+            corrector.subcluster_of,
+            said,
+            likeness,
+            passed,
+        )
 
 
 class Review:

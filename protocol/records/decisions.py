@@ -6,12 +6,12 @@ rewrites nothing, and to undo one is only to remove it.
 
 import hashlib
 import re
-import unicodedata
 from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 from msgspec import Struct, field
 
+from ..names import folded
 from . import Array
 from .identities import Prototype
 
@@ -64,11 +64,6 @@ class Decision(Struct, kw_only=True, omit_defaults=True):
     models: dict[str, str] = {}
     track: int | None = None  # Its number on air.
     everywhere: bool = False  # How 0.1 gave a rename's scope.
-
-
-def folded(name: str) -> str:
-    """The form in which names are compared."""
-    return unicodedata.normalize("NFC", name).casefold()
 
 
 def freed(name: str, step: int) -> str:

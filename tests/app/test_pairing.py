@@ -58,6 +58,8 @@ def paired(videos=".", **options):
             "Season 1/01 Tide.mkv": ("subs/S01E01.srt", None),
             "Season 2/Episode 1.mkv": ("subs/2x01.srt", None),
         },
+        {"Alpha.S01E01.mkv": (None, None), "The.Dome.2019.S01E02.mkv": ("dome 1x02.srt", None)},
+        {"Out of the Dome S01E01.mkv": ("OotD.1x01.srt", "Transcript 1x01.txt")},
         {"a/title.mkv": ("a/title.srt", None), "b/title.mkv": (None, None)},
         {"Quay S01E01.mkv": ("quay.1x01.srt", None), "Dome S01E01.mkv": (None, None)},
         {"a/video.mp4": ("a/subtitles.srt", "a/transcript.txt"), "b/x.mp4": ("b/Subs/2_English.srt", None)},
@@ -74,6 +76,7 @@ def test_layouts(expected, lay_out):
     lay_out(
         *expected, *filter(None, sum(expected.values(), ())), "._ep1.mp4", "Tide Returns.srt", "S07E01.txt"
     )
+    lay_out(*["Beta.S01E01.srt"] * ("Alpha.S01E01.mkv" in expected))
     assert paired() == expected
     assert all(paired(video) == {video: texts} for video, texts in expected.items() if "Season" not in video)
 

@@ -1,9 +1,12 @@
+import shutil
+
 import lxml.html
 import made_up
 import made_videos
 import pytest
 from browser import chromium, page  # noqa: F401
 
+import onscreen
 from onscreen.app.results.folder import save_result
 from onscreen.drivers.video import probe
 
@@ -56,7 +59,19 @@ def test_a_click_plays_the_video_there_with_names(tmp_path, page, start_s):  # n
     lane.click(position={"x": 0.9 * lane.bounding_box()["width"], "y": 10}, force=True)
     expect(page.locator("#player canvas")).to_have_attribute("aria-label", "Person 3")
 
+    copy = onscreen.export(report.parent, "mp4", tmp_path / "copy.mp4")[0]
+    original = shutil.copy(video, video.with_stem("moved"))
     video.write_bytes(b"no longer a video")
     page.reload()
     page.locator("#cast button").first.click()
     expect(page.locator("#player .failed")).to_be_visible()
+    for chosen, clock_s in [(copy, 2.5), (original, start_s + 2.5)]:  # An export starts at zero.
+        page.reload()
+        page.locator("#support summary").nth(1).click()
+        page.get_by_text("It always is.").click()
+        expect(page.locator("#player .failed")).to_be_visible()
+        page.locator("#player input").set_input_files(chosen)
+        expect(page.locator("#player canvas")).to_have_attribute("aria-label", f"Ines, {text}")
+        assert page.evaluate("() => document.querySelector('video').currentTime") == pytest.approx(
+            clock_s, abs=0.01
+        )

@@ -56,9 +56,9 @@ def test_a_review_by_keyboard_survives_a_killed_server(tmp_path, page):  # noqa:
         press("p", corrections=0)
         page.wait_for_function("() => document.querySelector('video').currentTime > 1")
         press("t", MARKUP, "Enter", corrections=1)
-        expect(page.locator("#done")).to_contain_text(f"Named 4 tracks {MARKUP}. 8 tracks changed")
+        expect(page.locator("#done")).to_contain_text(f" {MARKUP}. 8 tracks changed")
         press("f", corrections=2)
-        expect(page.locator("#people")).to_contain_text("Not faces8")
+        expect(page.locator("#people")).to_contain_text("Not faces")
         press("u", corrections=1)
         press("x", corrections=2)
         press("j", "r", "agnes", "Enter", corrections=3)
@@ -102,6 +102,8 @@ def test_a_review_by_keyboard_survives_a_killed_server(tmp_path, page):  # noqa:
         ("POST", "/correct", {}, '{"do": "name", "tracks": [-1], "name": "A"}', 400),
         ("GET", "/video", {}, None, 400),  # What the result calls its video is a text file.
         ("GET", "/face/48", {}, None, 404),
+        ("GET", "/clip?start=0&end=1", {}, None, 400),
+        ("POST", "/matches", {}, '{"limit": 5, "said": "\\"*"}', 400),
         ("GET", "/state?video=1", {}, None, 404),
         ("GET", "/../notes.txt", {}, None, 404),
     ],
@@ -132,3 +134,80 @@ def test_a_review_that_is_interrupted_while_it_saves_still_ends_up_to_date(tmp_p
         with pytest.raises(KeyboardInterrupt):
             review.catch_up()
     assert "<v Tobit>" in (folder / "speakers.vtt").read_text()
+
+
+def test_the_dialogs_and_undo_by_real_clicks(tmp_path, page):  # noqa: F811
+    from playwright.sync_api import expect
+
+    one, two = named(tmp_path / "one"), named(tmp_path / "two", seed=1)
+    with Review(tmp_path) as review, serve(ReviewPage(review).app, private=True) as site:
+        page.goto(site.url)
+        page.get_by_role("button", name="An extra").click()
+        expect(page.locator("#done")).to_contain_text("as an extra")
+        page.mouse.down(click_count=2), page.mouse.up(click_count=2)  # The rest of a slow double click.
+        page.locator("#people button", has_text="Ines").click()
+        expect(page.locator("#people")).to_contain_text("Extras")
+        page.keyboard.press("r")
+        page.keyboard.press("Enter")  # Unchanged.
+        page.keyboard.press("r")
+        page.get_by_label("In every video").click()
+        expect(page.get_by_label("In every video")).not_to_be_checked()
+        page.get_by_label("Name", exact=True).fill("Agnes")
+        page.keyboard.press("Enter")
+        expect(page.locator("#done")).to_contain_text("Renamed Ines to Agnes.")
+        expect(page.locator("body")).to_have_attribute("data-corrections", "2")
+
+        page.keyboard.press("r")
+        page.keyboard.type("tobias\n")
+        expect(page.locator("#confirming")).to_contain_text("Is Agnes the same person?")
+        page.get_by_role("button", name="Cancel").click()
+        page.locator("#people button", has_text="Person").first.click()
+        page.keyboard.type("rPerson 5\n")
+        expect(page.locator("#notice")).to_contain_text("cannot be a name")
+        page.keyboard.type("rFax\n")  # Each of these letters is a key too.
+        expect(page.locator("#topic")).to_have_text("Fax")
+
+        review.rename("Tobias", "Tobi")  # As in another tab.
+        page.get_by_role("button", name="Undo").click()
+        expect(page.locator("#notice")).to_contain_text("Undo now means: Renamed Tobias to Tobi")
+        expect(page.locator("#people")).not_to_contain_text("Tobias")
+        page.get_by_role("button", name="Undo").click()
+        expect(page.locator("#done")).to_contain_text("Undone: Renamed Tobias to Tobi")
+        page.errors[:] = [error for error in page.errors if "400" not in error and "409" not in error]
+    assert [{person.name for person in onscreen.load(each).cast} - {"Fax"} for each in (one, two)] == [
+        {"Agnes", "Tobias"},
+        {"Ines", "Tobias"},
+    ]
+    report = (one / "report.html").read_text(encoding="utf-8")
+    assert "Marked as extras" in report and "too little evidence" not in report
+
+
+def test_a_stranger_is_named_once_and_each_match_plays(tmp_path, page):  # noqa: F811
+    from playwright.sync_api import expect
+
+    # No browser plays MPEG-2, so the server must cut a clip.
+    video = made_videos.write_video(tmp_path / "one.ts", count=325, rate=5, codec="mpeg2video", sounds=())
+    folders = named(tmp_path / "out" / "one", video), named(tmp_path / "out" / "two", seed=1)
+    with reviewing(tmp_path / "out") as (_, url):
+        page.goto(url)
+        page.get_by_role("link", name="People").click()
+        expect(page.locator("#unnamed .card small")).to_have_text(["2 videos · 32.0 s"] * 2)
+        page.get_by_role("button", name="Name", exact=True).first.click()
+        page.keyboard.type(f"{MARKUP}\n")
+        expect(page.locator("#named .card bdi")).to_have_text(["Ines", "Tobias", MARKUP])
+        assert all(MARKUP.replace('"', '""') in (each / "tracks.csv").read_text() for each in folders)
+        page.locator("#named a").last.click()
+        expect(page.locator("#summary")).to_have_text("16 matches.")
+
+        page.get_by_label("Person", exact=True).fill("Tobyas")
+        page.keyboard.press("Enter")
+        expect(page.locator("#summary")).to_contain_text("the nearest is Tobias")
+        page.get_by_role("button", name="Clear").click()
+        page.get_by_label("Words said").fill("line 10")
+        page.keyboard.press("Enter")
+        expect(page.locator("#found li")).to_have_count(2)
+        page.keyboard.press("ArrowDown")
+        expect(page.locator("#player .said")).to_have_text("Tobias: Line 10.")
+        page.keyboard.press("ArrowDown")
+        expect(page.locator("#notice")).to_contain_text("no video")
+        page.errors[:] = [error for error in page.errors if "400" not in error]

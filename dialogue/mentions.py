@@ -140,7 +140,7 @@ def _uses(
             ):
                 break
             k += 1
-        if titled and k == first + 1:
+        if _TITLE.fullmatch(words[k - 1][0]):  # "Doctor" and "Mr. Vice President" are no names.
             continue
         name, after = text[words[first].start() : words[k - 1].end()], text[words[k - 1].end() :]
         closes = _CLOSES.match(after)

@@ -24,7 +24,8 @@ _INTRODUCED = {"speaker": 60.0, "next": 25.0}  # The odds for whoever an introdu
 
 def spoken_names(lines: Sequence[Line]) -> list[str]:
     """Those that could be somebody's here. A name that is only talked about is not."""
-    return sorted({each.name for line in lines for each in line.mentions if each.points != "absent"})
+    heard = (each for line in lines if line.spoken for each in line.mentions)
+    return sorted({each.name for each in heard if each.points != "absent"})
 
 
 def weigh_mentions(

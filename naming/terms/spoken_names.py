@@ -20,7 +20,7 @@ class SpokenNamesTerm(Term):
 
     def for_clusters(self, names: Sequence[str], cluster_of: Array) -> Array | None:
         scope, lines, seen = self.scope, self.scope.programme.dialogue.lines, self.scope.associations
-        if not (names and any(line.mentions for line in scope.heard.lines)):
+        if not (names and any(line.spoken and line.mentions for line in scope.heard.lines)):
             return None
         clusters = np.unique(cluster_of[: scope.count], return_inverse=True)[1]
         owners = clusters[scope.subcluster_of]

@@ -12,6 +12,7 @@ TALK = {
     "Ines, the ferry is in Lisbon.": [("Ines", "listener")],
     "Hello, I'm Tobias Quill.": [("Tobias Quill", "speaker")],
     "I'm sorry.": [],
+    "Thank you, Madam President.": [],
     "That was Tobias's boat.": [("Tobias Quill", "absent")],
     "Over to our harbour reporter, Ada Marsh.": [("Ada Marsh", "next")],
     "Where were you, Ines?": [("Ines", "listener")],

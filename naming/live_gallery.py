@@ -56,6 +56,11 @@ class LiveGallery:
         """Of all who may go on air with one. The most seen come last."""
         return self._indexed().names
 
+    def is_given(self, number: int) -> bool:
+        """Whether a user gave this person their name."""
+        whole = self._indexed().wholes.get(number)
+        return bool(whole and whole.name)
+
     def new_person(self) -> int:
         self.next_person += 1
         return self.next_person - 1
@@ -100,7 +105,7 @@ class LiveGallery:
             for number in prototypes.keys() & (named | rulings.joined | rulings.forgotten):
                 held = self.identities.people.get(number)
                 if not held or all(source.startswith(ON_AIR_PREFIX) for source in held.prototypes):
-                    self.identities.add(number, _SPOKEN_OF, replace(prototypes[number], evidence={}))
+                    self.identities.add(number, _SPOKEN_OF, prototypes[number])
         for number, person in list(self.identities.people.items()):
             if number not in rulings.forgotten:
                 person.name = rulings.names.get(number)

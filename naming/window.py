@@ -114,14 +114,22 @@ def answer(
     """Whom a track is to be learnt as, which is now taken for `person`. `on_air` has the windows' names.
 
     A stranger keeps their number, and takes the name with all their faces. Someone who has another name
-    keeps that, and only this face parts from them.
+    keeps that, and only this face parts from them, unless the question is about the whole person.
     """
     names, rulings = gallery.names() | dict(on_air), gallery.rulings
     if (pin := rulings.pin(question.source, question.track)) and pin.stranger:
         names.pop(person := pin.stranger, None)  # This word takes the place of that one.
     in_use = {folded(name): name for name in names.values()}
     name = in_use.get(folded(question.name)) or rulings.spelt(question.name)
-    is_stranger = person not in names and person not in rulings.forgotten
+    if (
+        question.whole
+        and question.kind == "name"
+        and names.get(person, name) != name
+        and gallery.is_given(person)
+    ):
+        refusal = f"A user gave the name {names[person]}: undo that, or use `onscreen gallery rename`."
+        return TrackAnswer(number=question.number, refusal=refusal)
+    is_stranger = (question.whole or person not in names) and person not in rulings.forgotten
     own = person if is_stranger else None
     if question.kind == "name":
         owners = sorted(

@@ -112,7 +112,7 @@ class OnAirDecision(Struct, kw_only=True):
     source: str  # Empty if it was in an earlier run, whose tracks had the same numbers as this one's.
     track: int
     person: int  # Whom the face is learnt as.
-    stranger: int = 0  # The unnamed person whom it had been taken for. They are `person` now.
+    stranger: int = 0  # Whom it had been taken for, if they are `person` now, with all their faces.
 
     @property
     def face_source(self) -> str:
@@ -156,12 +156,14 @@ class TrackQuestion(Tagged, kw_only=True):
     track: int
     kind: OnAirKind
     name: str
+    whole: bool = False  # It is said of the track's person, with all their faces.
     owner: int | None = None  # Who has that name in the gallery's file.
 
 
 class TrackAnswer(Tagged, kw_only=True):
     number: int
-    decision: OnAirDecision | None = None  # None if no window has the track.
+    decision: OnAirDecision | None = None  # None if no window has the track, or with a `refusal`.
+    refusal: str = ""
     key: str = ""  # The source's.
     prototype: Prototype | None = None
     thumbnail: bytes = b""

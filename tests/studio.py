@@ -45,10 +45,12 @@ class Studio:
         while self.link.edits:
             self._feed(self.link.edits.popleft())
 
-    def say(self, track, kind, name="", *, saving=True):
-        """As the desk does. Returns the decision's step."""
-        question = TrackQuestion(number=0, source="studio", track=track, kind=kind, name=name)
+    def say(self, track, kind, name="", *, saving=True, whole=False):
+        """As the desk does. Returns the decision's step, or None if it is refused."""
+        question = TrackQuestion(number=0, source="studio", track=track, kind=kind, name=name, whole=whole)
         (answer,) = self._classifier.feed(question)
+        if answer.refusal:
+            return None
         step = self.link.decide(answer)
         self.settle(saving=False)
         self.settle(saving=saving)

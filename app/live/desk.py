@@ -26,7 +26,7 @@ class Desk:
     def __init__(self, link: GalleryLink) -> None:
         self.questions: deque[TrackQuestion] = deque()
         self._link, self._numbers = link, count()
-        self._waiting: dict[int, Future[int | None]] = {}
+        self._waiting: dict[int, Future[int | str]] = {}  # For a step, or the cause of a refusal.
 
     def add_routes(self, app: flask.Flask) -> None:
         app.post("/tracks/<source>/<int(max=4294967295):track>")(self._correct)
@@ -35,27 +35,31 @@ class Desk:
 
     def hear(self, answer: TrackAnswer) -> None:
         if waiting := self._waiting.pop(answer.number, None):
-            waiting.set_result(self._link.decide(answer) if answer.decision else None)
+            waiting.set_result(self._link.decide(answer) if answer.decision else answer.refusal)
 
     def decisions(self) -> list[dict[str, Any]]:
         """The latest first."""
         return [self._shown(each) for each in reversed(self._link.decisions)]
 
     def _correct(self, source: str, track: int) -> dict[str, Any]:
-        kind, name = _said(flask.request.get_data())
-        number, waiting = next(self._numbers), Future[int | None]()
+        kind, name, whole = _said(flask.request.get_data())
+        number, waiting = next(self._numbers), Future[int | str]()
         self._waiting[number] = waiting
         owner = self._link.owners.get(folded(name))
         self.questions.append(
-            TrackQuestion(number=number, source=source, track=track, kind=kind, name=name, owner=owner)
+            TrackQuestion(
+                number=number, source=source, track=track, kind=kind, name=name, whole=whole, owner=owner
+            )
         )
         try:
             step = waiting.result(_ANSWER_WITHIN_S)
         except TimeoutError:
             self._waiting.pop(number, None)
             flask.abort(503, "The classifier does not answer, so nothing was changed. Try again.")
-        if step is None:
-            flask.abort(404, "That source has no such track, or it left the screen too long ago.")
+        if isinstance(step, str):
+            flask.abort(
+                409 if step else 404, step or "There is no such track, or it left the screen too long ago."
+            )
         self._save()
         logged = self._link.step_of(step)
         found = next(
@@ -94,13 +98,14 @@ class Desk:
         }
 
 
-def _said(body: bytes) -> tuple[OnAirKind, str]:
+def _said(body: bytes) -> tuple[OnAirKind, str, bool]:
     with suppress(ValueError, RecursionError):
-        match list(msgspec.json.decode(body, type=dict[str, str | None]).items()):
-            case [("name", None | "")]:
-                return "stranger", ""
-            case [("name", str(name))]:
-                return "name", tidy_name(name)
-            case [("not", str(name))]:
-                return "refuse", tidy_name(name)
+        said = msgspec.json.decode(body, type=dict[str, str | bool | None])
+        match said.pop("all", False), *said.items():
+            case bool(whole), ("name", None | ""):
+                return "stranger", "", whole
+            case bool(whole), ("name", str(name)):
+                return "name", tidy_name(name), whole
+            case bool(whole), ("not", str(name)):
+                return "refuse", tidy_name(name), whole
     raise InputError("the correction", 'send the JSON {"name": "…"}, {"not": "…"} or {"name": null}')

@@ -110,7 +110,9 @@ function choose({ source, picture }, face) {
   const sure = face.name === null ? "" : ` · ${Math.round(100 * face.confidence)}% sure`;
   byId("where").textContent = `${source} · track ${face.track} · person ${face.person}${sure}`;
   byId("not").textContent = `Not ${face.name}`;
-  byId("not").hidden = byId("off").hidden = face.name === null;
+  byId("scope").lastChild.textContent = `Every face of ${face.name}, and not only this one`;
+  byId("all").checked = false;
+  byId("not").hidden = byId("off").hidden = byId("scope").hidden = face.name === null;
   byId("name").value = "";
   byId("refusal").hidden = true;
   byId("correct").showModal();
@@ -122,7 +124,7 @@ async function correct(body) {
   if (dialog.ariaBusy) return;
   dialog.ariaBusy = "true";
   try {
-    await post(`/tracks/${encodeURIComponent(chosen.source)}/${chosen.track}`, body);
+    await post(`/tracks/${encodeURIComponent(chosen.source)}/${chosen.track}`, { ...body, all: byId("all").checked });
     dialog.close();
   } catch (error) {
     Object.assign(byId("refusal"), { textContent: error.message, hidden: false });

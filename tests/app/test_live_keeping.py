@@ -171,6 +171,19 @@ def test_a_name_is_on_one_of_two_faces_in_a_picture_and_an_undo_brings_back_the_
     assert [each.name for each in studio.editor.log.read()] == ["Cy"]
 
 
+@pytest.mark.parametrize(("kind", "name", "then"), [("name", "Cy", "Cy"), ("refuse", "Ann", None)])
+def test_a_word_on_the_whole_person_reaches_all_their_faces(studio, kind, name, then):
+    studio.cue(*TALK, *TALK)
+    before = studio.play(23)
+    step = studio.say(10, kind, name, whole=True)
+    assert studio.names == [then, "Bo"] * 6
+    assert studio.play(40) == [then, "Bo"] * 10
+    assert kind != "name" or studio.say(18, "name", "Di", whole=True) is None
+    assert [member.name for member in studio.roster.members()] in ([then, "Bo"], ["Bo", then])
+    studio.undo(step)
+    assert studio.names[:12] == before
+
+
 def test_corrections_work_with_no_gallery():
     studio = Studio(None)
     studio.cue("Ann", "Bo", "Ann")

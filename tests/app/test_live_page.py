@@ -106,6 +106,7 @@ def test_a_correction_on_the_wall_reaches_a_subscriber_the_broker_the_overlay_an
             wait_until(lambda: gallery.numbers_named("<i>zoë") == [label.person], "the gallery")
         for button in ("Not <i>Zoë", "Take the name off"):
             page.get_by_role("button", name="Correct <i>Zoë").press("Enter")
+            page.get_by_label("Every face of <i>Zoë").set_checked(button.startswith("Not"))
             page.get_by_role("button", name=button).click()
             expect(overlay.locator(".name")).to_have_count(0)
             expect(page.locator("#decisions li")).not_to_contain_text(["is <i>Zoë"])

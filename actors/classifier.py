@@ -3,8 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+import msgspec
+
 from ..naming.live_gallery import LiveGallery
 from ..naming.namer import Namer
+from ..naming.parameters import Parameters
 from ..protocol.live_messages import (
     GalleryEdit,
     GalleryEdited,
@@ -55,8 +58,8 @@ class LiveClassifier:
     """It has a window for each source, and all of them learn into one gallery."""
 
     def __init__(self, settings: Settings) -> None:
-        self._namer = Namer(evidence=settings.evidence)
-        self._gallery = LiveGallery(LoadGallery(gallery=Gallery()), self._namer)
+        self._evidence = settings.evidence
+        self._gallery = LiveGallery(LoadGallery(gallery=Gallery()), Namer(evidence=self._evidence))
         self._limits = WINDOW if settings.embedder_path else WIDE_WINDOW
         self._windows: dict[str | None, LiveWindow] = {}
         self._least_confidences: dict[str, float] = {}
@@ -80,7 +83,10 @@ class LiveClassifier:
                     if info.ends_span:
                         yield from self._finish(info.span)
             case LoadGallery():
-                self._gallery = LiveGallery(message, self._namer)
+                parameters = (
+                    msgspec.json.decode(message.parameters, type=Parameters) if message.parameters else None
+                )
+                self._gallery = LiveGallery(message, Namer(parameters, self._evidence))
                 yield GalleryLoaded()
             case GalleryEdit():
                 yield from self._amend(message)

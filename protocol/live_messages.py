@@ -142,6 +142,7 @@ class LoadGallery(Tagged, kw_only=True):
 
     gallery: Gallery
     edit: GalleryEdit = field(default_factory=GalleryEdit)
+    parameters: bytes = b""  # The namer's, as JSON. By default, the shipped ones.
 
 
 class GalleryLoaded(Tagged, kw_only=True):

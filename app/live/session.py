@@ -9,11 +9,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Self
 
+import msgspec
 from msgspec.structs import replace
 
 from ...actors.engines.opening import Kind, has_ray, open_pipeline
 from ...actors.live_pipeline import Began, LivePipeline, SourceNews, live_layout
 from ...drivers.streams.sources import parse_sources
+from ...naming.parameters import find_parameters
 from ...protocol.errors import InputError, OnscreenError
 from ...protocol.events import Event, Label, Status
 from ...protocol.live_messages import (
@@ -73,6 +75,7 @@ class Live:
         uses_ray = can_use_ray if options.engine == "auto" else options.engine == "ray"
         self._engine: Kind = "ray" if uses_ray else "inline"
         self._channels = Channels(parsed, options, for_actors=uses_ray)
+        self._parameters = msgspec.json.encode(find_parameters(options.models))
         self._lineup: Lineup = {}  # As the pipeline has been told.
         self.roster = Roster()
         self.site: Site | None = None
@@ -111,7 +114,12 @@ class Live:
             pipeline = stack.enter_context(
                 open_pipeline(self._engine, live_layout(len(jobs), settings), settings)
             )
-            self._pipeline = LivePipeline(pipeline, len(jobs), self._link.load, patient=bool(options.config))
+            self._pipeline = LivePipeline(
+                pipeline,
+                len(jobs),
+                lambda: replace(self._link.load(), parameters=self._parameters),
+                patient=bool(options.config),
+            )
             self._follow(self._channels.lineup)
             if options.config:
                 stack.enter_context(repeating(self._channels.look, _CONFIG_EVERY_S, self._complain_of_config))

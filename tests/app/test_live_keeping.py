@@ -51,10 +51,10 @@ def test_someone_enrolled_on_air_is_named_and_stays_one_person(studio):
 
 
 def test_a_stranger_takes_the_name_of_whoever_they_are_merged_into(studio):
-    studio.cue("Ann Bo", "Ann Bo", "Ann Bo", "Cy Bo", "Ann")
+    studio.cue("Ann Bo", "Ann Bo", "Ann Bo", "Ann", "Cy")
     studio.play(8)
-    edits.merge(studio.editor, 1, studio.enrol("Annika", 6))
-    assert studio.play() == ["Annika", None] * 3 + ["Annika", None, "Annika"]
+    edits.merge(studio.editor, 1, studio.enrol("Annika", 7))
+    assert studio.play(11.9) == ["Annika", None] * 3 + ["Annika"]
     assert [each for each in studio.saved() if each[0]] == [("Annika", 1, 1)]
     assert len({label.person for label in studio.labels.values() if label.name}) == 1
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from .app.results.result import load_all as load_all
     from .app.results.score import Score as Score
     from .app.results.score import score as score
-    from .app.results.search import Match as Match
+    from .app.results.search import SearchMatch as SearchMatch
     from .app.results.search import find as find
     from .app.review.review import Review as Review
     from .protocol.errors import InputError as InputError
@@ -37,7 +37,7 @@ _HOMES = {
     "load_all": ".app.results.result",
     "export": ".app.exports.export",
     "find": ".app.results.search",
-    "Match": ".app.results.search",
+    "SearchMatch": ".app.results.search",
     "forget": ".app.results.forgetting",
     "Review": ".app.review.review",
     "Live": ".app.live.session",

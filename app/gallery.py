@@ -20,6 +20,7 @@ from ..store.video_keys import video_key
 from .terminal import plain
 
 if TYPE_CHECKING:
+    from ..protocol.records.analysis import DescribedFace
     from ..vision.models.finding import DetectorChoice
 
 log = logging.getLogger(__name__)
@@ -49,33 +50,68 @@ def enrol(
     Without `name`, each folder is one person, and has their name. A photo that cannot be used is logged and
     skipped. If that leaves someone with none, InputError is raised once the others are saved.
     """
-    from ..actors.photos import PhotoReader, prototype_of, recognise
+    from ..actors.photos import PhotoReader
     from ..vision.models.finding import find_models
 
     gallery = _file(gallery)
     people = _photos_by_person([photos] if isinstance(photos, str | os.PathLike) else photos, name)
     found = find_models(Path(models) if models else None, detector)
-    reader, numbers, faceless = PhotoReader(found.settings()), [], []
-    learnt, unnamed = Gallery(), set()
-    if Path(gallery).exists():
-        with GalleryFile(gallery, create=True) as opened:
-            unnamed = {member.person for member in edits.members(opened) if not member.name}
-            learnt = opened.load(found.identities) if unnamed else learnt
-    for person, paths in people.items():
+    reader = PhotoReader(found.settings())
+
+    def faces(person: str) -> "dict[str, DescribedFace]":
         read = {}
-        for path in paths:
+        for path in people[person]:
             try:
                 read[video_key(path)] = reader.read(path)
             except InputError as error:
-                if len(people) == len(paths) == 1:
+                if len(people) == len(people[person]) == 1:
                     raise
                 log.warning("Skipping %s", plain(str(error)))
-        if read:
+        return read
+
+    return _enrol(gallery, people, faces, found.identities)
+
+
+def enrol_sphere(
+    gallery: PathLike, sphere: PathLike, *, subject: str | None = None, models: PathLike | None = None
+) -> list[Member]:
+    """Adds a view-sphere database's subjects, or one of them, with views from all round the head."""
+    from ..actors.shared_people import sphere_faces
+    from ..store.spheres import SphereDatabase
+    from ..vision.models.finding import find_models
+
+    with SphereDatabase(sphere) as database:
+        if not (names := database.chosen(None if subject is None else [subject])):
+            raise InputError(database.path, "holds nobody")
+        found = find_models(Path(models) if models else None, "yunet")
+        return _enrol(
+            _file(gallery),
+            names,
+            lambda name: sphere_faces(database, name, found.settings()),
+            found.identities,
+        )
+
+
+def _enrol(
+    gallery: Path,
+    people: Iterable[str],
+    faces: "Callable[[str], dict[str, DescribedFace]]",
+    identities: Mapping[str, str],
+) -> list[Member]:
+    from ..actors.photos import prototype_of, recognise
+
+    numbers, faceless, learnt, unnamed = [], [], Gallery(), set()
+    if gallery.exists():
+        with GalleryFile(gallery, create=True) as opened:
+            unnamed = {member.person for member in edits.members(opened) if not member.name}
+            learnt = opened.load(identities) if unnamed else learnt
+    for person in people:
+        if read := faces(person):
             # Someone whom videos showed with no name would otherwise go on drawing their own faces.
             seen = recognise(list(read.values()), learnt) if unnamed else None
             prototypes = {key: prototype_of(face) for key, face in read.items()}
             with GalleryFile(gallery, create=True) as opened, opened.writing():
-                numbers.append(edits.enrol(opened, person, prototypes, found.identities))
+                numbers.append(edits.enrol(opened, person, prototypes, identities))
                 if seen and any(each.person == seen and not each.name for each in edits.members(opened)):
                     edits.merge(opened, seen, numbers[-1])
                     log.info(

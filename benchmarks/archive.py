@@ -20,6 +20,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -164,20 +165,24 @@ def timed(what: str, action: Callable[[], object], repeats: int = 3) -> None:
     )
 
 
+def build(out: Path, photo: Path, count: int, models: Path) -> None:
+    shutil.rmtree(out, ignore_errors=True)
+    real = programme(PROGRAMMES[0], out.parent, models)
+    saved(out / "hour", *part_of(real, 0, np.inf, round(3600 / real.duration_s)))
+    track = max(real.analysis.tracks, key=lambda each: len(each.times_s))
+    cut_face(Path(real.analysis.video.path), track.times_s[0], track.boxes[0], photo)
+    length = next(len(f.descriptors["embedding"]) for f in track.faces if "embedding" in f.descriptors)
+    with Archive(out) as archive:
+        archive.catch_up()
+        fill(archive, count - 1, real.analysis.models["embedding"], length)
+        archive.catch_up()
+
+
 def search(work: Path, count: int, models: Path) -> None:
     out, photo = work / f"archive-{count}", work / "face.png"
     if not (out / "season.html").exists():
-        shutil.rmtree(out, ignore_errors=True)
-        real = programme(PROGRAMMES[0], work, models)
-        saved(out / "hour", *part_of(real, 0, np.inf, round(3600 / real.duration_s)))
-        track = max(real.analysis.tracks, key=lambda each: len(each.times_s))
-        cut_face(Path(real.analysis.video.path), track.times_s[0], track.boxes[0], photo)
-        length = next(len(f.descriptors["embedding"]) for f in track.faces if "embedding" in f.descriptors)
-        with Archive(out) as archive:
-            archive.catch_up()
-            fill(archive, count - 1, real.analysis.models["embedding"], length)
-            archive.catch_up()
-        os.execv(sys.executable, [sys.executable, *sys.argv])  # So that building is not in the peak memory.
+        with ProcessPoolExecutor(1) as apart:  # So that building is not in the peak memory.
+            apart.submit(build, out, photo, count, models).result()
     header("What", "Matches", "Seconds", "CPU seconds", "Peak MB so far")
     for what, query in {
         "A name, every match": {"person": "Name 500"},

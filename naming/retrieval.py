@@ -69,8 +69,8 @@ def match_confidences(query: Array, faces: Array, people: Array, sampled: int, c
     assumed = _HOG_STRANGERS if query.min() >= 0 else _UNIT_STRANGERS if is_unit else _CONE_STRANGERS
     middle, spread = np.average([(middle, spread), assumed], axis=0, weights=[len(crowd), _ASSUMED_WORTH])
     # Among more people, more strangers stand out by chance.
-    even = _EVEN_ODDS + 0.8 * np.log10(max(count / 100, 1))
-    odds = (((middle - distances) / spread).clip(0) / even) ** 4
+    chance = 0.8 * np.log10(max(count / 100, 1))
+    odds = (((middle - distances) / spread - chance).clip(0) / _EVEN_ODDS) ** 4
     return odds / (1 + odds)
 
 

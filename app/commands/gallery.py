@@ -4,6 +4,7 @@ Examples:
   onscreen gallery list cast.db
   onscreen gallery enrol cast.db one.jpg two.jpg --name "Orla Finch"
   onscreen gallery enrol cast.db people/
+  onscreen gallery enrol cast.db --sphere lab.db
   onscreen gallery rename cast.db 12 "Wystan"
   onscreen gallery set cast.db Wystan actor="Ivo Marsh" wikidata=Q42
 """
@@ -17,6 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...protocol.csv_text import safe_cell
+from ...protocol.errors import InputError
 from .. import options
 from ..exports import record_columns
 from ..terminal import counted, plain
@@ -43,8 +45,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     listing = action("list", "print everyone as CSV")
     listing.add_argument("--faces", type=Path, metavar="DIR", help="also save each one's face, as NUMBER.jpg")
     enrol = action("enrol", "add people from photos")
-    enrol.add_argument("photos", type=Path, nargs="+", metavar="PHOTO", help="a file, or a folder of them")
+    enrol.add_argument("photos", type=Path, nargs="*", metavar="PHOTO", help="a file, or a folder of them")
     enrol.add_argument("--name", help="who they all show; by default, each folder has its person's name")
+    enrol.add_argument("--sphere", type=Path, metavar="DB", help="a view-sphere database, in place of photos")
+    enrol.add_argument("--subject", metavar="NAME", help="with --sphere: only this one")
     options.add_options(enrol, "detector", "models")
     rename = action("rename", "give a person a name, which holds whatever later scripts call them")
     rename.add_argument("person", metavar="PERSON", help=_WHO)
@@ -71,6 +75,11 @@ def run(args: argparse.Namespace) -> None:
                 for member in (member for member in members if member.thumbnail):
                     (args.faces / f"{member.person}.jpg").write_bytes(member.thumbnail)
             _print(members)
+        case "enrol" if args.sphere or args.subject:
+            if not args.sphere or args.photos or args.name or args.detector == "hog":
+                cause = "is the only source for --subject, and takes no photos, --name or --detector hog"
+                raise InputError("--sphere", cause)
+            _print(gallery.enrol_sphere(args.gallery, args.sphere, subject=args.subject, models=args.models))
         case "enrol":
             chosen = {"name": args.name, "models": args.models, "detector": args.detector}
             _print(gallery.enrol(args.gallery, args.photos, **chosen))

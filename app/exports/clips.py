@@ -12,12 +12,12 @@ from ..terminal import counted, plain, progress_bar
 from .drawn_video import write_clip
 
 if TYPE_CHECKING:
-    from ..results.search import Match
+    from ..results.search import SearchMatch
 
 log = logging.getLogger(__name__)
 
 
-def write_clips(matches: Sequence["Match"], folder: Path) -> list[Path]:
+def write_clips(matches: Sequence["SearchMatch"], folder: Path) -> list[Path]:
     """One MP4 for each, numbered in their order. A video that cannot be read does not stop the others."""
     written, failures = [], dict[str, InputError]()
     digits = max(len(str(len(matches))), 3)

@@ -29,7 +29,7 @@ _MOST_RANKED = 10_000  # Lines. With a limit, the rest of a very common phrase's
 _LONGEST_QUERY = 1000
 
 
-class Match(NamedTuple):
+class SearchMatch(NamedTuple):
     video: str  # Its result's folder, below the one that was searched.
     start_s: float
     end_s: float
@@ -96,7 +96,7 @@ def find(
     clips: PathLike | None = None,
     models: PathLike | None = None,
     detector: "DetectorChoice" = "auto",
-) -> list[Match]:
+) -> list[SearchMatch]:
     """The stretches of video that fit everything given, best first. It needs no write access.
 
     `person` or `photo` is who is on screen, or with `said`, who says those words. `with_` are others who
@@ -135,7 +135,7 @@ def find(
 
 def search(
     index: SearchIndex, root: Path, query: Query, limit: int | None = None, only: str | None = None
-) -> list[Match]:
+) -> list[SearchMatch]:
     """`only` is the one result to look in."""
     who = None if query.person is None else _known(index, root, query.person)
     others = [_known(index, root, each) for each in query.others]
@@ -243,7 +243,7 @@ def _overlaps(first: Sequence[Stretch], second: Sequence[Stretch]) -> list[Stret
     return found
 
 
-def _matches(index: SearchIndex, root: Path, hits: Sequence[_Hit]) -> Iterator[Match]:
+def _matches(index: SearchIndex, root: Path, hits: Sequence[_Hit]) -> Iterator[SearchMatch]:
     videos = index.videos({hit.video for hit in hits}, basis=False)
     timebases = {text: Timebase.parse(text) for text in {video.timebase for video in videos.values()}}
     files = {number: video_file(root, video) for number, video in videos.items()}
@@ -252,7 +252,7 @@ def _matches(index: SearchIndex, root: Path, hits: Sequence[_Hit]) -> Iterator[M
         timebase = timebases[videos[number].timebase]
         first, last = timebase.frames((start_s, end_s))
         timecodes, record = (timebase.timecode(first), timebase.timecode(last)), records.get(person or 0, {})
-        yield Match(
+        yield SearchMatch(
             videos[number].folder,
             start_s,
             end_s,

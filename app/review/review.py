@@ -180,7 +180,8 @@ class Review:
         if video is not None:
             self._apply(video, *decisions)
         elif known != new:
-            self._teach()
+            if taken:
+                self._teach()
             theirs, heirs = gallery.numbers_named(known), gallery.numbers_named(new) if taken else []
             if len(theirs) == len(heirs) == 1:
                 decisions.append(Decision(kind="merge", person=theirs[0], into=heirs[0]))

@@ -20,10 +20,11 @@ import numpy as np
 from episodes import read_episode
 from msgspec.structs import replace
 
-from onscreen.naming.season import SeasonVideo, name_season
-from onscreen.protocol.records.analysis import DescribedFace
-from onscreen.protocol.records.identities import Gallery, Programme
-from onscreen.store.gallery import GalleryFile
+from onscreen.app.batch.naming import NewVideo, name_videos
+from onscreen.app.results.archive import Archive
+from onscreen.protocol.records.analysis import Analysis, DescribedFace
+from onscreen.protocol.records.identities import Labels
+from onscreen.store.results import Basis, Names
 from onscreen.vision.models.finding import find_models
 
 _LENGTHS = {"embedding": 128, "hog_frontal": 1944, "hair": 512, "clothes": 512}
@@ -37,7 +38,7 @@ def measure(folder: Path, count: int) -> str:
         random = np.random.default_rng(zlib.crc32(seed.encode()))
         return random.random((rows, sum(_LENGTHS.values())), np.float32)
 
-    def programme(key: str) -> Programme:
+    def analysis(key: str) -> Analysis:
         tracks = []
         for track, person in zip(episode.analysis.tracks, episode.people, strict=True):
             face = drawn(person if person in episode.credited else person + key, 1)
@@ -52,19 +53,24 @@ def measure(folder: Path, count: int) -> str:
                     )
                 )
             tracks.append(replace(track, faces=faces))
-        return Programme.of(replace(episode.analysis, tracks=tracks), episode.dialogue, key)
+        return replace(episode.analysis, tracks=tracks, models=models.identities)
 
     with (
         tempfile.TemporaryDirectory() as scratch,
-        GalleryFile(Path(scratch, "cast.db"), create=True) as gallery,
+        Archive(Path(scratch)) as archive,
     ):
         start_s = time.process_time()
-        lines, track_count = len(episode.dialogue.lines), len(episode.analysis.tracks)
-        videos = [
-            SeasonVideo(str(n), track_count, lines, partial(programme, str(n)), nullcontext)
-            for n in range(count)
-        ]
-        gallery.save(Gallery(), name_season(videos, Gallery(), "joint", lambda _: None), models.identities)
+        gallery, videos = archive.gallery, []
+        for key in map(str, range(count)):
+            names = Names(episode.dialogue, Labels(tracks=[], line_tracks=[]))
+            basis, size = (
+                Basis(gallery="", key=key, method="joint", learnt=True),
+                len(episode.analysis.tracks),
+            )
+            videos.append(
+                NewVideo(Path(scratch, key), partial(analysis, key), "", names, basis, size, nullcontext)
+            )
+        name_videos(archive, videos, progress=False)
         cpu_s = time.process_time() - start_s
         peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
         people = len(gallery.load(models.identities).people)

@@ -101,29 +101,37 @@ class Propagator:
             _beliefs(units, chunk, after, words),
         )
         outcomes = list(map(_outcome, own, after, words, old, new))
-        return self._sparing([outcomes[subcluster] for subcluster in subclusters.tolist()], labels, said)
+        return self._sparing(
+            [outcomes[subcluster] for subcluster in subclusters.tolist()], labels, said, spread
+        )
 
     def _sparing(
-        self, outcomes: list[Outcome], labels: Sequence[TrackLabel], said: Sequence[Said]
+        self,
+        outcomes: list[Outcome],
+        labels: Sequence[TrackLabel],
+        said: Sequence[Said],
+        spread: Sequence[Said],
     ) -> list[Outcome]:
-        """A face keeps its name unless it is like one that the editor took it from, or gave another.
+        """A face keeps its name unless it is like one that the editor took that name from.
 
-        It must also be more like that one than like any face whose name nobody has doubted.
+        It must also be more like that one than like the name's other faces, unless most of those are gone.
         """
-        names = np.array([label.name for label in labels], object)
-        is_lost = np.array(
-            [bool(name) and each.identity != name for name, each in zip(names, outcomes, strict=True)]
-        )
-        for name in set(names[is_lost]):
-            against = [
-                word.rules_out(name) or word.identity not in (None, name) if word.is_corrected else False
-                for word in said
-            ]
-            kept = (names == name) & ~is_lost | np.array([word.identity == name for word in said])
-            for track in np.flatnonzero(is_lost & (names == name)).tolist():
+        names, every = np.array([label.name for label in labels], object), np.arange(len(labels))
+        for name in {
+            name for name, each in zip(names, outcomes, strict=True) if name and each.identity != name
+        }:
+            against, overruled = (
+                np.array([each.rules_out(name) or each.identity not in (None, name) for each in words])
+                for words in (said, spread)
+            )
+            own = names == name
+            is_lost = own & np.array([each.identity != name for each in outcomes])
+            kept = own & ~(is_lost if overruled[own].mean() >= 0.5 else overruled)
+            kept |= np.array([each.identity == name for each in said])
+            for track in np.flatnonzero(is_lost & ~against).tolist():
                 near = self.similarity[track]
-                least = max(_ALIKE, near[kept].max(initial=-1))
-                if not said[track].is_corrected and near[against].max(initial=-1) < least:
+                least = max(_ALIKE, near[kept & (every != track)].max(initial=-1))
+                if near[against].max(initial=-1) < least:
                     outcomes[track] = Outcome(name, name, labels[track].confidence)
         return outcomes
 

@@ -69,11 +69,12 @@ def name_group(
     programmes: Sequence[Programme],
     earlier: Sequence[Labels | None],
     gallery: Gallery,
+    namer: Namer,
     method: str,
     barred: Callable[[int], bool],
 ) -> NamedGroup:
     """`earlier` is how each was labelled before. A number that is `barred` is someone else's by now."""
-    named = Namer().name(programmes, gallery, method)
+    named = namer.name(programmes, gallery, method)
     known = {person.id: person.id for person in gallery.people}
     votes: dict[int, Counter[int]] = defaultdict(Counter)
     for labels, old in zip(named.labels, earlier, strict=True):

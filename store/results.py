@@ -113,6 +113,7 @@ class Names(Struct):
     labels: Labels  # With names in their stored form.
     corrected: Corrected | None = None
     relative_video: str = ""  # The path from the result folder to the video, for when they move together.
+    parameters: bytes = b""  # As JSON, if they were not the shipped ones.
     basis: Basis | None = None  # None until an archive has taken the result in.
     adopted: Labels | None = None  # What it had by then. These names stay until its video is named again.
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal
 
 import langcodes
+import msgspec
 from msgspec.structs import replace
 
 from ...actors.engines.opening import has_ray, open_engine
@@ -21,6 +22,7 @@ from ...dialogue.cast import read_aliases
 from ...dialogue.mentions import read_cast
 from ...drivers.video import probe
 from ...naming.paper.recipes import METHODS
+from ...naming.parameters import find_parameters, shipped_parameters
 from ...protocol.errors import InputError, OnscreenError
 from ...protocol.records.analysis import Analysis, VideoInfo
 from ...protocol.records.dialogue import Dialogue
@@ -115,6 +117,7 @@ def check_options(options: NameOptions) -> None:
         raise InputError(options.language, "not a language code, such as en, fre or pt-BR")
     if options.aliases:
         read_aliases(options.aliases)
+    find_parameters(options.models)
     if options.cast:
         read_cast(options.cast)
 
@@ -177,6 +180,11 @@ class BatchJob:
     def _models(self) -> Models:
         return self._options.find_models()
 
+    @cached_property
+    def _parameters(self) -> bytes:
+        found = find_parameters(self._options.models)
+        return b"" if found is shipped_parameters() else msgspec.json.encode(found)
+
     def _files(self, episode: Episode) -> str:
         found = [candidate.path for each in episode.found.values() for candidate in each]
         paths = [episode.video, *episode.given.values(), *found, self._options.aliases, self._options.cast]
@@ -192,7 +200,9 @@ class BatchJob:
     def _settings(self) -> str:
         options = {name: value for name, value in vars(self._options).items() if name not in _IMMATERIAL}
         stages = [kind.stage for kind in self._models.evidence]
-        return repr([STAGES_VERSION, options, sorted(self._models.identities.items()), stages])
+        return repr(
+            [STAGES_VERSION, options, sorted(self._models.identities.items()), stages, self._parameters]
+        )
 
     def _unchanged(self, archive: Archive) -> dict[Path, Path]:
         """The videos whose results are whole, and were made from the very same files. It opens none."""
@@ -254,6 +264,7 @@ class BatchJob:
                         gallery="", key=entry.key, method=options.method, inputs=self._digest(entry.inputs)
                     ),
                     dialogue=self._dialogue(entry, analysis),
+                    parameters=self._parameters,
                     track_count=len(analysis.tracks),
                     guard=partial(self._apart, entry.path, entry),
                 )

@@ -45,6 +45,7 @@ class NewVideo:
         *,
         basis: Basis,
         dialogue: Dialogue,
+        parameters: bytes,
         track_count: int,
         guard: Callable[[], AbstractContextManager[object]],
     ) -> "NewVideo":
@@ -56,6 +57,7 @@ class NewVideo:
                     names = Names(dialogue, old.labels, old.corrected)
                 elif len(archive.index.copies(old.basis.key)) < 2:
                     archive.gallery.withdraw(old.basis.key)
+        names.parameters = parameters
         return cls(folder, analysis, fingerprint, names, replace(basis, learnt=True), track_count, guard)
 
     def derivation(self) -> Derivation:

@@ -1,10 +1,12 @@
 """Turns decisions into constraints on the tracks of an analysis, and into corrected names."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 from msgspec.structs import replace
 
@@ -18,6 +20,7 @@ from ..terminal import counted
 
 if TYPE_CHECKING:
     from ...naming.corrections import Corrector
+    from ...naming.namer import Namer
 
 _ANCHOR_STEP_S = 0.2
 _ANCHOR_STEPS = 300  # At most.
@@ -38,7 +41,17 @@ class Decider:
     def corrector(self) -> "Corrector":
         from ...naming.corrections import Corrector  # Reading a result should not wait for SciPy.
 
-        return Corrector(Programme.of(self.analysis, self._names.dialogue), self._names.labels)
+        return Corrector(Programme.of(self.analysis, self._names.dialogue), self._names.labels, self.namer)
+
+    @cached_property
+    def namer(self) -> "Namer":
+        """With the parameters that the video was named with."""
+        from ...naming.namer import Namer
+        from ...naming.parameters import Parameters
+
+        with suppress(msgspec.DecodeError):  # None were given, or another release wrote them.
+            return Namer(msgspec.json.decode(self._names.parameters, type=Parameters))
+        return Namer()
 
     def decided(
         self,

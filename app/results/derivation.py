@@ -113,7 +113,7 @@ class Derivation:
         if basis.learnt or steps:
             programme = Programme.of(analysis, names.dialogue, key, self.decider.resolver.resolve(decisions))
             before = gallery.load(analysis.models, gallery.rows_of(key))
-            after = shown_by(programme.respelt(ledger.shown), labels, automatic, before)
+            after = shown_by(programme.respelt(ledger.shown), labels, automatic, before, self.decider.namer)
         with gallery.writing():
             standings, had = gallery.standings(), gallery.people_in(key)
             if basis.learnt or steps:
@@ -219,7 +219,9 @@ def name_together(gallery: GalleryFile, group: Sequence[Derivation], *, keeps_te
             return ledger.heir(number) is None
         return gallery.seen_elsewhere(number, withdrawn)
 
-    labels, after, numbers = season.name_group(programmes, earlier, before, method, barred)
+    labels, after, numbers = season.name_group(
+        programmes, earlier, before, group[0].decider.namer, method, barred
+    )
     with gallery.writing():
         gallery.reserve_up_to(max(numbers.values(), default=0))
         if learns:

@@ -64,7 +64,7 @@ def test_a_review_by_keyboard_survives_a_killed_server(tmp_path, page):  # noqa:
         press("j", "r", "agnes", "Enter", corrections=3)
         expect(page.locator("#topic")).to_have_text("agnes")
         press("ArrowRight", "Space", "d", corrections=4)
-        page.locator("#people button", has_text="Person").last.click()
+        page.locator("#people button", has_text="Person").first.click()
         press("m", "agn", "Enter", corrections=5)
         expect(page.locator("#about")).to_contain_text("16 tracks")
         press("Space", "n", corrections=6)

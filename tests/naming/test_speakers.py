@@ -5,6 +5,8 @@ from made_up import TalkingTrack, mouths
 
 from onscreen.dialogue.reading import dialogue_from_cues
 from onscreen.naming import voices
+from onscreen.naming.corrections import Corrector
+from onscreen.naming.gallery_update import shown_by
 from onscreen.naming.namer import Namer
 from onscreen.protocol.evidence import VOICE
 from onscreen.protocol.records.analysis import DescribedFace, Observation
@@ -89,8 +91,10 @@ def test_dubbing_does_no_harm():
 
 def test_a_voice_follows_its_face_when_an_editor_names_that():
     first = programme(*TALK, script=False)
+    [automatic], learnt, *_ = Namer().name([first])
     first.corrections = Corrections(names={0: "Marit"})
-    gallery = Namer().name([first]).gallery
+    labels = Corrector(first, automatic).correct(first.corrections)[1]
+    gallery = shown_by(first, labels, automatic, learnt, Namer())
     assert [
         each.name for each in speakers(programme(":Ines", ":Ines", key="radio", script=False), gallery)
     ] == ["Marit"] * 2

@@ -112,9 +112,10 @@ class LiveClassifier:
 
     def _amend(self, edit: GalleryEdit) -> Iterator[LiveMessage]:
         before = self._gallery.names() | self._names_on_air()
+        standings = {window: window.standing() for window in self._windows.values()}
         self._gallery.amend(edit)
         for window in sorted(self._windows.values(), key=LiveWindow.is_pinned, reverse=True):
-            yield from window.heed_edit()
+            yield from window.heed_edit(standings[window])
         after = self._gallery.names() | self._names_on_air()
         known = {number: after.get(self._gallery.rulings.heir(number)) for number in before}
         yield GalleryEdited(renamed={n: (before[n], name) for n, name in known.items() if name != before[n]})

@@ -113,12 +113,23 @@ class LiveWindow:
                 return replace(found, key=self._key)
         return None
 
+    def standing(self) -> list[object]:
+        """All that users have said of the window's tracks, people and names."""
+        rulings, names = self._gallery.rulings, self._gallery.names()
+        said: list[object] = [each.step for each in rulings.ledger.renames]
+        for told in self._on_air.values():
+            person, pin = rulings.heir(told.label.person), rulings.pin(self.source, told.number)
+            allowed = not told.name or rulings.allows(person, told.name)
+            said.append((person, names.get(person), allowed, pin and replace(pin, step=0)))
+        return said
+
     def is_pinned(self) -> bool:
         return any(self._gallery.rulings.pin(self.source, each.number) for each in self._on_air.values())
 
-    def heed_edit(self) -> Iterator[LiveReport]:
-        """After a user's decision, which does not wait for the next picture."""
-        if math.isfinite(self._now_s):
+    def heed_edit(self, before: list[object]) -> Iterator[LiveReport]:
+        """If a user's decision changes its `standing`, it does not wait for the next picture."""
+        self._stale = True
+        if self.standing() != before and math.isfinite(self._now_s):
             news = LiveReport(span=self._span)
             self._unsaved, self._saved_s = self._name(news), -math.inf
             if news.labels:

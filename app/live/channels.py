@@ -176,6 +176,8 @@ def _channel(name: str, written: Mapping[str, Any], folder: Path, options: LiveO
     if unknown := [key for key in written if key not in known]:
         nearest = difflib.get_close_matches(unknown[0], known, 1)
         raise InputError(unknown[0], f"no such setting: use {', '.join(nearest or known)}")
+    if any(isinstance(value, str) and re.search(r"[\0-\x1f]", value) for value in written.values()):
+        raise InputError("a value", "it holds a control character; a path with \\ needs 'single quotes'")
     table = msgspec.convert(written, _Table)
     own = {key: value for key in known[1:] if (value := getattr(table, key)) is not None}
     for key in own.keys() & _TEXTS:

@@ -109,6 +109,7 @@ URL = 'url = "rtsp://desk:s3cret@127.0.0.1:1/a"'
         (f"[sources.a]\n{URL.replace('://', ':/')}", "[sources.a]: the source: no such file"),
         ("[sources.a]\nscript = 'a.txt'", "url"),
         ('[sources.a]\nurl = "C:\\Users\\a.ts"', "single quotes"),
+        ('[sources.a]\nurl = "D:\\tapes\\news.ts"', "single quotes"),
         (f"[sources.a]\n{URL}\nmin_confidence = 0.9", "use least_confidence"),
         (f"[sources.a]\n{URL}\nleast_confidence = 90", "least_confidence"),
         (f"[sources.a]\n{URL}\nlanguage = 'English (UK)'", "a code such as"),

@@ -178,7 +178,7 @@ def _channel(name: str, written: Mapping[str, Any], folder: Path, options: LiveO
         raise InputError(unknown[0], f"no such setting: use {', '.join(nearest or known)}")
     if any(isinstance(value, str) and re.search(r"[\0-\x1f]", value) for value in written.values()):
         raise InputError("a value", "it holds a control character; a path with \\ needs 'single quotes'")
-    table = msgspec.convert(written, _Table)
+    table = msgspec.convert(written, _Table, strict=False)  # A number may be in quotes.
     own = {key: value for key in known[1:] if (value := getattr(table, key)) is not None}
     for key in own.keys() & _TEXTS:
         own[key] = own[key] and folder / os.path.expanduser(own[key])  # noqa: PTH111 (It never raises.)

@@ -3,7 +3,7 @@
 import json
 import sys
 import threading
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
 import heads
 import pytest
@@ -22,6 +22,7 @@ from onscreen.store import gallery_edits
 from onscreen.store.gallery import GalleryFile
 
 expect = pytest.importorskip("playwright.sync_api").expect
+GRAPHICS = "http://graphics.example"
 NAME = "<b>Marit Holm of the Royal Society for the Preservation of Ferries and of Very Long Names"
 
 
@@ -117,7 +118,7 @@ def test_a_correction_on_the_wall_reaches_a_subscriber_the_broker_the_overlay_an
         path, bearer = f"/tracks/studio/{label.track}", {"Authorization": f"Bearer {desk.site.token}"}
         for arguments, status in (
             ((path, {"name": "Eve"}, {}), 403),
-            ((path, {"name": "Eve"}, bearer | {"Origin": "http://graphics.example"}), 403),
+            ((path, {"name": "Eve"}, bearer | {"Origin": GRAPHICS}), 403),
             (("/tracks/studio/999", {"name": "Eve"}), 404),
             ((f"/tracks/gone/{label.track}", {"name": "Eve"}), 404),
             (("/decisions/1/undo", {}), 404),
@@ -142,13 +143,19 @@ def test_health_metrics_and_server_sent_events_follow_the_source():
         status, answer = live.ask("/health")
         return status, answer["sources"]["bars"]["state"]
 
-    with tcp_server([clip(3), threading.Event()], length_s=2) as url, on_air(f"bars={url}") as live:
+    with (
+        tcp_server([clip(3), threading.Event()], length_s=2) as url,
+        on_air(f"bars={url}", allow_origin=GRAPHICS) as live,
+    ):
         wait_until(lambda: health() == (200, "running"), "pictures")
         wait_until(lambda: health() == (503, "stalled"), "the stall")
         with urlopen(f"{live.site.origin}/metrics") as answer:
             families = text_string_to_metric_families(answer.read().decode())
             values = {sample.name: sample.value for family in families for sample in family.samples}
-        with urlopen(f"{live.site.origin}/events?topic=status.") as stream:
+        with urlopen(
+            Request(f"{live.site.origin}/events?topic=status.", headers={"Origin": GRAPHICS})
+        ) as stream:
+            assert stream.headers["Access-Control-Allow-Origin"] == GRAPHICS
             event = json.loads(next(line for line in stream if line.startswith(b"data:"))[5:])
     assert values["onscreen_frames_total"] > 60
     assert (values["onscreen_up"], values["onscreen_frames_shed_total"]) == (0, 0)

@@ -12,7 +12,7 @@ from ..protocol.records import Array
 from ..protocol.records.analysis import PROFILE_YAW_DEG
 from ..viewsphere.methods import HeadPose
 from ..vision.crops import cut_head, cut_mouths, face_quality
-from ..vision.detection import FAIR_SCORE, Detections, Detector
+from ..vision.detection import FAIR_SCORE, Detections, Detector, detect_turned
 from ..vision.following import BOX, POINTS, YAW, Path, follow_faces
 from ..vision.geometry import box_overlaps
 from ..vision.hog_detector import HogDetector
@@ -22,6 +22,8 @@ from ..vision.strips import cut_band
 from ..vision.yunet import YuNet
 
 _REMEMBERED_FRAMES = 64
+_GLANCE, _SURE_SIDEWAYS = 0.5, 0.85
+_SAME_POSE = 0.04  # In face heights: no point has moved further against the others.
 _TEXT_EVERY_S, _LIVE_TEXT_EVERY_S = 1.0, 0.33
 
 
@@ -36,7 +38,7 @@ class DetectorShard:
         self._detector = open_detector(settings)
         # The pose model reads the inner layers of YuNet.
         self._pose = HeadPose(settings.detector_path) if settings.detector == "yunet" else None
-        self._scanned: dict[tuple[str, float, float], Detections] = {}
+        self._scanned: dict[tuple[str, float, float, int], Detections] = {}
         self._cuts_bands = settings.needs("text")
         self._guests = [
             resolve_name(k.stage)(settings) for k in settings.evidence if k.stage and k.needs == "frames"
@@ -59,21 +61,25 @@ class DetectorShard:
 
     def _detect(self, run: Run) -> list[Detections]:
         """One close look shows how small this run's faces are, and so how coarse the other looks may be."""
-        if len(run.pictures.keys) <= 2:
-            return [self._scan(run, index) for index in range(len(run.pictures.keys))]
-        middle = len(run.pictures.keys) // 2
-        close = self._scan(run, middle)
+        count = len(run.pictures.keys)
+        if count <= 2:
+            return [self._scan(run, index) for index in range(count)]
+        close = self._scan(run, middle := count // 2)
+        if self._pose and close.scores.max(initial=0) < FAIR_SCORE:
+            for turns in (1, -1):  # A glance to either side, for someone who is lying down.
+                if self._scan(run, middle, _GLANCE, turns).scores.max(initial=0) >= _SURE_SIDEWAYS:
+                    return [self._scan(run, at, _GLANCE, turns) for at in range(count)]
         smallest = float(close.boxes[close.scores >= FAIR_SCORE, 3].min(initial=1))
         reduction = self._detector.reduction_for(run.pictures.colour[middle], smallest)
-        return [
-            close if at == middle else self._scan(run, at, reduction) for at in range(len(run.pictures.keys))
-        ]
+        return [close if at == middle else self._scan(run, at, reduction) for at in range(count)]
 
-    def _scan(self, run: Run, index: int, reduction: float = 1) -> Detections:
+    def _scan(self, run: Run, index: int, reduction: float = 1, quarter_turns: int = 0) -> Detections:
         """Remembered, since a run starts on the frame that the last one ended on."""
-        look = run.info.span, float(run.info.times_s[run.pictures.keys[index]]), reduction
+        look = run.info.span, float(run.info.times_s[run.pictures.keys[index]]), reduction, quarter_turns
         if look not in self._scanned:
-            self._scanned[look] = self._detector.detect(run.pictures.colour[index], reduction)
+            self._scanned[look] = detect_turned(
+                self._detector, run.pictures.colour[index], reduction, quarter_turns
+            )
             if len(self._scanned) > _REMEMBERED_FRAMES:
                 del self._scanned[next(iter(self._scanned))]
         return self._scanned[look]
@@ -118,12 +124,21 @@ def _tracklet(
 
 
 def _angles_deg(run: Run, path: Path, boxes: Array, pose: HeadPose) -> Array:
-    """(2, n) yaw and tilt: estimated where the face was detected, and interpolated between."""
+    """(2, n) yaw and tilt: estimated where a detection shows a new pose, and interpolated between."""
     frames = [frame for frame, score in path.scores.items() if score >= FAIR_SCORE] or list(path.scores)[:1]
-    angles_deg = []
+    angles_deg, estimated_shape = [], np.inf
     for frame in frames:
-        picture = run.pictures.colour[run.pictures.keys.index(frame)]
-        angles_deg.append(pose.estimate(picture, boxes[frame - path.first] * (picture.shape[1::-1] * 2)))
+        state = path.states[frame - path.first]
+        points = state[POINTS].reshape(5, 2)
+        shape = (points - points.mean(axis=0)) / state[BOX][3]
+        across, down = np.abs(shape[3:].sum(axis=0) - shape[:2].sum(axis=0))
+        if across > down:  # It lies on its side, beyond the model's reach.
+            angles_deg.append((state[YAW], 0))
+        elif np.abs(shape - estimated_shape).max() < _SAME_POSE:
+            angles_deg.append(angles_deg[-1])
+        else:
+            picture, estimated_shape = run.pictures.colour[run.pictures.keys.index(frame)], shape
+            angles_deg.append(pose.estimate(picture, boxes[frame - path.first] * (picture.shape[1::-1] * 2)))
     every = np.arange(path.first, path.last + 1)
     return np.array([np.interp(every, frames, angle) for angle in zip(*angles_deg, strict=True)], np.float32)
 

@@ -42,6 +42,7 @@ _GUESSES = {
 }
 _PRESENCE_WEIGHT = 0.6  # The other terms are true likelihood ratios, and keep their weights.
 _STEP_PRECISION = 2.0  # Of the prior on the logarithm of each of those.
+_MOST_STEP = 1.5
 _STOPS = (1.0, 0.5, 0.25, 0.12, 0.06)  # Groups for each of a person's sub-clusters, on the way to one.
 
 
@@ -166,7 +167,8 @@ def _fit_terms(labelled: Sequence[Labelled], start: Parameters) -> Parameters:
         return total
 
     steps = np.zeros(len(_GUESSES) + 1)
-    return parameters(minimize(loss, steps, method="L-BFGS-B", options={"eps": 1e-3, "ftol": 1e-4}).x)
+    bounds, options = [(-_MOST_STEP, _MOST_STEP)] * len(steps), {"eps": 1e-3, "ftol": 1e-5}
+    return parameters(minimize(loss, steps, method="L-BFGS-B", bounds=bounds, options=options).x)
 
 
 def _name_examples(labelled: Labelled, p: Parameters) -> _Examples:

@@ -39,6 +39,7 @@ _LEAST_FIT = 0.08  # For each line. Over a long video, a beat that drowns the sp
 # Right lines give about 1 each, and another programme's -0.3 to -0.8.
 _MISFIT, _MISFIT_PER_LINE = 2.5, 0.25
 _LINES_TO_JUDGE, _SILENT_LINES_TO_JUDGE = 6, 60
+_MARKED_SHARE = 0.4
 
 
 class _Piece(NamedTuple):
@@ -49,7 +50,7 @@ class _Piece(NamedTuple):
 def retime(dialogue: Dialogue, analysis: Analysis) -> Dialogue:
     """The dialogue at the video's times, with a note of the correction; or itself, if it needs none.
 
-    Lines that fit the video at no timing are set aside, so that they name nobody.
+    Lines that fit the video at no timing lose their speakers, so that they name nobody.
     """
     spoken = [line for line in dialogue.lines if line.spoken and line.end_s > line.start_s]
     if not spoken or analysis.video.duration_s <= 0:
@@ -88,7 +89,7 @@ def _set_aside(dialogue: Dialogue) -> Dialogue:
         "The subtitles fit neither the sound nor the lips at any timing, so they name nobody. "
         "They may be another programme's. If they are right, --no-retime uses them as they are."
     )
-    lines = [replace(line, speaker=None, confidence=0.0, spoken=False, scene=None) for line in dialogue.lines]
+    lines = [replace(line, speaker=None, confidence=0.0, scene=None) for line in dialogue.lines]
     return replace(dialogue, lines=lines, scene_casts=[], notes=[*dialogue.notes, note])
 
 
@@ -156,6 +157,11 @@ class _Search:
         """Whether the lines, at their own times, are clearly worse than merely hard to hear."""
         count = np.count_nonzero(self.starts_s < analysis.video.duration_s)
         if count < (_LINES_TO_JUDGE if analysis.video.has_sound else _SILENT_LINES_TO_JUDGE):
+            return False
+        # Unbroken talk fits anywhere about as badly. It takes pauses and changes of speaker to tell.
+        speakers = [line.speaker for line in self._lines[:count]]
+        marked = (self._gaps_s[1:count] > _RIGHT_S) | [a != b for a, b in pairwise(speakers)]
+        if not any(speakers) or not analysis.tracks or marked.mean() < _MARKED_SHARE:
             return False
         return self.evidence(0, [_Piece(0, 0.0)]) < -max(_MISFIT, _MISFIT_PER_LINE * count)
 

@@ -28,6 +28,7 @@ def stand_in_sface(side_px=112):
     graph = Graph()
     value = graph.add("Sub", "input", np.array([127.5]))
     value = graph.add("Conv", value, random.normal(size=(4, 3, 8, 8)), strides=[8, 8])
+    value = graph.add("PRelu", value, random.normal(size=(4, 1, 1)))
     weight = random.normal(size=(4 * (side_px // 8) ** 2, 128))
     graph.add("MatMul", graph.add("Flatten", value), weight, output="fc1")
     model = graph.model([1, 3, side_px, side_px], {"fc1": [1, 128]})

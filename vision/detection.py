@@ -1,12 +1,14 @@
 """What any face detector gives."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
+import cv2
 import numpy as np
 
 from ..protocol.records import Array
+from .resampling import resized
 
 FAIR_SCORE = 0.72  # Below this, a detection may continue a track, but says little of its own.
 
@@ -35,6 +37,23 @@ class Detector(Protocol):
     def reduction_for(self, picture: Array, smallest: float) -> float:
         """The scale that still serves for faces as low as `smallest`, a fraction of the height."""
         ...
+
+
+def detect_turned(detector: Detector, picture: Array, reduction: float, quarter_turns: int) -> Detections:
+    """Looks at the picture turned anticlockwise, which stands up a face that lies on its side."""
+    if not quarter_turns:
+        return detector.detect(picture, reduction)
+    turn = cv2.ROTATE_90_COUNTERCLOCKWISE if quarter_turns == 1 else cv2.ROTATE_90_CLOCKWISE
+    scale = search_scale(picture) * reduction
+    small = resized(picture, round(picture.shape[1] * scale), round(len(picture) * scale))
+    found = detector.detect(cv2.rotate(small, turn))
+
+    def back(points: Array) -> Array:
+        return np.abs(np.float32((1, 0) if quarter_turns == 1 else (0, 1)) - points[..., ::-1])
+
+    sizes = found.boxes[:, :1:-1]
+    corners = back(found.boxes[:, :2] + found.boxes[:, 2:] / 2) - sizes / 2
+    return replace(found, boxes=np.hstack([corners, sizes]), points=back(found.points))
 
 
 def search_scale(picture: Array) -> float:

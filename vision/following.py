@@ -1,5 +1,6 @@
 """Carries detections from key frames to the frames between, and joins them into paths."""
 
+import math
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -22,6 +23,7 @@ BOX, POINTS, YAW = slice(0, 4), slice(4, 14), 14
 _MOVES_WITH_FACE = np.array([[1, 0, 0, 0, *[1, 0] * 5, 0], [0, 1, 0, 0, *[0, 1] * 5, 0]], np.float32)
 
 _MAX_MISSED_KEYS = 2
+_REACH = 2  # In face heights. Points cannot be followed much further between two keys.
 # Boxes this alike on neighbouring keys are one face, even if it had too little texture to follow.
 _SAME_PLACE_OVERLAP = 0.7
 
@@ -67,7 +69,8 @@ def _bridge(pyramids: Pyramids, frames: range, earlier: list[Path], later: list[
 
     def score(i: int, j: int) -> float:
         before, after = earlier[i].states[-1, BOX], later[j].states[0, BOX]
-        if not 0.5 < after[3] / before[3] < 2:
+        (x, y, _, height), (next_x, next_y, _, next_height) = before.tolist(), after.tolist()
+        if not 0.5 < next_height / height < 2 or math.hypot(next_x - x, next_y - y) > _REACH * height + 48:
             return 0
         sides = [(_arrivals(forward[i], frames), after)]
         if j in backward:

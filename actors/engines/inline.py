@@ -1,4 +1,7 @@
-"""A pipeline in this process. Each source has a thread, and later stages run within `receive`."""
+"""A pipeline in this process. Each source has a thread, and later stages run within `receive`.
+
+A second stage that has several copies runs on the sources' threads, so that it uses every core.
+"""
 
 import pkgutil
 import threading
@@ -18,8 +21,8 @@ _CLOSING_S = 1.0
 
 
 class _Source:
-    def __init__(self, hosted: HostedStage, made: SimpleQueue[tuple["_Source", Any]]) -> None:
-        self.hosted = hosted
+    def __init__(self, stages: list[HostedStage], made: SimpleQueue[tuple["_Source", Any]]) -> None:
+        self.stages = stages
         self.span: str | None = None
         self.credit = threading.Semaphore(_WINDOW)
         self.thread: threading.Thread | None = None
@@ -27,24 +30,27 @@ class _Source:
 
     def start(self, job: Any) -> None:
         self.span = job.span
-        self.hosted.prepare()  # Here, since imports from several threads can deadlock.
+        for hosted in self.stages:
+            hosted.prepare()  # Here, since imports from several threads can deadlock.
         self.thread = threading.Thread(target=self._work, args=(job,), daemon=True)
         self.thread.start()
 
     def _work(self, job: Any) -> None:
-        for message in self.hosted.feed(job):
+        for message in pass_down(job, self.stages):
             self.credit.acquire()
             self._made.put((self, message))
-        list(self.hosted.tidy())
+        for hosted in self.stages:
+            list(hosted.tidy())
         self._made.put((self, None))
 
 
 class InlinePipeline:
     def __init__(self, layout: Layout, settings: Struct) -> None:
         kinds = pkgutil.resolve_name(layout.messages)
-        first, *rest = layout.chain
+        threaded = 2 if len(layout.chain) > 2 and layout.chain[1].several and not layout.sources else 1
+        own, rest = layout.chain[:threaded], layout.chain[threaded:]
         self._made: SimpleQueue[tuple[_Source, Any]] = SimpleQueue()
-        self._new_source = lambda: _Source(HostedStage(first, settings, kinds), self._made)
+        self._new_source = lambda: _Source([HostedStage(link, settings, kinds) for link in own], self._made)
         self._sources: list[_Source] = []
         self._stages = [HostedStage(link, settings, kinds) for link in rest]
         self._waiting: deque[Any] = deque()
@@ -105,14 +111,16 @@ class InlinePipeline:
     def cancel(self, span: str) -> None:
         self.finish(span)
         self._waiting = deque(job for job in self._waiting if job.span != span)
-        for hosted in (*(source.hosted for source in self._sources if source.span == span), *self._stages):
+        threaded = [hosted for source in self._sources if source.span == span for hosted in source.stages]
+        for hosted in (*threaded, *self._stages):
             hosted.abandon([span])
 
     def close(self) -> None:
         """A source that is slow to yield is left to end by itself."""
         for source in self._sources:
             if source.span is not None:
-                source.hosted.abandon([source.span])
+                for hosted in source.stages:
+                    hosted.abandon([source.span])
                 source.credit.release(2 * _WINDOW)
         deadline = time.monotonic() + _CLOSING_S
         for source in self._sources:

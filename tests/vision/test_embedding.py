@@ -1,5 +1,6 @@
 import cv2
 import numpy as np
+import onnx
 import pytest
 from model_files import dlib_folder, needs_makers_package, stand_in_sface
 
@@ -43,6 +44,17 @@ def test_sface_is_aligned_and_fed_as_opencv_does(find, tmp_path):
         assert np.abs(face.astype(int) - ours.align(picture, five)).mean() < 0.1
         expected = opencv.feature(face)[0]
         np.testing.assert_allclose(found, expected / np.linalg.norm(expected), atol=1e-3)
+
+
+def test_prelu_is_rewritten_and_the_answer_for_no_face_is_taken_out(find, tmp_path):
+    (tmp_path / hub.SFACE.name).write_bytes(stand_in_sface())
+    path = find(tmp_path).embedder_path
+    assert "PRelu" not in {node.op_type for node in onnx.load(path).graph.node}
+    walls = [np.full((320, 320, 3), colour, np.uint8) for colour in ((60, 75, 100), (50, 60, 85))]
+    pictures, embedder = [*walls, blotches(0)], Embedder(path)
+    cleaned, clarity = embedder.describe(pictures, [FRONTAL] * 3)
+    assert np.linalg.norm(cleaned, axis=1) == pytest.approx(1, abs=1e-4)
+    assert clarity[:2].max() < 0.5 < clarity[2]
 
 
 def test_a_batch_gives_what_each_face_gives_alone(dlib):

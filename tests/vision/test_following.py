@@ -48,7 +48,7 @@ def analyse(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1)
 
     shard = DetectorShard.__new__(DetectorShard)
     shard._detector = KnownPlaces()
-    shard._scanned, shard._pose, shard._guests = {}, None, []
+    shard._scanned, shard._pose, shard._guests, shard._cuts_bands = {}, None, [], False
     settings = Settings(detector_path="", embedder_path=None)
     linker, speaker, classifier = TrackLinker(settings), SpeakerDetector(settings), Classifier(settings)
     for index in order:

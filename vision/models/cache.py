@@ -10,7 +10,7 @@ import platformdirs
 from ...protocol.whole_file import save_whole
 
 # Raised whenever a prepared graph changes. It is part of the path, so versions never meet.
-_VERSION = 2
+_VERSION = 3
 
 
 class Prepared(msgspec.Struct, frozen=True):

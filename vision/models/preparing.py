@@ -4,6 +4,7 @@ import base64
 import hashlib
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnxruntime
 from google.protobuf.message import DecodeError
@@ -98,4 +99,39 @@ def _tidy_sface(model: onnx.ModelProto) -> onnx.ModelProto:
     shape = session.get_outputs()[0].shape
     if len(shape) != 2 or not isinstance(shape[1], int):
         raise ValueError("it does not give one vector for each face")
+    faster, picture = _without_prelu(model), np.random.default_rng(0).uniform(0, 255, (1, 3, 112, 112))
+    before, after = (
+        np.asarray(each.run(None, {each.get_inputs()[0].name: picture.astype(np.float32)})[0])
+        for each in (session, _session(faster))
+    )
+    return faster if np.abs(after - before).max() <= 1e-3 * np.abs(before).max() else model
+
+
+def _without_prelu(original: onnx.ModelProto) -> onnx.ModelProto:
+    """Writes it as a·x + (1 - a)·relu(x), in convolutions, which keep ONNX Runtime's fast memory layout."""
+    model = onnx.shape_inference.infer_shapes(original)
+    graph, nodes = model.graph, []
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    shapes = {
+        value.name: [d.dim_value for d in value.type.tensor_type.shape.dim] for value in graph.value_info
+    }
+    for node in graph.node:
+        shape = shapes.get(node.input[0], []) if node.op_type == "PRelu" else []
+        slope = constants.get(node.input[1]) if len(shape) == 4 else None
+        if slope is None or list(slope.dims[-3:]) != [shape[1], 1, 1]:
+            nodes.append(node)
+            continue
+        slopes, source, result = (
+            onnx.numpy_helper.to_array(slope).reshape(-1, 1, 1, 1),
+            node.input[0],
+            node.output[0],
+        )
+        nodes.append(onnx.helper.make_node("Relu", [source], [f"{result}/relu"]))
+        for part, values, weights in (("all", source, slopes), ("positive", f"{result}/relu", 1 - slopes)):
+            name = f"{result}/{part}"
+            graph.initializer.append(onnx.numpy_helper.from_array(weights, f"{name}/weights"))
+            nodes.append(onnx.helper.make_node("Conv", [values, f"{name}/weights"], [name], group=shape[1]))
+        nodes.append(onnx.helper.make_node("Add", [f"{result}/all", f"{result}/positive"], [result]))
+    rewritten = onnx.helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer)
+    graph.CopyFrom(rewritten)
     return model

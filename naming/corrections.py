@@ -150,6 +150,7 @@ def number_newcomers(
     earlier: Sequence[int],
     owner: Callable[[str], int | None],
     new_number: Callable[[], int],
+    shown: Callable[[str], str],
 ) -> Labels:
     """Lasting numbers for the people whom corrections named or made. `earlier` has each track's last one."""
     known, named = set(before.people), {label.person for label in before.tracks if label.name}
@@ -159,6 +160,15 @@ def number_newcomers(
         number = owner(name) if name and person not in named else None
         if number and not (names.get(number) and numbers.get(number) == number):
             numbers = {own: each for own, each in numbers.items() if each != number} | {person: number}
+    # Someone who was given another name keeps their number, unless other videos bear out the old name.
+    moved = Counter(
+        (old.person, old.name, new.person) for old, new in zip(before.tracks, labels.tracks, strict=True)
+    )
+    sizes = Counter(label.person for label in before.tracks)
+    for (number, name, person), tracks in moved.items():
+        is_free = person not in numbers and number not in numbers.values() and 2 * tracks > sizes[number]
+        if name and names[person] and is_free and owner(shown(name)) != number:
+            numbers[person] = number
     votes: dict[int, Counter[int]] = {person: Counter() for person in labels.people}
     for label, number in zip(
         labels.tracks, earlier if len(earlier) == len(labels.tracks) else (), strict=False

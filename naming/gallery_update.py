@@ -1,5 +1,7 @@
 """Puts a video's people into the gallery as an editor corrected them."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ..protocol.records.identities import NOT_A_FACE, Gallery, Labels, Programme
@@ -11,25 +13,29 @@ from .straps import offers_names
 
 
 def shown_by(
-    programme: Programme, labels: Labels, automatic: Labels, before: Gallery, model: Model
+    programme: Programme,
+    labels: Labels,
+    automatic: Labels,
+    unchanged: Mapping[int, str],
+    before: Gallery,
+    model: Model,
 ) -> Gallery:
     """The gallery in which this video's faces are as `labels` has them, in place of what it had `before`.
 
     An editor's name lies in the prototype, so it goes when the video is learnt again without it.
+    `unchanged` has the gallery's name for each person whose name no editor took away. It differs from that in
+    `labels` after a rename in this video alone.
     """
     corrections = programme.corrections
     associations, identities = model.associate(programme), Identities(before.people)
     held = {
         (person.id, source): each for person in before.people for source, each in person.prototypes.items()
     }
-    was = {label.person: label.name for label in automatic.tracks if label.name}
-    # A rename in this video alone is not the gallery's business.
-    confirmed = {
-        (person := labels.tracks[t].person): was.get(person, name) for t, name in corrections.names.items()
-    }
+    confirmed = {labels.tracks[track].person: name for track, name in corrections.names.items()}
+    confirmed = {person: unchanged.get(person, name) for person, name in confirmed.items()}
     overruled = {labels.tracks[track].person for track in corrections.strangers}
     overruled |= {new.person for old, new in zip(automatic.tracks, labels.tracks, strict=True) if old.name}
-    overruled -= was.keys()
+    overruled -= unchanged.keys()
     scales, is_textless = dict(before.scales), not offers_names(programme)
     for index, part in enumerate(chunk_slices(len(programme.tracks))):
         source, chunk = f"{programme.key}#{index}", Chunk(programme, part, associations, model)

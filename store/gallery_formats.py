@@ -85,3 +85,16 @@ def keep_decisions_in_a_log(gallery: "GalleryFile") -> None:
     gallery.rows("DROP TABLE old_numbers")
     for (number,) in gallery.rows("SELECT id FROM people"):
         gallery.sum_up(number)
+    query = (
+        "SELECT person, source, called, record FROM prototypes JOIN people ON id = person WHERE person = ?"
+    )
+    for (number,) in gallery.rows("SELECT id FROM people"):
+        for person, source, called, blob in gallery.rows(query, number):
+            if source.rpartition("#")[2].isdecimal():  # Not a live source's.
+                prototype = gallery.unpacked(blob, Prototype)
+                gallery.claim(
+                    person,
+                    source,
+                    prototype,
+                    called if prototype.total_evidence({}).get(called, 0) > 0 else "",
+                )

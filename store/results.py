@@ -103,6 +103,7 @@ class Basis(Struct, kw_only=True):
     steps: list[int] = []  # Of the decisions for every video that were applied,
     taught: list[int] = []  # and of its own, as the gallery learnt them.
     taught_at: int = 0
+    moved: list[tuple[int, int]] = []  # Strangers of whose faces an editor has made another person, and whom.
     season: str = ""  # From its report to the season's.
 
 

@@ -48,6 +48,9 @@ class Desk:
         programme = Programme.of(self.result.analysis, self.result.dialogue)
         return {"settings": find_models().settings(), "span_jobs": jobs, "programmes": [programme]}
 
+    def archive(self):
+        shutil.copytree(self.result.folder, "archive/pilot")
+
     def events(self):
         publisher = self.own.enter_context(Publisher(f"tcp://127.0.0.1:{stream_servers.free_port()}"))
         self.code = self.code.replace("tcp://127.0.0.1:5570", publisher.endpoint)

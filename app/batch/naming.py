@@ -54,7 +54,7 @@ class NewVideo:
         with suppress(InputError):
             if (old := read_names(folder)).basis and old.basis.gallery == archive.gallery.log.id:
                 if old.basis.key == basis.key:
-                    names = Names(dialogue, old.labels, old.corrected)
+                    names, basis.moved = Names(dialogue, old.labels, old.corrected), old.basis.moved
                 elif len(archive.index.copies(old.basis.key)) < 2:
                     archive.gallery.withdraw(old.basis.key)
         names.parameters = parameters

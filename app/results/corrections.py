@@ -70,7 +70,7 @@ class Decider:
         dialogue, labels = self.corrector.correct(said, before)
         earlier = names.corrected.numbers if names.corrected else []
         new_number = new_number or count(max([0, *before.people, *earlier]) + 1).__next__
-        labels = number_newcomers(labels, before, earlier, owner, new_number)
+        labels = number_newcomers(labels, before, earlier, owner, new_number, ledger.shown)
         numbers = [label.person for label in labels.tracks]
         labels = as_decided(labels, ledger, str, but=set(before.people))
 
@@ -226,7 +226,7 @@ def _place(state: Corrections, correction: Decision, tracks: list[int], others: 
 
     state.names = {track: state.names[track] for track in without(state.names)}
     state.strangers, state.not_faces = without(state.strangers), without(state.not_faces)
-    state.together = [rest for group in state.together if len(rest := without(group)) > 1]
+    state.together = [rest for group in state.together if (rest := without(group))]
     if kind in ("name", "together", "split"):
         state.apart = [
             (without(first), second)

@@ -21,7 +21,7 @@ from ...naming.gallery_update import shown_by
 from ...naming.straps import offers_names
 from ...protocol.names import folded
 from ...protocol.records.analysis import Analysis
-from ...protocol.records.decisions import Decision, Ledger
+from ...protocol.records.decisions import Decision, Ledger, bare
 from ...protocol.records.identities import Gallery, Labels, Programme, sights_of, speller
 from ...store import gallery_edits
 from ...store.archive import gallery_of, stamp_of
@@ -105,30 +105,47 @@ class Derivation:
         if not (anyway or is_due):
             return
         ledger, key = gallery.log.ledger, basis.key
-        automatic = respelt_labels(as_decided(names.labels, ledger, ledger.stored), ledger.shown)
+        said, automatic = (
+            self.decider.resolver.resolve(decisions),
+            as_decided(names.labels, ledger, ledger.stored),
+        )
         labels = names.corrected.labels if names.corrected else automatic
         automatic, labels = (unmerged(each, names.labels, ledger) for each in (automatic, labels))
+        called = season.names_of(labels)
+        unchanged = {
+            person: ledger.shown(name)
+            for person, name in season.names_of(automatic).items()
+            if called.get(person) == bare(said.spelt(name))
+        }
+        pairs = zip(automatic.tracks, labels.tracks, strict=True)
+        moved = {
+            (old.person, new.person)
+            for old, new in pairs
+            if not old.name and new.person not in (0, old.person)
+        }
         before = after = Gallery()
         # Worked out first, since no decision can be logged while the gallery is being written.
         if basis.learnt or steps:
-            programme = Programme.of(analysis, names.dialogue, key, self.decider.resolver.resolve(decisions))
+            programme = Programme.of(analysis, names.dialogue, key, said)
             before = gallery.load(analysis.models, gallery.rows_of(key))
-            after = shown_by(programme.respelt(ledger.shown), labels, automatic, before, self.decider.namer)
+            after = shown_by(
+                programme.respelt(ledger.shown), labels, automatic, unchanged, before, self.decider.namer
+            )
         with gallery.writing():
             standings, had = gallery.standings(), gallery.people_in(key)
             if basis.learnt or steps:
-                called = season.names_of(labels) | season.names_of(automatic)
-                claims = season.claims_of(after, key, called)
+                claims = season.claims_of(after, key, called | unchanged)
                 same = {person.id: person.id for person in after.people}
                 gallery.save(before, after, analysis.models, None, same, claims, gallery.last_number)
                 gallery.picture(key, sights_of(analysis.tracks, labels.tracks), had)
-                gallery.doubt(had - gallery.people_in(key))
+                gallery.doubt({person for person, _ in moved ^ {*basis.moved}})
             elif basis.method != JOINT and basis.taught:
                 gallery.withdraw(key)
             now, known = gallery.standings(), dict(basis.standings)
         # What it has itself just taught is no reason to name it again.
         known |= {n: now.get(n, "") for n in known if now.get(n, "") != standings.get(n, "")}
         basis.standings, basis.taught, basis.taught_at = sorted(known.items()), steps, seen_at
+        basis.moved = sorted(moved)
 
     def save(self) -> Result:
         """Writes the files that have changed."""
@@ -297,8 +314,10 @@ def adopt(gallery: GalleryFile, stranger: Derivation, *, keeps_text: bool) -> No
     records = dict(names.corrected.records) if names.corrected else {}
     was = (names.corrected or names).labels.tracks
     stranger.basis = basis = replace(basis, gallery=gallery.log.id, inputs="", learnt=basis.method == JOINT)
-    # A number that the gallery has never given out can stay.
-    fresh = names.labels.renumbered({person: person * (person > last) for person in names.labels.people})
+    # A number can stay if the gallery has never given it out, or if the result was named with this gallery.
+    people, known = set(names.labels.people), gallery.people_in(basis.key)
+    own = known if 2 * len(people & known) > len(people | known) else set()
+    fresh = names.labels.renumbered({person: person * (person > last or person in own) for person in people})
     if basis.method == JOINT:
         stranger.names = replace(names, labels=fresh, adopted=names.labels, corrected=None, basis=None)
         name_together(gallery, [stranger], keeps_text=keeps_text)

@@ -94,7 +94,7 @@ def test_a_voice_follows_its_face_when_an_editor_names_that():
     [automatic], learnt, *_ = Namer().name([first])
     first.corrections = Corrections(names={0: "Marit"})
     labels = Corrector(first, automatic).correct(first.corrections)[1]
-    gallery = shown_by(first, labels, automatic, learnt, Namer())
+    gallery = shown_by(first, labels, automatic, {}, learnt, Namer())
     assert [
         each.name for each in speakers(programme(":Ines", ":Ines", key="radio", script=False), gallery)
     ] == ["Marit"] * 2

@@ -47,13 +47,17 @@ def test_a_result_has_the_names_and_faces_of_its_tables(folder):
     assert max(each.mean() for each in series_by_frame(tracks, observations, MOUTH, SPEAKING)) > 1
 
 
-def test_corrections_hold_and_can_be_undone():
+def test_corrections_hold_and_can_be_undone(expected):
+    numbers = {name: person for person, name, *_ in expected["people"]["cast.db"]}
+    before = [(numbers[track.name], track.name) for track in onscreen.load("results/one").tracks]
     with onscreen.Review("results", "cast.db") as review:
+        assert [(track.person, track.name) for track in review.result("one").tracks] == before
         assert {"Orla Finch", "Wystan"} <= {person.name for person in review.result("one").cast}
         assert "Orla Finch" in {person.name for person in review.result("two").cast}
         assert review.undo().endswith("to Wystan")
         assert review.undo().endswith("Orla Finch")
     assert {person.name for person in onscreen.load("results/one").cast} <= {"Marit", "Idris", "Anselm"}
+    assert {each.name for each in gallery.list_people("cast.db")} <= {"Marit", "Idris", "Anselm", None}
 
 
 @pytest.mark.parametrize("writable", [True, False])

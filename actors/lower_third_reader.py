@@ -193,6 +193,8 @@ class _Look:
         height = line.place[3] - line.place[1]
         places = self._find_lines(line.place, (3 * height, round(2.6 * height)), min(20 / height, 1.5))
         own = max(places, key=lambda place: shared(line.place, place), default=line.place)
+        if own[2] < line.place[2] - height:  # Against a busy picture, it may find only a part this time.
+            own = min(own[0], line.place[0]), own[1], line.place[2], own[3]
         rows = block_round(own, places)
         readings = [[self._read(place, _CLOSE_HEIGHTS, _CLOSE_SQUEEZE) for place in row] for row in rows]
         strap = read_strap(
@@ -204,7 +206,7 @@ class _Look:
         other = line.readings.setdefault(_outline(strap.name), strap)
         if other is strap:
             return None
-        if other.odds > strap.odds and folded(other.name) == folded(strap.name):  # Spaces may differ.
+        if other.odds > strap.odds and len(other.name.split()) != len(strap.name.split()):  # A stray space.
             strap = strap._replace(name=other.name, odds=other.odds)
         line.close_looks, line.agreed = 0, self._observation(strap, rows[strap.row][0])
         jpeg = cv2.imencode(".jpg", self._band.frame, [cv2.IMWRITE_JPEG_QUALITY, 60])[1].ravel()

@@ -5,8 +5,8 @@
     python benchmarks/lower_thirds.py live DATA WORK
     python benchmarks/lower_thirds.py cost DATA WORK
 
-The rules were tuned on half of the texts, and on the channels of seed 0. Figures come from the other half and
-from other seeds. The channels need Debian's `ffmpeg`, `fonts-dejavu` and `fonts-liberation`.
+The rules were tuned on half of the texts, and on the channels of seeds 0 and 1. Figures come from the rest.
+The channels need Debian's `ffmpeg`, `fonts-dejavu` and `fonts-liberation`.
 """
 
 import csv
@@ -243,7 +243,7 @@ def rooms(data: Path) -> list[Image.Image]:
 def programme(data: Path, work: Path, seed: int, number: int) -> tuple[str, list[Shot], Path]:
     """Its encoding, its shots and its video."""
     channel, title = Channel(random.Random(1000 * seed + number)), list(ENCODINGS)[number % len(ENCODINGS)]
-    shots, video = channel.shots(data, min(seed, 1)), work / f"{seed}-{number}.mkv"
+    shots, video = channel.shots(data, int(seed > 1)), work / f"{seed}-{number}.mkv"
     if not video.exists():
         raw = f"-f rawvideo -pix_fmt rgb24 -s {WIDTH_PX}x{HEIGHT_PX} -r {RATE} -i - -pix_fmt yuv420p"
         command = ["ffmpeg", "-v", "error", *raw.split(), "-threads", "1", *ENCODINGS[title].split(), video]
@@ -255,7 +255,7 @@ def programme(data: Path, work: Path, seed: int, number: int) -> tuple[str, list
 
 def live(data: Path, work: Path) -> None:
     """A strap's time counts from the start of the 0.4 s that it takes to come in."""
-    _, shots, video = programme(data, work, 1, 0)
+    _, shots, video = programme(data, work, 2, 0)
     due_s = {folded(shot.name): at * SHOT_S + shot.start_s for at, shot in enumerate(shots) if shot.name}
     count, names_s, labels_s = len(due_s), [], []
     with onscreen.Live(video, models=data / "models", engine="inline") as events:
@@ -280,11 +280,12 @@ def cost(data: Path, work: Path) -> None:
         print(f"{name}: {cpu_s[0]:.1f} CPU s against {cpu_s[1]:.1f}, or {cpu_s[0] / cpu_s[1] - 1:.1%} more")
 
 
-def channels(data: Path, work: Path, seed: int = 1, count: int = 12) -> None:
+def channels(data: Path, work: Path, seed: int = 2, count: int = 12) -> None:
     scores = {title: Counter[str]() for title in ENCODINGS}
     for number in range(count):
         title, shots, video = programme(data, work, seed, number)
-        result = onscreen.name(video, out=work / "out", models=data / "models", search=False, engine="inline")
+        out = work / f"{video.stem}-out"  # Videos that share a folder would learn from each other.
+        result = onscreen.name(video, out=out, models=data / "models", search=False, engine="inline")
         straps = [s for s in find_straps(Programme.of(result.analysis, result.dialogue)) if s.is_sure]
         for at, shot in enumerate(shots):
             read = {folded(strap.name) for strap in straps if (strap.start_s + 0.2) // SHOT_S == at}

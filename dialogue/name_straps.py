@@ -35,7 +35,7 @@ _TITLES = _set(
 )
 _SUFFIXES = _set("jr sr ii iii iv phd md mp msp mep mdb mdl qc kc obe mbe cbe esq rn dds cpa")
 _PARTICLES = _set(
-    "de del della di da das do dos du van von der den ter ten zu la le el al bin ben ibn af y e"
+    "de del della di da das do dos du van von der den ter ten zu la le el al bin ben ibn af y e ní"
 )
 # The commonest roles on air, which lists of occupations lack.
 _ROLES = _set(
@@ -152,10 +152,11 @@ def _readings(rows: Sequence[str], at: int) -> Iterator[NameStrap]:
     rest = list(filter(None, rest))
     # Headlines have commas too.
     goes_on = rest and row[len(head) :].lstrip().startswith(",") and _may_be_sentence(rest[0])
+    goes_on = goes_on or (not rest and row.endswith(",") and not any(map(is_role, below)))
     ways = [(head, rest or below, -5.0 if goes_on else 0.0)]
     words = head.split()
     for count in range(2, min(len(words), _MOST_WORDS + 2)):
-        # Only its colour or its weight may set a role off, and those are not read.
+        # Only its weight may set a role off, and that is not read.
         name, role = " ".join(words[:count]), row[len(" ".join(words[:count])) :].strip()
         recased = words[count - 1].isupper() and len(words[count - 1]) > 2 and not words[count].isupper()
         if recased or (folded(words[count]) in _ROLES and len(words) <= count + 3):
@@ -211,13 +212,13 @@ def _name_in(written: str) -> tuple[str, float] | None:
 
 def _may_be_look_alikes(words: list[str]) -> bool:
     """OCR has no Cyrillic and only part of Greek. It reads their capitals as the Latin ones that look so."""
-    is_listed = any(len(word) > 3 and WordKind.GIVEN in kind_of(word) for word in words)
+    is_listed = any(len(word) > 3 and kind_of(word) & (WordKind.GIVEN | WordKind.SURNAME) for word in words)
     return not is_listed and set("".join(words)) <= set("ABCEHIKMNOPTXYZ.-")
 
 
 def _mended(word: str) -> str:
     """Many typefaces have one stroke for a capital I and a small l."""
-    if re.fullmatch(r"l[a-z]{2,}", word) and kind_of(f"I{word[1:]}") & (WordKind.GIVEN | WordKind.SURNAME):
+    if word[0] == "l" and word.islower() and kind_of(f"I{word[1:]}") & (WordKind.GIVEN | WordKind.SURNAME):
         return f"I{word[1:]}"
     if len(word) > 3 and word.replace("l", "").isupper() and sum(map(str.isupper, word)) > 2:
         return word.replace("l", "I")
@@ -243,7 +244,7 @@ def _kind(word: str) -> WordKind:
 def _as_first(word: str) -> float:
     kind = _kind(word)
     if _INITIALS.fullmatch(word):
-        return 1.5 if len(word) > 1 else -2.0
+        return 1.5 if "." in word else 1.0 if len(word) > 1 else -2.0
     if WordKind.GIVEN in kind:
         return 0.5 if WordKind.GRAMMAR in kind else 2.0 if WordKind.COMMON in kind else 2.5
     if WordKind.SURNAME in kind:  # It comes first in Hungary and in East Asia.

@@ -30,6 +30,7 @@ _MISREAD = 80  # The least similarity, in percent, of two readings of one name.
 _PRIOR, _MOST_WORDING = -3.5, 3.5
 _PLATE, _COMES_OR_GOES, _HOUSE_STYLE, _IN_SCRIPT = 2.5, 1.0, 1.5, 2.0
 _BESIDE_FACE, _HIGH_UP, _SMALL, _STAYS, _OVER_OTHERS = -1.5, -3.0, -2.0, -1.0, -6.0
+_AT_THE_EDGE = -4.0  # Graphics keep a margin, and a sign that the frame cuts off does not.
 _SURE = 1.5
 
 # Log-odds that it is one face's and not another's.
@@ -194,6 +195,7 @@ class _Faces:
             + _BESIDE_FACE * (y + h < face[1] + 0.8 * face[3])
             + _HIGH_UP * (y + h < 0.35)
             + _SMALL * (h < 0.03 or strap.box[2] < 0.07)
+            + _AT_THE_EDGE * (min(strap.box[0], 1 - strap.box[0] - strap.box[2]) < 0.01)
             + _STAYS * (strap.end_s - strap.start_s > _LONG_S)
         )
 

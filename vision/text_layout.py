@@ -13,6 +13,7 @@ _ROW_GAP, _WORD_GAP, _ALIGNED, _TALLEST = 0.7, 1.5, 1.5, 1.3
 _NEXT_TALLEST = 1.1  # A role's second row, over its first.
 _RULE_STEP, _RULE_SHARE = 10, 0.9  # Of brightness, and of the line's columns.
 _BLACK = 24
+_MOST_WORDS = 4  # Before a change of colour.
 _OTHER_COLOUR = 70  # In any one channel.
 
 
@@ -68,7 +69,7 @@ def with_changes_of_colour(line: ReadLine, picture: Array) -> str:
     middle = picture[len(picture) // 4 : len(picture) - len(picture) // 4]
     colours = [_two_colours(middle[:, left : max(right, left + 1)]) for left, right in pairwise(bounds)]
     words = line.text.split(" ")
-    for count in range(2, len(words)):
+    for count in range(2, min(len(words), _MOST_WORDS + 1)):
         if all(word[-1:].isalpha() and len(word) > 2 for word in words[count - 1 : count + 1]):
             before, after = np.array(colours[:count]), np.array(colours[count:])
             if np.abs(before[:, None] - after).max(axis=(2, 3)).min() > _OTHER_COLOUR:
@@ -92,9 +93,13 @@ def lies_on_plate(picture: Array, line: Rectangle) -> bool:
     left, top, right, bottom = line
     reach = round(1.2 * (bottom - top))
     rows = picture[max(top - reach, 0) : bottom + reach]
+    if len(rows) < 5 or right <= left:
+        return False
     part = rows[:, left:right].astype(np.int16)
     steps = np.abs(part[2:] - part[:-2]).max(axis=2)
     beside = np.minimum(np.roll(steps, 4, 0), np.roll(steps, -4, 0))
     ruled = ((steps >= _RULE_STEP) & (steps > 1.5 * beside)).mean(axis=1) >= _RULE_SHARE
-    black = rows[:, ::8].max(axis=(1, 2)) < _BLACK
-    return bool((ruled & ~np.roll(black, 2)[:-2] & ~np.roll(black, -2)[2:] & ~black[2:] & ~black[:-2]).any())
+    lit = (rows[:, ::8].max(axis=2) >= _BLACK).mean(axis=1)
+    nearby = np.lib.stride_tricks.sliding_window_view(np.pad(lit, 1, "edge"), 5)
+    is_letterbox = (nearby.min(axis=1) == 0) & (nearby.max(axis=1) > 0.5)
+    return bool((ruled & ~is_letterbox).any())

@@ -41,3 +41,11 @@ def test_live(interview, speed):
     with onscreen.Live(interview, speed=speed, engine="inline") as live:
         named = [event for event in live if event.kind == "label" and event.name]
     assert {event.name for event in named} == {"Henrik Okafor"}
+
+
+def test_a_real_strap_over_two_who_talk_at_once_goes_to_no_wrong_face(data, tmp_path):
+    result = onscreen.name(data / "scenes/panel/video.mp4", out=tmp_path)
+    boxes = [track.boxes[0] for track in result.analysis.tracks]
+    guest = next(at for at, (x, y, *_) in enumerate(boxes) if x > 0.5 and y < 0.3)
+    assert result.labels.tracks[guest].guess
+    assert {track.id for track in result.tracks if track.name} <= {guest}

@@ -15,6 +15,8 @@ from onscreen.dialogue.name_straps import read_strap, role_odds, same_person_as
         ("Prof. Dr. Jörg von Ahlen\nKlimaforscher", "Jörg von Ahlen", "Klimaforscher"),
         ("EN DIRECT\nHélène DUPUIS\nmaire de Brest", "Hélène Dupuis", "maire de Brest"),
         ("Tomasz Wiśniewski, rolnik", "Tomasz Wiśniewski", "rolnik"),
+        ("MONICA CHAN", "Monica Chan", ""),
+        ("TC MONK", "TC Monk", ""),
         ("PETERHOLM", "Peter Holm", ""),
         ("Nora Vance\nJohns Hopkins", "Nora Vance", "Johns Hopkins"),
         ("Lena Brandt Korrespondentin", "Lena Brandt", "Korrespondentin"),

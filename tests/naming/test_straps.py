@@ -44,6 +44,7 @@ def test_it_takes_a_plate_or_a_role_to_tell_a_strap_from_a_credit():
     assert named(alone, looks("Marta Quill", 3, 7, plate=False, role="Harbour pilot")) == {("Marta Quill", 0)}
     assert named(alone, looks("Marta Quill", 3, 7, plate=False)) == set()
     assert named(alone, looks("Marta Quill", 3, 7, y=0.05)) == set()
+    assert named(alone, looks("Marta Quill", 3, 7, x=0)) == set()
 
 
 def test_the_speaker_gets_the_name_wherever_the_strap_begins():

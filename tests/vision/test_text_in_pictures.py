@@ -5,7 +5,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from onscreen.actors import lower_third_reader
 from onscreen.actors.lower_third_reader import LowerThirdReader
-from onscreen.protocol.lower_thirds import LOWER_THIRD, PLATE
+from onscreen.protocol.lower_thirds import LOWER_THIRD, PLATE, WORDING
 from onscreen.protocol.messages import Findings, RunInfo, Settings
 from onscreen.protocol.records.analysis import Sound
 from onscreen.vision.strips import cut_band
@@ -87,3 +87,14 @@ def test_one_name_gives_way_to_another_in_the_same_place():
 def test_colour_alone_parts_a_name_from_its_role():
     picture = frame(("Marta Quill", (60, 280), WHITE), ("Hafenlotsin", (170, 280), YELLOW))
     assert [(look.name, look.text) for look in observed([picture] * 2)] == [("Marta Quill", "Hafenlotsin")]
+
+
+def test_the_start_of_a_headline_does_not_pass_for_the_whole():
+    picture = frame(("MARTA QUILL, UNIONS MEET OVER PAY AGAIN", (60, 280), WHITE), plate=(40, 274, 600, 308))
+    assert all(look.values[WORDING] < 0 for look in observed([picture] * 3))
+
+
+def test_the_edge_of_a_letterbox_is_no_plate():
+    picture = frame(("Marta Quill", (60, 280), WHITE))
+    picture[310:] = 0
+    assert [look.values[PLATE] for look in observed([picture] * 2)] == [0]

@@ -68,9 +68,9 @@ def pair(errors: np.ndarray) -> str:
     return "{:.2f}, {:.2f}".format(*np.abs(errors).mean(axis=0))
 
 
-def tracker_with(models: Models, embedder_path: str | None) -> HeadTracker:
+def tracker_with(models: Models, embedder_path: str | None, people: str | None = None) -> HeadTracker:
     paths = {"detector_path": models.detector_path, "embedder_path": embedder_path}
-    return HeadTracker(TrackerSetup(source="bench", identities=models.identities, **paths))
+    return HeadTracker(TrackerSetup(source="bench", identities=models.identities, gallery=people, **paths))
 
 
 def speed(args: argparse.Namespace, folder: Path) -> None:
@@ -331,19 +331,33 @@ def sphere(args: argparse.Namespace, folder: Path) -> None:
             if pose == (0, 0):
                 gallery.enrol(folder / "photo.db", path, name=row["subject"], models=args.models)
     gallery.enrol_sphere(folder / "sphere.db", folder / "lab.db", models=args.models)
-    profiles = [
-        r for r in rows if r["series"] == "2" and abs(float(r["yaw"])) >= 75 and abs(float(r["tilt"])) < 20
-    ]
-    faces, lines = [reader.read(labels.parent / row["path"]) for row in profiles], []
-    for title, file in (("One frontal photo", "photo.db"), ("The whole sphere", "sphere.db")):
-        with GalleryFile(folder / file) as opened:
-            learnt = opened.load(found.identities)
-        names = [Namer().name([slide_show([face])], learnt).labels[0].tracks[0].name for face in faces]
-        said = [(row["subject"], name) for row, name in zip(profiles, names, strict=True)]
+    turns = defaultdict(list)  # Each person's six views in profile, to the left and to the right.
+    for row in rows:
+        if row["series"] == "2" and abs(float(row["yaw"])) >= 75 and abs(float(row["tilt"])) < 20:
+            turns[row["subject"], float(row["yaw"]) > 0].append(labels.parent / row["path"])
+    films = [list(map(reader.read, paths)) for paths in turns.values()]
+    programme, lines = slide_show([film[0] for film in films]), []
+    for track, film in zip(programme.tracks, films, strict=True):
+        track.faces = film
+
+    def score(title: str, said: list[tuple[str, str | None]]) -> None:
         own = np.mean([(name == who, name not in (who, None)) for who, name in said if who in known], axis=0)
         passed = np.mean([name is not None for who, name in said if who not in known])
         lines.append([title, *(f"{share:.1%}" for share in (*own, passed))])
-    table([f"{len(faces)} profiles, each alone", "Named rightly", "Named wrongly", "Strangers named"], *lines)
+
+    for title, file in (("one frontal photo", "photo.db"), ("the whole sphere", "sphere.db")):
+        with GalleryFile(folder / file) as opened:
+            [named] = Namer().name([programme], opened.load(found.identities)).labels
+        said = [(who, label.name) for (who, _), label in zip(turns, named.tracks, strict=True)]
+        score(f"`name`, {len(said)} tracks, from {title}", said)
+        tracker, said = tracker_with(found, found.embedder_path, str(folder / file)), []
+        for (who, _), path in ((turn, path) for turn, paths in turns.items() for path in paths):
+            tracker.begin()
+            picture = cv2.imread(str(path))
+            seen = [tracker.track(TrackerFrame(picture=picture, time_s=n / 25)).heads for n in range(4)][-1]
+            said.append((who, seen[0].label.name if seen else None))
+        score(f"`track`, {len(said)} pictures, from {title}", said)
+    table(["Profiles", "Named rightly", "Named wrongly", "Strangers named"], *lines)
 
 
 def chain(args: argparse.Namespace, folder: Path) -> None:

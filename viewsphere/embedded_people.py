@@ -32,6 +32,7 @@ class EmbeddedPeople:
         self._embedder, (self._usual, self._bar) = embedder, _COSINES[kind]
         self._drawn = self.embed(drawn).mean(axis=0)
         self.names: list[str] = []
+        self._learnt: dict[str, Array] = {}
         self._directions = np.empty((0, embedder.length), np.float32)
 
     def embed(self, faces: Sequence[FoundFace]) -> Array:
@@ -50,9 +51,17 @@ class EmbeddedPeople:
         self._directions = np.vstack([self._directions, direction])
         return True
 
+    def learn(self, name: str, face: FoundFace) -> None:
+        """For someone who is being enrolled now, so that they are known again after a cut or an absence."""
+        if name in self.names:
+            self._directions = np.delete(self._directions, self.names.index(name), axis=0)
+            self.names.remove(name)
+        self._learnt[name] = self._learnt.get(name, 0) + self.embed([face])[0]
+        self.add(name, self._learnt[name])
+
     def log_odds(self, mean: Array) -> dict[str, float]:
         """Against a stranger. The more people are known, the less is a chance likeness to one worth."""
-        odds = _LOG_ODDS_SPAN * (self._shares(self._directions @ mean) - 1) - math.log(len(self.names))
+        odds = _LOG_ODDS_SPAN * (self._shares(self._directions @ mean) - 1) - math.log(len(self.names) or 1)
         return {self.names[row]: float(odds[row]) for row in np.argsort(odds)}  # A name's best comes last.
 
     def _shares(self, cosines: Array) -> Array:

@@ -20,7 +20,7 @@ from .identity import KnownPerson
 from .reading import Reader, Reading
 
 # Set so that about one stranger in a hundred passes for a given person, on Pointing'04, QMUL and CFP.
-_EVEN = 0.53  # The likeness at which a head is as likely to be the person as not.
+_EVEN = 0.545  # The likeness at which a head is as likely to be the person as not.
 _STEP = 0.025  # The likeness that multiplies the odds by e.
 _COLOUR_WEIGHT, _MOST_FOR_COLOUR = 3, 0.3
 # Where enrolled people resemble each other, strangers will too. The bar goes this far above them.

@@ -43,6 +43,8 @@ class Evidence:
                 log_odds[name] = max(value, log_odds.get(name, value))
         if log_odds:
             self._decide(head, log_odds)
+        else:
+            self.name = None
 
     def _decide(self, head: Head, log_odds: dict[str, float]) -> None:
         odds = np.exp(np.clip(list(log_odds.values()), -60, 60))
@@ -58,5 +60,5 @@ class Evidence:
                 scores = dict(zip(self._by_model, own, strict=True))
         if self._frames >= _FEWEST_FRAMES and sum(map(self.chances.__getitem__, plausible)) >= _NAMING_CHANCE:
             self.name = max(plausible, key=scores.__getitem__)
-        elif self.name is not None and self.chances[self.name] < _KEEPING_CHANCE:
+        elif self.name is not None and self.chances.get(self.name, 0) < _KEEPING_CHANCE:
             self.name = None

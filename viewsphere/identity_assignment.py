@@ -1,5 +1,6 @@
 """Gives each followed head a person's number, and a name if it has one."""
 
+import math
 from collections import deque
 from dataclasses import dataclass
 from itertools import count
@@ -13,6 +14,7 @@ from .heads import Head
 _RETURNING_LIKENESS = 0.6  # A new head this like one that has gone gets its number back,
 _RETURNING_COLOUR_CHANGE = 0.015  # unless its colours differ by more than this.
 _REMEMBERED = 64
+_LEARN_EVERY_S = 0.3
 
 
 @dataclass(eq=False)
@@ -31,6 +33,7 @@ class IdentityAssignment:
     def __init__(self, known: EnrolledPeople, enrolling: str | None = None, first_person: int = 1) -> None:
         self._known, self._enrolling = known, enrolling
         self._enrolled: int | None = None
+        self._learning_due_s = -math.inf
         self._persons = count(first_person)
         self._person_of: dict[str, int] = {}
         self._present: dict[Head, Who] = {}
@@ -47,6 +50,9 @@ class IdentityAssignment:
         called = [self._present[head] for head in visible]
         for who in called:
             self._name(who, called)
+        for head, who in zip(visible, called, strict=True):
+            if who.person == self._enrolled and head.seen_s >= self._learning_due_s:
+                self._learn(head)
         return list(zip(visible, called, strict=True))
 
     def leave(self, head: Head) -> Who:
@@ -54,6 +60,12 @@ class IdentityAssignment:
         who.sightings.append(_sighting(head))
         self._gone.append(who)
         return who
+
+    def _learn(self, head: Head) -> None:
+        """Only from the first head, so that a mistake cannot feed itself."""
+        if self._known.embedded and self._enrolling:
+            self._known.embedded.learn(self._enrolling, head.face)
+            self._learning_due_s = head.seen_s + _LEARN_EVERY_S
 
     def _person_for(self, signature: Array, colours: Array) -> int:
         present = {who.person for who in self._present.values()}

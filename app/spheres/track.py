@@ -163,7 +163,9 @@ def _tracker_setup(args: Namespace, source: str) -> TrackerSetup:
         with GalleryFile(gallery) as opened:
             if not opened.names():
                 raise InputError(gallery, "holds nobody with a name")
-    models = find_models(args.models, "yunet") if people or gallery else find_detector(args.models)
+    models = (
+        find_models(args.models, "yunet") if people or gallery or args.enrol else find_detector(args.models)
+    )
     return TrackerSetup(
         source=source,
         detector_path=models.detector_path,

@@ -7,13 +7,17 @@ import subprocess
 import sys
 from contextlib import closing, contextmanager
 
+import cv2
 import heads
 import numpy as np
 import psutil
 import pytest
 from browser import chromium, page  # noqa: F401
+from model_files import dlib_folder
 from processes import PATIENCE_S, actors_called
 
+import onscreen
+from onscreen.app import gallery
 from onscreen.app.cli import main
 from onscreen.drivers.simulated_rig.acts import tour
 from onscreen.drivers.simulated_rig.camera import SimulatedCamera
@@ -81,6 +85,61 @@ def test_the_csv_and_opentrack_get_every_frame(desk, capsys):
     assert {row["name"] for row in hers[3:]} == {f"'{NAME}"} and {row["name"] for row in other} == {""}
     assert np.abs([(float(row["yaw_deg"]), float(row["tilt_deg"])) for row in hers] - POSES).mean() < 5
     assert np.abs(np.abs(sent) - np.abs(POSES[:, 0])).mean() < 6
+
+
+def names_by_side(capsys):
+    rows = list(csv.DictReader(capsys.readouterr().out.splitlines()))
+    return [{row["name"] for row in rows[20:] if (float(row["x"]) < 0.45) == left} for left in (True, False)]
+
+
+@pytest.mark.parametrize("embedding", [False, True])
+def test_a_sphere_goes_into_a_gallery_whose_people_are_tracked(desk, tmp_path, capsys, embedding):
+    models, cast = ["--models", str(dlib_folder())] if embedding else [], tmp_path / "cast.db"
+    enrol = ["gallery", "enrol", str(cast), "--sphere", str(desk / "people.db"), *models]
+    assert main([*enrol, "--subject", "Nobody"]) == main([*enrol, "--name", "X"]) == 2
+    assert track(desk / "pair.mp4", "--gallery", cast) == 2 and not cast.exists()
+    assert main(enrol) == 0
+    (member,) = gallery.list_people(cast)
+    assert member.name == NAME and member.photos >= 7
+    gallery.rename(cast, NAME, "Ines")
+    capsys.readouterr()
+    assert track(desk / "pair.mp4", "--gallery", cast, *models) == 0
+    hers, other = names_by_side(capsys)
+    assert other == {""}
+    if not embedding:  # Naming then knows her only in the room where she was enrolled.
+        assert track(desk / "turn.mp4", "--gallery", cast) == 0
+        hers = set.union(*names_by_side(capsys))
+    assert hers == {"Ines"}
+
+
+def test_whoever_naming_has_learnt_is_tracked_by_name(demo_scene, tmp_path, capsys):
+    text = {"subtitles": demo_scene.subtitles, "script": demo_scene.script}
+    result = onscreen.name(demo_scene.video, **text, out=tmp_path / "out", gallery=tmp_path / "cast.db")
+    assert track(demo_scene.video, "--gallery", tmp_path / "cast.db") == 0
+    names = {row["name"] for row in csv.DictReader(capsys.readouterr().out.splitlines())}
+    assert names - {""} == {person.name for person in result.cast if person.name}
+
+
+@pytest.mark.parametrize("option", ["--people", "--gallery"])
+def test_an_embedding_knows_someone_at_another_sitting(data, tmp_path, capsys, option):
+    def film(name, *people, series):
+        rows = csv.DictReader((data / "pose/pointing04/labels.csv").read_text().splitlines())
+        level = [row for row in rows if row["series"] == series and row["tilt"] == "0"]
+        turns = [
+            [str(data / "pose/pointing04" / r["path"]) for r in level if r["subject"] == p] for p in people
+        ]
+        pictures = (np.hstack(list(map(cv2.imread, paths))) for paths in list(zip(*turns, strict=True))[3:10])
+        return heads.write_video(tmp_path / name, (picture for picture in pictures for _ in range(4)))
+
+    models, known = ["--models", str(data / "models")], tmp_path / "people.db"
+    assert track(film("first.mp4", "Person02", series="1"), "--people", known, "--enrol", "Ines") == 0
+    if option == "--gallery":
+        assert main(["gallery", "enrol", str(tmp_path / "cast.db"), "--sphere", str(known), *models]) == 0
+        known = tmp_path / "cast.db"
+    capsys.readouterr()
+    assert track(film("later.mp4", "Person02", "Person04", series="2"), option, known, *models) == 0
+    hers, other = names_by_side(capsys)
+    assert "Ines" in hers and other == {""}
 
 
 @pytest.mark.parametrize("method", [[], ["--method", "similarity", "--filters", "hog"]])

@@ -15,6 +15,9 @@ def test_odds_fall_with_the_angle_and_with_the_number_known_and_drawn_faces_are_
     people = EmbeddedPeople(embedder, "dlib", drawn)
     assert not people.add("Drawn", people.embed(drawn).mean(axis=0)) and not people.names
 
+    people.learn("Drawn", drawn[0])
+    assert not people.names
+
     ines, tomas = np.eye(embedder.length)[:2]
     assert people.add("Ines", 7 * ines)  # A mean's length says nothing.
     alone = people.log_odds(ines)["Ines"]

@@ -4,7 +4,7 @@
 
 A folder is a labelled programme, or holds some, as for `onscreen train naming`. The parameters are fitted
 with all the models' analyses at once, as the shipped ones are. `--shipped` uses those instead, which is fair
-only on programmes that they never saw.
+only on programmes that they never saw. The rows with no embedding withhold that of the last models.
 """
 
 import argparse
@@ -38,7 +38,8 @@ def from_gallery(namer: Namer, gallery: Gallery, labelled: Labelled) -> list:
 def from_other_half(namer: Namer, labelled: Labelled) -> Figures:
     """Of the faces of those whom the first half names. Any other face that is named counts as wrong."""
     first, second = labelled.halves()
-    (labels,), gallery, _ = namer.name([first.programme])
+    named = namer.name([first.programme])
+    labels, gallery = named.labels[0], named.gallery
     known = {label.name.casefold() for label in labels.tracks if label.name}
     truth = [Counter(who if who in known else "person0" for who in each.elements()) for each in second.truth]
     return figures(second._replace(truth=truth), from_gallery(namer, gallery, second))
@@ -83,7 +84,7 @@ def main() -> None:
         }
         for models in args.models
     }
-    start, first = shipped_parameters(), sets[args.models[0].name]
+    start, first = shipped_parameters(), sets[args.models[-1].name]
     with threadpool_limits(1):
         namers = {
             title: Namer(

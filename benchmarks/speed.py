@@ -39,6 +39,12 @@ MEDLEYS = {
     "rigid": (720, 4_000_000, "b-adapt=0:scenecut=0:keyint=50"),
     "no-b-frames": (720, 4_000_000, "bframes=0"),
 }
+FACES_ONLY = "--no-voices", "--no-lower-thirds"
+SETTINGS = {
+    "onscreen, faces only": ("inline", *FACES_ONLY),
+    "onscreen, faces only, on Ray": ("ray", *FACES_ONLY),
+    "onscreen, with its defaults": ("inline",),
+}
 # dlib takes hours over a long video, so it gets this much, and its time is scaled.
 DLIB_SHARES = 25
 
@@ -50,11 +56,11 @@ class Bench:
     work: Path
     rounds: int
 
-    def name(self, video: Path, engine: str) -> tuple[Cost, Path]:
+    def name(self, video: Path, engine: str, *options: str) -> tuple[Cost, Path]:
         out = self.work / "out"
         shutil.rmtree(out, ignore_errors=True)
         line = [*ONSCREEN, "name", video, "--models", self.models, "--engine", engine, "--out", out]
-        return measure(line), out
+        return measure([*line, *options]), out
 
     def peer(self, peer: str, video: Path, workers: int, shares: int = 0) -> Cost:
         models = (
@@ -90,9 +96,9 @@ def against_peers(bench: Bench, video: Path, peers: Sequence[str]) -> Iterator[l
     runs, scores = defaultdict(list), {}
     for _ in range(bench.rounds):  # In turn, so that a slow spell of the machine falls on all alike.
         runs["decoding, one thread"].append(bench.peer("decode", video, 1))
-        for engine in ("inline", "ray"):
-            cost, out = bench.name(video, engine)
-            runs[title := f"onscreen, {engine}"].append(cost)
+        for title, (engine, *options) in SETTINGS.items():
+            cost, out = bench.name(video, engine, *options)
+            runs[title].append(cost)
             if (truth := video.with_name("faces.csv")).exists():
                 score = onscreen.score(out, truth)
                 scores[title] = (
@@ -172,13 +178,16 @@ def main() -> None:
     def script(*line: object) -> None:
         subprocess.run([sys.executable, *map(str, line)], cwd=HERE, check=True)
 
-    every_peer = ("opencv", "opencv6", "dlib")
+    def race(video: Path) -> None:
+        show(against_peers(bench, video, args.peers))
+
     parts = {
-        "loop": lambda: show(against_peers(bench, bench.loop(600), ["opencv", "opencv6"])),
         **{
-            kind: lambda kind=kind: show(against_peers(bench, bench.medley(kind), every_peer))
-            for kind in MEDLEYS
+            title: lambda title=title: race(bench.data / "programmes" / title / "video.mp4")
+            for title in ("dialogues", "one-liners")
         },
+        "loop": lambda: race(bench.loop(600)),
+        **{kind: lambda kind=kind: race(bench.medley(kind)) for kind in MEDLEYS},
         "memory": lambda: show(memory(bench)),
         "cuts": lambda: show(cuts(bench)),
         "features": lambda: show(feature_rows(bench.data, bench.models, bench.work)),
@@ -195,6 +204,7 @@ def main() -> None:
     parser.add_argument("--models", type=Path, required=True)
     parser.add_argument("--data", type=Path, default=HERE.parents[1] / "shared/data")
     parser.add_argument("--work", type=Path, help="keeps the videos that are made, for the next run")
+    parser.add_argument("--peers", nargs="+", default=["opencv6"], choices=["opencv", "opencv6", "dlib"])
     parser.add_argument("--rounds", type=int, default=3, help="of each race with peers; the median counts")
     args = parser.parse_args()
     if unknown := set(args.parts) - set(parts):

@@ -16,7 +16,7 @@ from .propagation import Who
 
 FACES_SHOWN = 12  # As many as can be checked at a glance,
 _WITH_MAYBES = 24  # and with those that are only to be looked through.
-_PLAUSIBLE = 0.15  # A name this likely is proposed,
+_PLAUSIBLE = 0.35  # A name this likely is proposed,
 _POSSIBLE = 0.01  # and one this likely is worth a look.
 HAS_A_NAME = 0.6  # The chance that someone whom nothing names has a name all the same,
 _WALK_ON_S = 30.0  # which is half that for someone who is seen this long.

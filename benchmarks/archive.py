@@ -44,9 +44,8 @@ from onscreen.protocol.records.analysis import Analysis
 from onscreen.protocol.records.dialogue import Dialogue
 from onscreen.protocol.records.identities import Programme, Prototype
 from onscreen.store.archive import NAMES, stamp_of
-from onscreen.store.checkpoints import Checkpoints
 from onscreen.store.index import IndexedFaces, IndexedLine, IndexedPerson, IndexedVideo
-from onscreen.store.results import Basis
+from onscreen.store.results import Basis, write_analysis
 from onscreen.store.video_keys import video_key
 
 DATA = Path(os.environ.get("ONSCREEN_DATA", "../shared/data"))
@@ -273,7 +272,8 @@ def nightly(work: Path, count: int, models: Path) -> None:
                 tracks.append(replace(track, faces=faces))
             mark = fingerprint(video, video_key(Path(video.path)), found.identities, found.settings())
             analysis = replace(real.analysis, video=video, tracks=tracks)
-            Checkpoints(out / f"tape-{number:05}", mark).joined = analysis
+            (folder := out / f"tape-{number:05}").mkdir(parents=True, exist_ok=True)
+            write_analysis(folder, analysis, mark)
         onscreen.name_all(tapes, out=out, models=models)
     header("One new video", "Seconds", "CPU seconds", "Peak MB")
     for what, folder, result in (

@@ -4,7 +4,7 @@ A person's mean over their tracks is compared, so a profile is found through the
 grouped it with. A sketch is a short form of that mean, by which a large archive is narrowed down first.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -16,6 +16,7 @@ _SKETCH_LENGTH, _SKETCH_SCALE = 128, 300
 # length, for those that all point one way, and for a HOG, which alone is never negative.
 _UNIT_STRANGERS, _CONE_STRANGERS, _HOG_STRANGERS = (-0.07, 0.07), (-2.1, 0.25), (-0.73, 0.28)
 _ASSUMED_WORTH = 20  # People, against those whom the archive itself has.
+_EXPANDED_FROM, _EXPANSION = 20, 1.5  # The best matches, and their weight against the photo's.
 _EVEN_ODDS = 3.3  # Deviations from strangers at which a match is as likely as not, among a hundred people.
 
 
@@ -56,21 +57,40 @@ def nearest_sketches(
     return every[np.append(np.linspace(0, len(every) - 1, sampled).astype(int), nearest)], len(every)
 
 
-def match_confidences(query: Array, faces: Array, people: Array, sampled: int, count: int) -> Array:
-    """From 0 to 1, by how far each stands out from the crowd: the first `sampled`, or else all."""
-    distances = np.log((1 - _directions(faces.astype(np.float32)) @ _directions(query)).clip(1e-4))
-    # Each person once, so that someone who is in every video does not pass for the crowd.
-    crowd = distances[np.unique(people[: sampled or None], return_index=True)[1]]
-    middle = float(np.median(crowd))
-    spread = float(
-        np.sqrt(np.mean((crowd[crowd >= middle] - middle) ** 2))
-    )  # The far half are all strangers.
+def match_confidences(
+    query: Array, faces: Array, people: Array, sampled: int, count: int, seconds: Callable[[int], float]
+) -> Array:
+    """From 0 to 1, by how far each stands out from the crowd: the first `sampled`, or else all.
+
+    The query is then expanded with its best matches, which finds the poor views that one photo cannot. No
+    match is surer than the best was before that. `seconds` gives a face's screen time.
+    """
+    faces = _directions(faces.astype(np.float32))
     is_unit = abs(float(np.linalg.norm(query)) - 1) < 0.01
     assumed = _HOG_STRANGERS if query.min() >= 0 else _UNIT_STRANGERS if is_unit else _CONE_STRANGERS
-    middle, spread = np.average([(middle, spread), assumed], axis=0, weights=[len(crowd), _ASSUMED_WORTH])
+    # Each person once, so that someone who is in every video does not pass for the crowd.
+    crowd = np.unique(people[: sampled or None], return_index=True)[1]
     # Among more people, more strangers stand out by chance.
     chance = 0.8 * np.log10(max(count / 100, 1))
-    odds = (((middle - distances) / spread - chance).clip(0) / _EVEN_ODDS) ** 4
+    first = _deviations(query, faces, crowd, assumed) - chance
+    best = np.argsort(-first)[:_EXPANDED_FROM]
+    # A face that is seen for long has a cleaner mean, and is likelier to be asked for.
+    weights = np.exp(2 * (first[best] - first.max())) * np.square([seconds(n) + 0.1 for n in best.tolist()])
+    expanded = _directions(query) + _EXPANSION * _directions(weights @ faces[best])
+    return _sureness(first.max()) * _sureness(_deviations(expanded, faces, crowd, assumed) - chance)
+
+
+def _deviations(query: Array, faces: Array, crowd: Array, assumed: tuple[float, float]) -> Array:
+    """How much nearer than a stranger each face is."""
+    distances = np.log((1 - faces @ _directions(query).astype(np.float32)).clip(1e-4))
+    middle = float(np.median(others := distances[crowd]))
+    spread = float(np.sqrt(np.mean((others[others >= middle] - middle) ** 2)))  # The far half are strangers.
+    middle, spread = np.average([(middle, spread), assumed], axis=0, weights=[len(crowd), _ASSUMED_WORTH])
+    return (middle - distances) / spread
+
+
+def _sureness(deviations: Array) -> Array:
+    odds = (np.maximum(deviations, 0) / _EVEN_ODDS) ** 4
     return odds / (1 + odds)
 
 

@@ -73,7 +73,7 @@ class NewVideo:
 
 
 def name_videos(archive: Archive, videos: Sequence[NewVideo], *, progress: bool) -> None:
-    """The groups are gone through twice, so that the first has heard from the last.
+    """Groups with text are named twice, so that the first has weighed its lines against those of the last.
 
     Of several copies of one video only one is learnt from, and a video that fails does not stop the rest.
     """
@@ -85,7 +85,7 @@ def name_videos(archive: Archive, videos: Sequence[NewVideo], *, progress: bool)
             video.original, video.basis.learnt = original, False
     learnt = [video for video in videos if not video.original]
     groups = _groups(archive, learnt)
-    groups += groups[:-1] if videos and videos[0].basis.method == JOINT else []
+    groups += [group for group in groups[:-1] if any(map(_gains_from_others, group))]
     is_large = sum(video.track_count for video in videos) > season.GROUP_TRACKS
     with progress_bar("Naming", len(groups), progress and is_large, timed=False) as advance:
         for group in groups:
@@ -100,6 +100,11 @@ def name_videos(archive: Archive, videos: Sequence[NewVideo], *, progress: bool)
         if video.original:
             video.names.labels = video.original.names.labels  # Its people take their numbers from these.
             _name_sparing_the_rest(archive, [video])
+
+
+def _gains_from_others(video: NewVideo) -> bool:
+    """One with no text needs only their names, and is named again when those change."""
+    return video.basis.method == JOINT and bool(video.names.dialogue.lines)
 
 
 def _groups(archive: Archive, videos: Sequence[NewVideo]) -> list[list[NewVideo]]:

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 _COMPARED = 15_000  # People. In a larger archive, they are chosen by their sketches.
 _COHORT = 2000
-_LEAST_CONFIDENCE = 0.1
+_LEAST_CONFIDENCE = 0.01
 
 
 def people_like(
@@ -42,9 +42,12 @@ def people_like(
         return {}
     videos, people, blobs = zip(*found, strict=True)
     theirs = np.frombuffer(b"".join(blobs), np.int8).reshape(len(found), -1)
-    confidences = match_confidences(
-        query, theirs, np.array(people), _COHORT if count > _COMPARED else 0, count
-    )
+
+    def seconds(row: int) -> float:
+        return sum(each.screen_time_s for _, each in index.person(people[row], videos[row]))
+
+    sampled = _COHORT if count > _COMPARED else 0
+    confidences = match_confidences(query, theirs, np.array(people), sampled, count, seconds)
     return {
         (videos[n], people[n]): float(confidences[n])
         for n in np.flatnonzero(confidences >= _LEAST_CONFIDENCE)

@@ -6,6 +6,7 @@ each group adds.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Container, Iterator, Mapping, Sequence
+from itertools import count
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -79,7 +80,7 @@ def name_group(
     votes: dict[int, Counter[int]] = defaultdict(Counter)
     for labels, old in zip(named.labels, earlier, strict=True):
         for person, each in votes_of(labels, old).items():
-            votes[person].update({number: count for number, count in each.items() if not barred(number)})
+            votes[person].update({number: weight for number, weight in each.items() if not barred(number)})
     numbers = keep_numbers(votes, known, lambda: NOT_A_FACE)
     return NamedGroup(named.labels, named.gallery, {own: number for own, number in numbers.items() if number})
 
@@ -101,6 +102,19 @@ def names_of(labels: Labels) -> dict[int, str]:
     """Each person's name, or the one that most of their labels have."""
     counts = Counter((label.person, label.name) for label in (*labels.tracks, *labels.speakers) if label.name)
     return {person: name or "" for (person, name), _ in reversed(counts.most_common())}
+
+
+def one_name_each(labels: Labels) -> Labels:
+    """0.1 could leave a doubtful track unnamed under a named person's number. It is someone else here."""
+    names, spare = names_of(labels), count(max(labels.people, default=0) + 1)
+    numbers: dict[tuple[int, str | None], int] = defaultdict(spare.__next__)
+    tracks = [
+        label
+        if label.name == names.get(label.person)
+        else replace(label, person=numbers[label.person, label.name])
+        for label in labels.tracks
+    ]
+    return replace(labels, tracks=tracks)
 
 
 def claims_of(gallery: Gallery, key: str, names: Mapping[int, str]) -> dict[tuple[int, str], str]:

@@ -26,6 +26,7 @@ class Database:
     KIND: ClassVar[str]  # As in "is not a ...".
     APPLICATION_ID: ClassVar[bytes]  # Four letters, which tell our kinds of file apart.
     VERSION: ClassVar[int]
+    MODE: ClassVar[int] = 0o600  # Of a new file. Faces are personal data.
     TABLES: ClassVar[Sequence[str]]  # The statements that make an empty file.
     # For each older format, what makes a file of the next. They run in one transaction, on opening.
     MIGRATIONS: ClassVar[Mapping[int, Callable[[Any], None]]] = {}
@@ -37,7 +38,7 @@ class Database:
         try:
             if create and not self.path.exists():
                 self.path.parent.mkdir(parents=True, exist_ok=True)
-                self.path.touch(mode=0o600)  # Faces are personal data.
+                self.path.touch(mode=self.MODE)
             if path is not None and not stat.S_ISREG(self.path.stat().st_mode):
                 raise InputError(self.path, f"is not a file, so it cannot be a {self.KIND}")
         except OSError as error:

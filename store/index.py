@@ -77,6 +77,7 @@ class SearchIndex(Database):
     KIND = "search index"
     APPLICATION_ID = b"OSIX"
     VERSION = 2
+    MODE = 0o666  # Whoever may read the results may search them.
     TABLES = (
         """CREATE TABLE videos (id INTEGER PRIMARY KEY, folder BLOB NOT NULL UNIQUE, stamp, analysis_stamp,
             key, path, relative_path, duration_s, unnamed, timebase, basis)""",

@@ -14,7 +14,8 @@ from ...protocol.records.dialogue import Dialogue
 from ...protocol.records.identities import Labels
 from ...store.results import Basis, Names, read_names
 from ..results.archive import Archive
-from ..results.derivation import JOINT, Derivation, name_together
+from ..results.automatic_names import name_together
+from ..results.derivation import JOINT, Derivation
 from ..results.result import relative_path
 from ..terminal import progress_bar
 

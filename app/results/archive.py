@@ -20,7 +20,9 @@ from ...store.whole_folder import locked, recover_all
 from ..batch.file_names import natural_order
 from ..batch.season import season_page, write_season
 from ..terminal import plain, progress_bar
-from .derivation import JOINT, Derivation, adopt, import_decisions, name_together
+from .adoption import adopt, import_decisions
+from .automatic_names import name_together
+from .derivation import JOINT, Derivation
 from .folder import LIVE, SavedMeanwhileError
 from .indexing import basis_of, index_result, refresh_index
 from .overlay import best_thumbnails

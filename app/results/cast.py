@@ -62,25 +62,33 @@ class Company(NamedTuple):
 
 
 def gather_people(tracks: Sequence[NamedTrack], dialogue: Dialogue, labels: Labels) -> list[Person]:
-    """Everyone seen or heard, by falling screen time. Tracks group by name, or else by `person`."""
+    """Everyone seen or heard, by falling screen time. Tracks group by name, or else by `person`.
+
+    Someone whom only some of their tracks name, as happens on air, is still listed once.
+    """
+    names = {track.person: track.name for track in tracks if track.name}
+    owners = {track.id: track.name or names.get(track.person) or track.person for track in tracks}
     seen: dict[str | int, list[NamedTrack]] = defaultdict(list)
     for track in tracks:
-        seen[track.name or track.person].append(track)
+        seen[owners[track.id]].append(track)
 
-    owners = {track.id: track.name or track.person for track in tracks}
     heard: dict[str | int, list[tuple[Line, bool]]] = defaultdict(list)
     speakers = labels.line_speakers()
     for index, (line, speaking) in enumerate(zip(dialogue.lines, labels.line_tracks, strict=True)):
         face = None if speaking is None else owners.get(speaking)
         # Where neither the text nor a voice says who it is, the face that was seen to speak gets the line.
-        who = line.speaker or ((label := speakers.get(index)) and (label.name or label.person)) or face
+        who = (
+            line.speaker
+            or ((label := speakers.get(index)) and (label.name or names.get(label.person) or label.person))
+            or face
+        )
         if line.spoken and who is not None:
             heard[who].append((line, who == face))
 
     turns: dict[str | int, list[TurnLabel]] = defaultdict(list)
     for label in labels.speakers:
         if label.person != NOT_A_FACE:
-            turns[label.name or label.person].append(label)
+            turns[label.name or names.get(label.person) or label.person].append(label)
     people = [
         _person(who, seen.get(who, []), heard.get(who, []), turns.get(who, []))
         for who in seen | heard | turns

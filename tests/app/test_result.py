@@ -1,6 +1,7 @@
 import made_up
 import pytest
 
+import onscreen
 from onscreen.app.results.folder import save_result
 from onscreen.app.results.result import Result, load
 from onscreen.protocol.errors import InputError
@@ -45,3 +46,17 @@ def test_the_summary_cannot_drive_a_terminal(tmp_path):
     assert all(line.isprintable() for line in lines)
     assert lines[3].split() == ["Tobias", "2.0", "s", "20%", "1.0", "s", "1", "0.90"]
     assert "1 person" in lines[4] and "Radio" in lines[5]
+
+
+def test_a_person_whom_only_some_tracks_name_is_listed_once(tmp_path):
+    analysis, dialogue, labels = made_up.scene()
+    labels.tracks[2].accepted = False
+    result = save_result(tmp_path / "harbour", analysis, dialogue, labels, "")
+    assert [(each.person, each.screen_time_s) for each in result.cast + result.unnamed] == [
+        (1, pytest.approx(6)),
+        (2, pytest.approx(2)),
+        (3, pytest.approx(2)),
+    ]
+    with onscreen.Review(result.folder) as review:  # An archive parts the doubtful track from her.
+        assert len({(track.person, track.name) for track in review.result().tracks}) == 4
+        assert len({track.person for track in review.result().tracks}) == 4

@@ -5,7 +5,6 @@ it stays, and when it comes back. Only a line that may be a name gets a close lo
 the rows round it. Its name is observed once two readings agree, and from then on at every look that finds it.
 """
 
-import re
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from math import inf
 import cv2
 import numpy as np
 from msgspec.structs import replace
+from rapidfuzz.distance import Indel
 
 from ..dialogue.lexicon import folded
 from ..dialogue.name_straps import NameStrap, is_credit, may_hold_name, read_strap
@@ -49,7 +49,7 @@ class _Line:
     since_s: float  # From when it has not been observed.
     looks: int = 1  # That found it.
     close_looks: int = 0  # That are left.
-    readings: dict[str, NameStrap] = field(default_factory=dict)  # By the name's outline.
+    readings: list[NameStrap] = field(default_factory=list)
     agreed: Observation | None = None
 
 
@@ -167,8 +167,9 @@ class _Look:
         elif may_hold_name(text):
             line.close_looks = _MOST_CLOSE_LOOKS
             if strap := read_strap([text]):
-                line.readings[name := _outline(strap.name)] = strap
-                line.since_s = min(each.since_s for each in (line, *earlier) if name in each.readings)
+                line.readings.append(strap)
+                alike = [each for each in earlier if any(r.name == strap.name for r in each.readings)]
+                line.since_s = min(each.since_s for each in (line, *alike))
         else:
             self._complete_names_above(place, showing)
         return text
@@ -193,7 +194,15 @@ class _Look:
         height = line.place[3] - line.place[1]
         places = self._find_lines(line.place, (3 * height, round(2.6 * height)), min(20 / height, 1.5))
         own = max(places, key=lambda place: shared(line.place, place), default=line.place)
-        if own[2] < line.place[2] - height:  # Against a busy picture, it may find only a part this time.
+        parts = [
+            each
+            for each in places
+            if shared(each, line.place) > 0.6 and own[1] < sum(each[1::2]) / 2 < own[3]
+        ]
+        own = min([own, *parts])
+        if (
+            len(parts) < 2 and own[2] < line.place[2] - height
+        ):  # Against a busy picture, it may find only a part this time.
             own = min(own[0], line.place[0]), own[1], line.place[2], own[3]
         rows = block_round(own, places)
         readings = [[self._read(place, _CLOSE_HEIGHTS, _CLOSE_SQUEEZE) for place in row] for row in rows]
@@ -203,10 +212,12 @@ class _Look:
         if not strap or readings[strap.row][0].confidence < _LEAST_CONFIDENCE:
             line.close_looks = min(line.close_looks, 1) if strap else 0
             return None
-        other = line.readings.setdefault(_outline(strap.name), strap)
-        if other is strap:
+        other = next((each for each in line.readings if _bears_out(each.name, strap.name)), None)
+        line.readings.append(strap)
+        if not other:
             return None
-        if other.odds > strap.odds and len(other.name.split()) != len(strap.name.split()):  # A stray space.
+        # Where they differ only in spaces or accents, the likelier spelling wins.
+        if other.odds > strap.odds and other.name != strap.name and folded(other.name) == folded(strap.name):
             strap = strap._replace(name=other.name, odds=other.odds)
         line.close_looks, line.agreed = 0, self._observation(strap, rows[strap.row][0])
         jpeg = cv2.imencode(".jpg", self._band.frame, [cv2.IMWRITE_JPEG_QUALITY, 60])[1].ravel()
@@ -270,6 +281,7 @@ class _Look:
         return within(self._band.picture, self._in_colour(place))
 
 
-def _outline(name: str) -> str:
-    """A quick reading often loses one of two like letters."""
-    return re.sub(r"(.)\1", r"\1", folded(name))
+def _bears_out(earlier: str, name: str) -> bool:
+    """A quick reading often loses a thin letter, or one of two alike."""
+    earlier, name = folded(earlier), folded(name)
+    return Indel.distance(earlier, name) == len(name) - len(earlier) <= 2

@@ -5,7 +5,7 @@
     python benchmarks/lower_thirds.py live DATA WORK
     python benchmarks/lower_thirds.py cost DATA WORK
 
-The rules were tuned on half of the texts, and on the channels of seeds 0 and 1. Figures come from the rest.
+The rules were tuned on half of the texts, and on the channels of seeds 0 to 2. Figures come from the rest.
 The channels need Debian's `ffmpeg`, `fonts-dejavu` and `fonts-liberation`.
 """
 
@@ -255,7 +255,7 @@ def programme(data: Path, work: Path, seed: int, number: int) -> tuple[str, list
 
 def live(data: Path, work: Path) -> None:
     """A strap's time counts from the start of the 0.4 s that it takes to come in."""
-    _, shots, video = programme(data, work, 2, 0)
+    _, shots, video = programme(data, work, 3, 0)
     due_s = {folded(shot.name): at * SHOT_S + shot.start_s for at, shot in enumerate(shots) if shot.name}
     count, names_s, labels_s = len(due_s), [], []
     with onscreen.Live(video, models=data / "models", engine="inline") as events:
@@ -280,7 +280,7 @@ def cost(data: Path, work: Path) -> None:
         print(f"{name}: {cpu_s[0]:.1f} CPU s against {cpu_s[1]:.1f}, or {cpu_s[0] / cpu_s[1] - 1:.1%} more")
 
 
-def channels(data: Path, work: Path, seed: int = 2, count: int = 12) -> None:
+def channels(data: Path, work: Path, seed: int = 3, count: int = 12) -> None:
     scores = {title: Counter[str]() for title in ENCODINGS}
     for number in range(count):
         title, shots, video = programme(data, work, seed, number)

@@ -1,5 +1,6 @@
 """How lines of text lie in a picture: which of them form one block, and whether they lie on a plate."""
 
+import re
 from itertools import pairwise
 
 import numpy as np
@@ -14,6 +15,7 @@ _NEXT_TALLEST = 1.1  # A role's second row, over its first.
 _RULE_STEP, _RULE_SHARE = 10, 0.9  # Of brightness, and of the line's columns.
 _BLACK = 24
 _MOST_WORDS = 4  # Before a change of colour.
+_WIDE_GAP = 2.4  # Over the usual step from one letter to the next.
 _OTHER_COLOUR = 70  # In any one channel.
 
 
@@ -63,17 +65,28 @@ def block_round(line: Rectangle, lines: list[Rectangle]) -> list[list[Rectangle]
 
 
 def with_changes_of_colour(line: ReadLine, picture: Array) -> str:
-    """Its text, with a comma where the letters or their plate change colour, as from a name to a role."""
-    spaces = [at for at, each in enumerate(line.text) if each == " "]
-    bounds = [0, *(round(line.places[at] * picture.shape[1]) for at in spaces), picture.shape[1]]
+    """Its text, parted where the letters or their plate change colour, as from a name to a role."""
+    letters = [at for at, each in enumerate(line.text) if each != " "]
+    if len(letters) < 2:
+        return line.text
+    places_px = line.places[letters] * picture.shape[1]
+    gaps_px = np.diff(places_px)
+    is_wide = gaps_px > _WIDE_GAP * np.median(gaps_px)  # The reader often gives no space between two plates.
+    ends = np.flatnonzero(is_wide | (np.diff(letters) > 1))  # Of words, among the letters.
+    bounds = [0, *(places_px[ends] + gaps_px[ends] / 2).astype(int).tolist(), picture.shape[1]]
     middle = picture[len(picture) // 4 : len(picture) - len(picture) // 4]
-    colours = [_two_colours(middle[:, left : max(right, left + 1)]) for left, right in pairwise(bounds)]
-    words = line.text.split(" ")
-    for count in range(2, min(len(words), _MOST_WORDS + 1)):
-        if all(word[-1:].isalpha() and len(word) > 2 for word in words[count - 1 : count + 1]):
-            before, after = np.array(colours[:count]), np.array(colours[count:])
-            if np.abs(before[:, None] - after).max(axis=(2, 3)).min() > _OTHER_COLOUR:
-                return f"{' '.join(words[:count])}, {' '.join(words[count:])}"
+    colours = np.array(
+        [_two_colours(middle[:, left : max(right, left + 1)]) for left, right in pairwise(bounds)]
+    )
+    for count, end in enumerate(ends[1:_MOST_WORDS].tolist(), 2):
+        before, after = line.text[: letters[end] + 1], line.text[letters[end + 1] :]
+        differences = np.abs(colours[:count, None] - colours[count:]).max(axis=(2, 3))
+        if (
+            before[-1].isalpha()
+            and not re.match(r"[|Il1]? |[^\w(]", after)
+            and differences.min() > _OTHER_COLOUR
+        ):
+            return before + ("\t" if is_wide[end] else ", ") + after
     return line.text
 
 

@@ -1,5 +1,7 @@
 """From the picture to a name, in files and live."""
 
+import base64
+import html
 from dataclasses import replace
 
 import pytest
@@ -8,8 +10,6 @@ import onscreen
 from onscreen.drivers.rendering.demo import DEMO_WITH_GUEST
 from onscreen.drivers.rendering.scene import render_scene
 from onscreen.drivers.rendering.screenplay import StagedStrap
-from onscreen.naming.straps import find_straps
-from onscreen.protocol.records.identities import Programme
 
 ROLE = "<b>Astronomer</b>"
 
@@ -30,10 +30,11 @@ def interview(tmp_path_factory):
 def test_only_the_guest_is_named_and_in_his_earlier_shot_too(interview, tmp_path):
     result = onscreen.name(interview, out=tmp_path, search=False)
     assert [result.on_screen(time_s)[0].name for time_s in (1, 3, 6)] == [None, *["Henrik Okafor"] * 2]
-    (strap,) = [s for s in find_straps(Programme.of(result.analysis, result.dialogue)) if s.is_sure]
-    assert strap.role == ROLE
-    assert strap.frame.startswith(b"\xff\xd8")
-    assert onscreen.name(interview, out=tmp_path, search=False, lower_thirds=False).cast == []
+    assert result.roles == {"Henrik Okafor": ROLE}
+    report, (strap,) = result.report.read_text(encoding="utf-8"), result.lower_thirds["Henrik Okafor"]
+    assert strap.frame and base64.b64encode(strap.frame).decode() in report
+    assert html.escape(ROLE) in report and ROLE not in report
+    assert onscreen.name(interview, out=tmp_path / "off", search=False, lower_thirds=False).cast == []
 
 
 @pytest.mark.parametrize("speed", [2, float("inf")])

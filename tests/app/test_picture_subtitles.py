@@ -49,6 +49,13 @@ def test_inside_a_video_in_a_file_and_live(sup, video, tmp_path, name, codec):
         assert [event.speaker for event in live if event.kind == "speech"] == ["Marit", "Idris"]
 
 
+def test_beside_a_video_in_a_file_and_live(sup, video, tmp_path):
+    lines = onscreen.name(video, subtitles=sup, out=tmp_path).dialogue.lines
+    assert [line.speaker for line in lines] == ["Marit", "Idris"]
+    with onscreen.Live(video, subtitles=sup, speed=math.inf, engine="inline") as live:
+        assert [event.speaker for event in live if event.kind == "speech"] == ["Marit", "Idris"]
+
+
 @pytest.mark.parametrize("style", [{"fill": 0, "outline": 255}, {"outline": None}, {"fill": 90, "box": True}])
 def test_any_colours(tmp_path, style):
     assert_same(read_pictures(picture_file(write_sup(tmp_path / "a.sup", CUES, **style))).cues)

@@ -191,12 +191,16 @@ def changes(args: argparse.Namespace, folder: Path) -> None:
         sockets = sum(len(each.net_connections("all")) for each in family)
         threads = sum(each.num_threads() for each in family)
         own = [(at_s, event) for at_s, event in live.events[mark:] if event.source == "steady"]
-        delays_ms = [1000 * (at_s - event.wall_s) for at_s, event in own if isinstance(event, Faces)]
+        labels_ms, faces_ms = (
+            [1000 * (at_s - event.wall_s) for at_s, event in own if isinstance(event, kind)] or [np.nan]
+            for kind in (Label, Faces)
+        )
         shed = [event.frames_shed for _, event in own if isinstance(event, Status)]
         print(
             f"| {done} | {len(family)} | {sockets} | {threads} "
             f"| {sample(live.process, 0, None).memory_mb:.0f} "
-            f"| {np.percentile(delays_ms, 95):.0f} / {max(delays_ms):.0f} | {shed[-1] - shed[0]} "
+            f"| {np.percentile(labels_ms, 95):.0f} / {max(labels_ms):.0f} "
+            f"| {np.percentile(faces_ms, 95):.0f} / {max(faces_ms):.0f} | {shed[-1] - shed[0]} "
             f"| {os.getloadavg()[0]:.1f} |",
             flush=True,
         )
@@ -207,7 +211,8 @@ def changes(args: argparse.Namespace, folder: Path) -> None:
         "Sockets",
         "Threads",
         "MB",
-        "Other channel p95 / worst, ms",
+        "Other channel: `label` p95 / worst, ms",
+        "`faces` p95 / worst, ms",
         "Shed",
         "Load",
     )

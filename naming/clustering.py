@@ -20,6 +20,7 @@ from scipy.special import softmax
 from ..protocol.records import Array
 from .parameters import Grouping, Parameters
 
+_LEAST_SPREAD = 0.1  # Look-alikes come this near, however well a programme's own people are told apart.
 _SWEEPS = 4  # Rounds in which units may move to another cluster.
 
 
@@ -196,7 +197,11 @@ def _by_faces(units: Units, first: Side, second: Side, pairs: Array) -> Array:
     # The weights were fitted within a cast, but a gallery's people may all be from other programmes.
     # Averaging does not remove a look-alike's resemblance, so large groups must show the most.
     absent = np.minimum(first.sizes[Size.HERE], second.sizes[Size.HERE]) < 0.5
-    odds -= absent * grouping.absent * np.maximum(features.get("expected", 1), 0.5)
+    handicap = grouping.absent * np.maximum(features.get("expected", 1), 0.5)
+    if units.spread:  # The weights are linear, and underrate a likeness that strangers never reach.
+        sigmas = features["mean"] * min(units.spread / _LEAST_SPREAD, 1)
+        handicap = handicap * np.interp(sigmas, grouping.beyond_strangers, (1, -0.3))
+    odds -= absent * handicap
     return np.where(pairs[Pair.APART] > 0.5, -np.inf, odds)
 
 

@@ -139,7 +139,8 @@ def _name_chunk(source: str, chunk: Chunk, identities: Identities, scales: Scale
     # Calibration cannot make a name's owner any surer.
     most = np.maximum(beliefs, owned[clusters[: chunk.count]].max(axis=0))
     beliefs = np.minimum(calibrated, most).clip(0, _MAX_CONFIDENCE)
-    beliefs[:, [names_nobody(name) for name in names]] = 0
+    given = {person.name for person in known}
+    beliefs[:, [names_nobody(name) and name not in given for name in names]] = 0
 
     # A sub-cluster that could as well be someone else stands alone, and stays out of the person's prototype.
     rows, alone = np.arange(chunk.count), len(clusters) + np.arange(chunk.count)

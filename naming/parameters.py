@@ -16,6 +16,7 @@ class Grouping(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
     merges: dict[str, float]  # and of `clustering.merge_features`.
     together: float  # Against one person, for each pair of tracks on screen together, as in a mirror.
     absent: float  # Log-odds against a face's being a given person who is known only from elsewhere.
+    beyond_strangers: tuple[float, float]  # The cosines, in strangers' spreads, over which that fades.
     calibration: tuple[float, float]  # The slope and the offset from a name's raw log-odds to those reported.
     accepted: float  # From this confidence a name is given.
 

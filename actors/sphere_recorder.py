@@ -25,7 +25,6 @@ from ..protocol.rig import (
 )
 from ..store.sittings import SittingLog
 from ..store.spheres import SphereDatabase
-from ..viewsphere.faces import FaceFinder
 from ..viewsphere.methods import HeadPose
 from ..viewsphere.rig.capture import Capture
 from ..viewsphere.rig.head_finder import HeadFinder, MeasuredHead
@@ -48,7 +47,6 @@ class SphereRecorder:
         self._database = SphereDatabase(setup.database, create=True)
         self._capture = Capture(self._database.qualities(setup.subject))
         detector = YuNet(setup.detector_path)
-        self._faces = FaceFinder(detector)
         self._finder = HeadFinder(setup.calibration, detector, HeadPose(setup.detector_path))
         self._measuring, self._slipped = True, False
         self._sitting: Sitting | None = None  # The one under way.
@@ -144,7 +142,7 @@ class SphereRecorder:
     def _refresh(self) -> None:
         self._capture = Capture(self._database.qualities(self._setup.subject))
         if (sitting := self._sitting) and not self._measuring:
-            self._watch = SlipWatch(self._faces, self._setup.calibration, sitting.zero.head, sitting.facing)
+            self._watch = SlipWatch(self._setup.calibration, sitting.zero.head, sitting.facing)
             self._watch.agreed_s = self._time_s
             if sitting.zero.until_s is not None:
                 self._slipped = True

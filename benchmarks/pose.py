@@ -322,6 +322,8 @@ def sphere(args: argparse.Namespace, folder: Path) -> None:
     """Ten of Pointing'04's people are enrolled from one sitting. All 15 are named in the other."""
     labels, found = args.data / "pose/pointing04/labels.csv", find_models(args.models, "yunet")
     rows, reader = rows_of(labels), PhotoReader(found.settings())
+    for row in rows:  # Naming takes "Person01" for nobody in particular.
+        row["subject"] = "Sitter " + chr(ord("A") + int(row["subject"][-2:]))
     known = sorted({row["subject"] for row in rows})[:10]
     with SphereDatabase(folder / "lab.db", create=True) as database:
         for row in (row for row in rows if row["series"] == "1" and row["subject"] in known):

@@ -1,6 +1,6 @@
 """The rig's figures, through the commands: parsing, calibration, a stream, and a whole capture.
 
-python benchmarks/rig.py [parsing calibration stream capture] [--data DIR] [--seconds 600]
+python benchmarks/rig.py [parsing calibration stream slip capture] [--data DIR] [--seconds 600]
 
 The simulator runs in this process and the commands in others, so they cannot see its truth.
 """
@@ -17,16 +17,27 @@ import cv2
 import numpy as np
 from measuring import ONSCREEN
 
+from onscreen.actors.sphere_recorder import SphereRecorder
+from onscreen.app.spheres.people import find_detector
 from onscreen.drivers.polhemus.devices import DEVICES
 from onscreen.drivers.polhemus.layouts import RecordLayout
 from onscreen.drivers.polhemus.parser import RecordParser
 from onscreen.drivers.simulated_rig.firmware import Classic, Modern
 from onscreen.drivers.simulated_rig.rig import simulated_rig
 from onscreen.drivers.simulated_rig.world import World, number_of, wand_marks
-from onscreen.protocol.records.poses import seen_angles
-from onscreen.protocol.rig import CameraFrame
+from onscreen.protocol.records.poses import RigidPose, seen_angles
+from onscreen.protocol.rig import (
+    CameraFrame,
+    CaptureSetup,
+    RigEnd,
+    RigFrame,
+    RigSettings,
+    RigSetup,
+    SensorSetup,
+)
 from onscreen.store.rig_runs import read_run
 from onscreen.store.spheres import SphereDatabase
+from onscreen.viewsphere.rig.synchroniser import Synchroniser
 
 
 def onscreen(*words: object) -> subprocess.CompletedProcess[str]:
@@ -91,6 +102,36 @@ def stream(args: argparse.Namespace, folder: Path) -> None:
     row(f"LIBERTY for {args.seconds:g} s", f"{len(times_s)} records at {rate_hz:.2f} Hz, {lost} lost")
 
 
+def slip(args: argparse.Namespace, folder: Path) -> None:
+    """Whole sittings, faster than life. The headband stays, or turns on the head half way through."""
+    detector_path = find_detector(None).detector_path
+    for person, turn_deg in enumerate([(0, 0)] * 8 + [(0, 5), (0, 10), (10, 0), (0, -15)]):
+        world, database = World(person, fps=8), folder / f"slip-{person}.db"
+        setup = CaptureSetup(
+            database=str(database), subject="A", calibration=world.calibration(), detector_path=detector_path
+        )
+        recorder = SphereRecorder(RigSettings(setup=RigSetup(sensor=SensorSetup(port="")), capture=setup))
+        mounting, said_s = world.mounting, None
+        for frame in Synchroniser(delay_s=world.delay_s).run(world.readings(104)):
+            if isinstance(frame, RigFrame):
+                world.mounting = mounting.then(
+                    RigidPose.from_angles(*turn_deg * np.array(frame.time_s > 50), 0, (0, 0, 0))
+                )
+                if any(
+                    "slipped" in (getattr(news, "problem", "") or "") for news in list(recorder.feed(frame))
+                ):
+                    said_s = frame.time_s - 50
+                    break
+        list(recorder.feed(RigEnd()))
+        with SphereDatabase(database) as opened:
+            views = opened.views("A")
+        truths = [seen_angles(world.head_pose(view.time_s))[:2] for view in views]
+        worst_deg = np.abs(np.subtract(truths, [(view.yaw_deg, view.tilt_deg) for view in views])).max()
+        said = "not said" if said_s is None else f"said after {said_s:.1f} s"
+        kept = f"{len(views)} views within {worst_deg:.1f} degrees, {database.stat().st_size / 1e6:.0f} MB"
+        row("Headband turned by {}, {}".format(*turn_deg), f"{said}; {kept}")
+
+
 def capture(args: argparse.Namespace, folder: Path) -> None:
     np.savetxt(folder / "marks.csv", wand_marks(0.5), delimiter=",", header="x,y,z,u,v", comments="")
     onscreen("calibrate", folder / "marks.csv", "--size", "640x480", "--out", folder / "camera.json")
@@ -136,7 +177,7 @@ def _off_centre(crop: np.ndarray, picture: np.ndarray, centre_px: np.ndarray, de
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (parsing, calibration, stream, capture)}
+    parts = {part.__name__: part for part in (parsing, calibration, stream, slip, capture)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")

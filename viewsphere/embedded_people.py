@@ -37,10 +37,14 @@ class EmbeddedPeople:
 
     def embed(self, faces: Sequence[FoundFace]) -> Array:
         """Rows of unit length, for those of the faces that have points."""
-        located = [(face.picture, face.points_px) for face in faces if face.points_px is not None]
-        pictures = [each if each.ndim == 3 else cv2.cvtColor(each, cv2.COLOR_GRAY2BGR) for each, _ in located]
-        embeddings = self._embedder.embed(pictures, [points for _, points in located])
-        return embeddings / (np.linalg.norm(embeddings, axis=1, keepdims=True) + 1e-9)
+        rows = []
+        for face in faces:  # One at a time: a batch would take another 100 MB.
+            if face.points_px is not None:
+                picture = (
+                    face.picture if face.picture.ndim == 3 else cv2.cvtColor(face.picture, cv2.COLOR_GRAY2BGR)
+                )
+                rows.append(self._embedder.embed([picture], [face.points_px])[0])
+        return np.array(rows) / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)
 
     def add(self, name: str, mean: Array) -> bool:
         """False if the embedding cannot tell this person from others, so that something else must."""

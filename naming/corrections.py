@@ -115,14 +115,15 @@ def as_decided(
     labels: Labels, ledger: Ledger, spelt: Callable[[str], str], but: Container[int] = ()
 ) -> Labels:
     """With the merges that users made, and the names that they gave to whole people."""
-    everyone = (*labels.tracks, *labels.speakers)
-    names = {label.person: label.name for label in everyone if label.name} | {
-        person: spelt(name) for person, name in ledger.calls.items()
-    }
+    named = [label for label in (*labels.tracks, *labels.speakers) if label.name]
+    names = {ledger.heir(label.person): label.name for label in named}
+    names |= {label.person: label.name for label in named}  # An heir's own name comes first.
+    names |= {person: spelt(name) for person, name in ledger.calls.items()}
+    decided = {*ledger.calls, *ledger.heirs.values()}
 
     def one(label: AnyLabel) -> AnyLabel:
         person = ledger.heir(label.person) or label.person
-        if label.person in but or (person == label.person and person not in ledger.calls):
+        if label.person in but or person not in decided:
             return label
         if (name := names.get(person)) and name != label.name:
             label = replace(label, guess=name, confidence=_CALLED_CONFIDENCE, accepted=True, reasons={})
@@ -244,7 +245,11 @@ def _labelled(outcomes: list[Outcome], before: list[TrackLabel], last: int) -> l
     had: dict[Who, Counter[int]] = defaultdict(Counter)
     for outcome, label in zip(outcomes, before, strict=True):
         had[outcome.identity][label.person] += 1
-    numbers = {who: earlier[who].most_common(1)[0][0] for who in had if who in earlier}
+    # Were a number to have gone with a name on some tracks only, it stays with the name.
+    claims = sorted((who for who in had if who in earlier), key=lambda who: isinstance(who, str))
+    numbers = {
+        who: number for number, who in {earlier[who].most_common(1)[0][0]: who for who in claims}.items()
+    }
     numbers[NO_FACE] = NOT_A_FACE
     named = {label.person for label in before if label.name}
     numbers = keep_numbers(had, numbers, count(last + 1).__next__, barred=named)

@@ -46,10 +46,13 @@ def index_result(index: SearchIndex, name: str, result: Result, basis: Basis | N
         basis=msgspec.msgpack.encode(basis),
     )
     everyone = [*result.cast, *result.unnamed, *result.unseen]
+    # Someone forgotten has no faces, and is no more to be named than an extra is.
+    pictured = {track.person for track in result.tracks if result.analysis.tracks[track.id].faces}
+    nameless = result.extras | {each.person for each in everyone if each.person not in pictured}
     people = [
         IndexedPerson(
             *(each.person, each.name, each.screen_time_s, each.speaking_time_s, each.confidence),
-            *(each.person in result.extras, list(appearances_of(each)), each.speech),
+            *(each.person in nameless, list(appearances_of(each)), each.speech),
         )
         for each in everyone
     ]

@@ -158,7 +158,7 @@ def _readings(rows: Sequence[str], at: int) -> Iterator[NameStrap]:
     for count in range(2, min(len(words), _MOST_WORDS + 2)):
         # Only its weight may set a role off, and that is not read.
         name, role = " ".join(words[:count]), row[len(" ".join(words[:count])) :].strip()
-        recased = words[count - 1].isupper() and len(words[count - 1]) > 2 and not words[count].isupper()
+        recased = words[count - 1].isupper() and len(words[count - 1]) > 2 and words[count][1:].islower()
         if recased or (folded(words[count]) in _ROLES and len(words) <= count + 3):
             ways.append((name, [role], -0.5))
     if below and not rest:  # A name may take two rows.

@@ -44,6 +44,7 @@ def test_a_name_is_split_from_its_titles_and_its_role(rows, name, role):
         "Peter Holm?",
         "BEPA OPEXOBA",  # Cyrillic, as OCR reads it.
         "Ravens 2 - 1 Harbour",
+        "ASTON VILLA 2 - 1 WEST HAM",
     ],
 )
 def test_other_text_names_nobody(rows):

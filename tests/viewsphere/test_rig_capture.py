@@ -170,12 +170,16 @@ def test_a_slipping_headband_is_noticed_and_spoils_no_view(recorder, frames, tmp
     again = later([slipped(frame) for frame in frames if frame.sensor], 14)
     states = fed(recorder, again[:45], CaptureState)
     assert "slipped" in states[-1].problem
-    assert set(before[:5]) <= set(stored(tmp_path / "db")) <= set(before)
+    assert set() < set(stored(tmp_path / "db")) < set(before)  # Those since the last proof are set aside.
     assert fed(recorder, later(again, 6), Facing)[-1].sitting == 2
     with SphereDatabase(tmp_path / "db") as database:
         for view in database.views("A"):
             truth = seen_angles(WORLD.head_pose(view.time_s % 20))[:2]
             assert (view.yaw_deg, view.tilt_deg) == pytest.approx(truth, abs=1.5)
+    assert main(["sphere", "undo", str(tmp_path / "db"), "--subject", "A", "--sitting", "1"]) == 0
+    with SphereDatabase(tmp_path / "db") as database:
+        times_s = {time_s for (time_s,) in database.rows("SELECT time_s FROM views")}
+    assert times_s >= {time_s for _, time_s, *_ in before}
 
 
 def test_the_operator_can_stop_the_sequence_that_follows_a_full_sphere(frames, tmp_path):

@@ -1,7 +1,7 @@
 """Decodes one container's packets into timed frames, for files and live streams alike."""
 
 from fractions import Fraction
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, SupportsFloat, TypeAlias
 
 import av
 from av import AudioFrame, VideoFrame
@@ -43,8 +43,8 @@ def frame_rate(stream: VideoStream) -> Fraction:
     return next((Fraction(r.numerator, r.denominator) for r in rates if r and r <= 300), _DEFAULT_RATE)
 
 
-def _sane_aspect(ratio: Fraction | None) -> float:
-    return float(ratio) if ratio and 0.2 <= ratio <= 5 else 1.0
+def _sane_aspect(ratio: SupportsFloat | None) -> float:
+    return float(ratio) if ratio and 0.2 <= float(ratio) <= 5 else 1.0
 
 
 def _when(times_s: list[float]) -> str:
@@ -66,13 +66,14 @@ class Decoder:
         self.streams = [self.picture, self.sound] if self.sound else [self.picture]
         self._codec = self.picture.codec_context
         self._codec.thread_count = 1
-        options = {"max_pixels": str(MAX_PICTURE_SIDE_PX**2)}
+        options: dict[str, Any] = {"max_pixels": str(MAX_PICTURE_SIDE_PX**2)}
         if self._codec.name == "h264":
             # No frame is predicted from these, so nothing drifts. That does not hold for HEVC.
             options["skip_loop_filter"] = "noref"
         self._codec.options = options
         self._step_s = float(1 / frame_rate(self.picture))
-        self._tick = Fraction(self.picture.time_base or 1).as_integer_ratio()
+        time_base = self.picture.time_base or Fraction(1)
+        self._tick = time_base.numerator, time_base.denominator
         self._by_decoding_time = container.format.name in _DECODING_TIMES_ONLY
         self._skipper = None
         if skipping and self._codec.name in CODECS and not self._by_decoding_time:

@@ -82,7 +82,7 @@ def is_broadcast(container: InputContainer) -> bool:
 
 
 def start_pts_s(stream: Stream) -> float | None:
-    if stream.start_time is None or stream.time_base is None:
+    if stream.start_time is None or not stream.time_base:
         return None
     return float(stream.start_time * stream.time_base)
 

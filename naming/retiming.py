@@ -155,7 +155,7 @@ class _Search:
 
     def misfits(self, analysis: Analysis) -> bool:
         """Whether the lines, at their own times, are clearly worse than merely hard to hear."""
-        count = np.count_nonzero(self.starts_s < analysis.video.duration_s)
+        count = int(np.count_nonzero(self.starts_s < analysis.video.duration_s))
         if count < (_LINES_TO_JUDGE if analysis.video.has_sound else _SILENT_LINES_TO_JUDGE):
             return False
         # Unbroken talk fits anywhere about as badly. It takes pauses and changes of speaker to tell.

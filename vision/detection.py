@@ -49,7 +49,7 @@ def detect_turned(detector: Detector, picture: Array, reduction: float, quarter_
     found = detector.detect(cv2.rotate(small, turn))
 
     def back(points: Array) -> Array:
-        return np.abs(np.float32((1, 0) if quarter_turns == 1 else (0, 1)) - points[..., ::-1])
+        return np.abs(np.array((1, 0) if quarter_turns == 1 else (0, 1), np.float32) - points[..., ::-1])
 
     sizes = found.boxes[:, :1:-1]
     corners = back(found.boxes[:, :2] + found.boxes[:, 2:] / 2) - sizes / 2

@@ -123,10 +123,11 @@ def _add_pictures(
     target: OutputContainer, rate: Fraction, painter: "Painter", options: dict[str, str]
 ) -> Any:
     stream: Any = target.add_stream("libx264", rate, dict(options))
-    stream.thread_type = "FRAME"  # The encoder then works while the next picture is drawn.
-    stream.width, stream.height, stream.pix_fmt = *painter.size_px, "yuv420p"
-    stream.time_base = stream.codec_context.time_base = _TICK_S
-    stream.codec_context.colorspace, stream.codec_context.color_range = painter.matrix, ColorRange.MPEG
+    codec = stream.codec_context
+    codec.thread_type = "FRAME"  # The encoder then works while the next picture is drawn.
+    codec.width, codec.height, codec.pix_fmt = *painter.size_px, "yuv420p"
+    stream.time_base = codec.time_base = _TICK_S
+    codec.colorspace, codec.color_range = painter.matrix, ColorRange.MPEG
     return stream
 
 
@@ -135,7 +136,7 @@ class _Sound:
 
     def __init__(self, target: OutputContainer, length_s: float) -> None:
         self.stream: Any = target.add_stream("aac", _SOUND_HZ, {"aac_coder": "fast"}, layout="stereo")
-        self.stream.bit_rate = 160_000
+        self.stream.codec_context.bit_rate = 160_000
         self._kind, self._resampler = None, av.AudioResampler()
         self._written, self._length = 0, round(min(length_s, 1e9) * _SOUND_HZ)
 

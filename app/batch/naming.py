@@ -15,7 +15,8 @@ from ...protocol.records.identities import Labels
 from ...store.results import Basis, Names, read_names
 from ..results.archive import Archive
 from ..results.automatic_names import name_together
-from ..results.derivation import JOINT, Derivation
+from ..results.derivation import Derivation
+from ..results.folder import JOINT
 from ..results.result import relative_path
 from ..terminal import progress_bar
 

@@ -12,8 +12,8 @@ from ...store.corrections import read_corrections
 from ...store.gallery import GalleryFile
 from .automatic_names import name_together, number_the_rest
 from .corrections import ABOUT_FACES, anchor
-from .derivation import JOINT, Derivation
-from .folder import LIVE
+from .derivation import Derivation
+from .folder import JOINT, LIVE
 
 
 def import_decisions(gallery: GalleryFile, folder: Path) -> None:

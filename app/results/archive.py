@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from enum import IntEnum
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from ...protocol.errors import InputError, OnscreenError
 from ...protocol.names import folded
@@ -20,13 +20,14 @@ from ...store.whole_folder import locked, recover_all
 from ..batch.file_names import natural_order
 from ..batch.season import season_page, write_season
 from ..terminal import plain, progress_bar
-from .adoption import adopt, import_decisions
-from .automatic_names import name_together
-from .derivation import JOINT, Derivation
-from .folder import LIVE, SavedMeanwhileError
+from .folder import JOINT, LIVE, SavedMeanwhileError
 from .indexing import basis_of, index_result, refresh_index
 from .overlay import best_thumbnails
 from .result import Result, load
+
+# The methods are imported only where a result is derived, so that SciPy can load beside the decoding.
+if TYPE_CHECKING:
+    from .derivation import Derivation
 
 log = logging.getLogger(__name__)
 
@@ -88,8 +89,10 @@ class Archive:
     def name_of(self, folder: Path) -> str:
         return Path(os.path.relpath(folder, self.root)).as_posix()
 
-    def derivation(self, name: str) -> Derivation:
+    def derivation(self, name: str) -> "Derivation":
         """The folder is the truth: if another program has saved it, it is read again."""
+        from .derivation import Derivation
+
         with self._loading:
             loaded = self._loaded.pop(name, None)
             if loaded is None or loaded.stamp != archive.stamp_of(self.root / name):
@@ -126,6 +129,8 @@ class Archive:
             first = min(needs.values())  # What these change may add to the needs of the rest.
             names = sorted((name for name, need in needs.items() if need == first), key=natural_order)
             for name in names if first == Need.ADOPTING else ():
+                from .adoption import import_decisions
+
                 with self._apart(name):
                     import_decisions(self.gallery, self.root / name)
             with progress_bar(
@@ -177,6 +182,9 @@ class Archive:
         return {name: need for name, need in needs if need is not None and name not in self.failed}
 
     def update(self, name: str, need: Need) -> None:
+        from .adoption import adopt
+        from .automatic_names import name_together
+
         with self.turn(), self._apart(name):
             try:
                 each = self.derivation(name)
@@ -195,7 +203,7 @@ class Archive:
                 self._loaded.pop(name, None)  # It may be half changed.
                 raise
 
-    def save(self, each: Derivation, *, is_season: bool = False) -> Result:
+    def save(self, each: "Derivation", *, is_season: bool = False) -> Result:
         name = self.name_of(each.folder)
         each.basis.season = _link(name, self._page(is_season))
         result = each.save()

@@ -11,8 +11,9 @@ from ...protocol.records.decisions import Ledger
 from ...protocol.records.identities import Gallery, Labels, Programme, sights_of, speller
 from ...store.gallery import GalleryFile
 from ...store.gallery_shortlist import shortlist
-from .derivation import JOINT, Derivation
+from .derivation import Derivation
 from .erasure import faceless
+from .folder import JOINT
 
 
 def name_together(gallery: GalleryFile, group: Sequence[Derivation], *, keeps_text: bool) -> None:

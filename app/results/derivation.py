@@ -26,10 +26,8 @@ from ...store.results import FILES, Basis, Names, read_stored
 from ...store.whole_folder import recover_all
 from .corrections import ABOUT_FACES, Decider, anchor, concerning, is_applied, names_in, people_in
 from .erasure import erased
-from .folder import LIVE, write_result
+from .folder import JOINT, LIVE, write_result
 from .result import Result
-
-JOINT = "joint"
 
 
 @dataclass(eq=False)

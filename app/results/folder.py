@@ -18,6 +18,7 @@ from .report import write_report
 from .result import Result, relative_path
 from .tables import write_faces, write_shots, write_tracks, write_voices
 
+JOINT = "joint"  # The one method that uses the gallery.
 LIVE = "live"  # The fingerprint of an as-run log.
 
 _WRITERS = {

@@ -268,7 +268,7 @@ def test_several_results_one_empty_and_one_of_a_stream(tmp_path, format):
     save_result(tmp_path / "in" / "day" / "a", *stream, "")
     save_result(tmp_path / "in" / "a", made_up.analysis(frames=1), made_up.dialogue(), made_up.labels(), "")
     written = export(tmp_path / "in", format, f"{tmp_path}/out/")
-    assert [path.relative_to(tmp_path).with_suffix("").as_posix() for path in written] == [
+    assert [path.relative_to(tmp_path).as_posix().partition(".")[0] for path in written] == [
         "out/a",
         "out/day/a",
     ]

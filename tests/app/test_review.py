@@ -228,3 +228,18 @@ def test_results_with_no_tracks_or_no_faces_can_be_reviewed(tmp_path):
         review.rename("radio", "Announcer")
     assert column(tmp_path / "bare")[1] == "Pavel"
     assert onscreen.load(tmp_path / "empty").unseen[0].name == "Announcer"
+
+
+@pytest.mark.parametrize("answer", ["name", "not_this_person"])
+def test_mending_a_wrong_track_leaves_the_two_right_ones_of_its_name(tmp_path, answer):
+    analysis, dialogue = made_up.crowd()
+    (labels,), _ = name_made_up([Programme.of(analysis, dialogue, "")])
+    wrong, right = TOBIAS[0], PORTER[:2]
+    for track in (wrong, *right):
+        labels.tracks[track] = replace(
+            labels.tracks[track], person=99, guess="Pavel", confidence=0.9, accepted=True
+        )
+    with Review(save_result(tmp_path / "one", analysis, dialogue, labels, "").folder) as review:
+        getattr(review, answer)([wrong], "Tobias" if answer == "name" else "Pavel")
+        assert who(review.result(), right) == {"Pavel"} and who(review.result(), [wrong]) != {"Pavel"}
+        assert who(review.result(), TOBIAS[1:]) == {"Tobias"}

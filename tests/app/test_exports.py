@@ -273,7 +273,7 @@ def test_several_results_one_empty_and_one_of_a_stream(tmp_path, format):
         "out/day/a",
     ]
     assert written[1].stat().st_size and b"secret" not in written[1].read_bytes()
-    if format in ("json", "csv", "rttm"):
+    if format in ("json", "csv", "appearances", "lines", "rttm"):
         assert b"day/a" in export(tmp_path / "in", format, tmp_path / "all")[0].read_bytes()
     else:
         assert main(["export", str(tmp_path / "in"), "--format", format]) == 2

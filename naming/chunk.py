@@ -90,7 +90,12 @@ class Chunk:
             self.by_track, self.by_track, scales, self.cosines, same_scene(tracks, self.parameters)
         )
         self._links = np.broadcast_to(odds, (len(tracks), len(tracks)))
-        subcluster_of = find_subclusters(self._links, self._pairs, self.parameters.subcluster_odds)
+        least_odds, odds = self.parameters.subcluster_odds, self._links
+        if is_embedded(self.cosines):
+            # A sharp embedding makes a slight likeness very telling, but two bowed heads have that too.
+            cosines = self.similarity(*[np.arange(len(tracks))] * 2)
+            odds = np.minimum(odds, least_odds + _MOST_LINK * (cosines - self.parameters.subcluster_cosine))
+        subcluster_of = find_subclusters(odds, self._pairs, least_odds)
         own = structs.replace(programme, tracks=tracks)
         self._pool(Scope(own, subcluster_of, associations.of_tracks(part), self.parameters))
 

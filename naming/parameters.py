@@ -50,7 +50,8 @@ class Parameters(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_field
     # The kinds, each with the usual squared distance between two people. An embedding's is not known.
     descriptors: dict[str, float | None]
     within_track: float  # An embedding's squared distance within a track, over that between two people.
-    subcluster_odds: float  # The least log-odds for the tracks of one sub-cluster.
+    subcluster_odds: float  # The least log-odds for the tracks of one sub-cluster,
+    subcluster_cosine: float  # and the least cosine between their embeddings.
     pair_terms: float  # The weight of what terms say of pairs. A fit overrates it: voices err together.
     max_agreement: float  # Lines can be wrong together, and one person can have two names.
     cluster_temperature: float  # The odds between whole clusters are overconfident.

@@ -26,10 +26,11 @@ from ..protocol.records.identities import DistanceStatistics, Spread
 from .parameters import Parameters
 
 EMBEDDING, HOG, PROFILE_HOG = "embedding", "hog_frontal", "hog_profile"
-# The statistics of an embedding whose vectors are not of unit length, and so have no meaningful origin.
+# The statistics of an embedding's directions. Those within tracks are kept only if it is not of unit length.
 _CONE = "cone"
 _GOOD_QUALITY = 0.8  # A face of this quality is worth one face.
-_GUESS_PAIRS, _USUAL_PAIRS = 0.3, 3.0  # What an assumed distance is worth against pairs that were seen.
+# What each assumed distance is worth against pairs that were seen.
+_GUESS_PAIRS, _RIGHT_ANGLE_PAIRS, _USUAL_PAIRS = 0.3, 0.5, 3.0
 _SPREAD, _CONE_SPREAD = 0.09, 0.2  # Of the cosine between strangers, until a programme shows its own.
 _ENOUGH_PEOPLE = 12.0  # With this many, the programme's own centre counts for half.
 _NEIGHBOURS, _NUISANCE_AXES, _MOST_NUISANCE_FACES = 3, 64, 1000
@@ -60,11 +61,12 @@ def calibrate(seen: Iterable[DistanceStatistics], p: Parameters) -> Scales:
     for kind, usual in p.descriptors.items():
         if usual:
             apart[kind] = blended("apart", kind, usual, _USUAL_PAIRS)
+    # Strangers' unit vectors lie at right angles, unless the network finds the faces odd, as drawn ones.
+    guess, worth = 2.0, _RIGHT_ANGLE_PAIRS
     if any(_CONE in each.within for each in seen):
         # With few people seen, the spread within tracks says how far apart they would be.
-        guess = blended("within", _CONE, 0.04, 1e-3) / p.within_track
-        apart[EMBEDDING] = min(blended("apart", _CONE, guess, _GUESS_PAIRS), 2)
-    return Scales({EMBEDDING: 2.0} | apart, p)
+        guess, worth = blended("within", _CONE, 0.04, 1e-3) / p.within_track, _GUESS_PAIRS
+    return Scales(apart | {EMBEDDING: min(blended("apart", _CONE, guess, worth), 2)}, p)
 
 
 def describe_tracks(
@@ -83,11 +85,10 @@ def describe_tracks(
         worth = (np.array([max(face.quality, 0.05) for _, face in faces]) / _GOOD_QUALITY) ** 2
         means, weights = described[kind] = pooled(Described(values, worth), owners, len(tracks))
         if kind == EMBEDDING:
-            if np.allclose(np.linalg.norm(values, axis=1), 1, atol=0.01):
-                continue
-            kind, values, means = _CONE, directions(values), directions(means)
-            neighbours = np.flatnonzero(owners[1:] == owners[:-1])
-            scales.within[kind] = _spread(values[neighbours] - values[neighbours + 1])
+            kind, means = _CONE, directions(means)
+            if not np.allclose(np.linalg.norm(values, axis=1), 1, atol=0.01):
+                values, neighbours = directions(values), np.flatnonzero(owners[1:] == owners[:-1])
+                scales.within[kind] = _spread(values[neighbours] - values[neighbours + 1])
         first, second = together[:, (weights[together] > 0).all(axis=0)]
         scales.apart[kind] = _spread(means[first] - means[second])
     return described, scales

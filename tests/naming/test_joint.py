@@ -253,3 +253,12 @@ def test_a_face_that_is_followed_twice_is_one_person_and_twins_side_by_side_are_
     for track in pilot.tracks:
         track.boxes[:, 0] = 0
     assert len({label.person for label in name_made_up([pilot])[0][0].tracks}) == 1
+
+
+def test_faces_that_the_network_finds_all_alike_are_told_apart_by_those_seen_together():
+    pilot = programme(*TALK, "Cy:Cy", "extra Cy:Cy", "other")
+    shared = np.random.default_rng(1).normal(0, 1.1, 256).astype(np.float32)
+    for face in (face for track in pilot.tracks for face in track.faces):
+        shifted = face.descriptors["embedding"] + shared
+        face.descriptors["embedding"] = shifted / np.linalg.norm(shifted)
+    assert names(name_made_up([pilot])[0][0]) == [*TALKERS, "Cy", None, "Cy", None]

@@ -48,7 +48,7 @@ def without_text(key: str, footage: Footage) -> Programme:
 
 def learnt(footage: Footage) -> Gallery:
     """As when a user has named everyone, once each."""
-    (labels,), gallery, _ = Namer().name([without_text("first", footage)])
+    (labels,), gallery = Namer().name([without_text("first", footage)])
     frames = defaultdict(Counter)
     for (track, person), label in zip(footage, labels.tracks, strict=True):
         if person:
@@ -59,7 +59,7 @@ def learnt(footage: Footage) -> Gallery:
 
 def outcomes(gallery: Gallery, footage: Footage) -> Iterator[tuple[bool, bool, bool]]:
     """For each labelled track: whether its person is known, is named rightly, and is named wrongly."""
-    (labels,), _, _ = Namer().name([without_text("next", footage)], gallery)
+    (labels,), _ = Namer().name([without_text("next", footage)], gallery)
     known = {each.name for each in gallery.people}
     for (_, person), label in zip(footage, labels.tracks, strict=True):
         if person:

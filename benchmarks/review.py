@@ -41,7 +41,7 @@ LONG_TRACKS, LONG_S = 2000, 45 * 60
 
 
 def named(folder: Path, analysis: Analysis, dialogue: Dialogue) -> Result:
-    (labels,), _, _ = Namer().name([Programme.of(analysis, dialogue, folder.name)])
+    (labels,), _ = Namer().name([Programme.of(analysis, dialogue, folder.name)])
     return save_result(folder, analysis, dialogue, labels, "")
 
 

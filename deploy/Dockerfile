@@ -1,5 +1,5 @@
 # One image for a head, a worker and any onscreen command. From the repository's root:
-#   docker build -f deploy/Dockerfile -t onscreen:0.1.0 .
+#   docker build -f deploy/Dockerfile -t onscreen:0.2.0 .
 FROM python:3.11-slim-bookworm
 
 # Ray wants ps, and KubeRay's health probes wget. Debian drops old versions, so none is pinned.

@@ -5,7 +5,7 @@
 name: onscreen
 
 x-node: &node
-  image: onscreen:0.1.0
+  image: onscreen:0.2.0
   init: true
   restart: unless-stopped
   shm_size: 128m

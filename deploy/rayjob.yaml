@@ -28,7 +28,7 @@ spec:
             fsGroup: 1000
           containers:
             - name: head
-              image: onscreen:0.1.0
+              image: onscreen:0.2.0
               resources:
                 requests: { cpu: "2", memory: 4Gi }
                 limits: { cpu: "2", memory: 4Gi }
@@ -51,7 +51,7 @@ spec:
               runAsNonRoot: true
             containers:
               - name: worker
-                image: onscreen:0.1.0
+                image: onscreen:0.2.0
                 resources:
                   requests: { cpu: "8", memory: 6Gi }
                   limits: { cpu: "8", memory: 6Gi }

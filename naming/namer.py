@@ -47,7 +47,6 @@ _MAX_OFFERED = 0.45  # So that an offer never keeps a name on air.
 class Named(NamedTuple):
     labels: list[Labels]  # For each programme. Its corrections are left for `corrections.Corrector`.
     gallery: Gallery  # With what the programmes added. It numbers the people.
-    taught: None = None
 
 
 class Namer(Model):

@@ -44,7 +44,7 @@ def name_window(
     names = {line.speaker for line in window.dialogue.lines} | {each.name for each in window.observations}
     held = [rulings.heir(pin.person if pin else label.person) for label, pin in zip(told, pins, strict=True)]
     known = gallery.shortlist(window.tracks, held, names - {None})
-    (named,), after, _ = gallery.namer.name([window], known)
+    (named,), after = gallery.namer.name([window], known)
 
     votes: defaultdict[int, Counter[int]] = defaultdict(Counter)
     for track, old, new in zip(window.tracks, told, named.tracks, strict=True):

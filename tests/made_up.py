@@ -43,7 +43,7 @@ def observed(programme):
 
 def name_made_up(programmes, gallery=None, method="joint"):
     """The labels and the gallery."""
-    return Namer().name(list(map(observed, programmes)), gallery, method)[:2]
+    return Namer().name(list(map(observed, programmes)), gallery, method)
 
 
 def thumbnail(seed=0):

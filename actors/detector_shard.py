@@ -23,7 +23,7 @@ from ..vision.yunet import YuNet
 
 _REMEMBERED_FRAMES = 64
 _GLANCE, _SURE_SIDEWAYS = 0.5, 0.85
-_SAME_POSE = 0.04  # In face heights: no point has moved further against the others.
+_SAME_POSE = 0.025  # In face heights: no point has moved further against the others.
 _TEXT_EVERY_S, _LIVE_TEXT_EVERY_S = 1.0, 0.33
 
 

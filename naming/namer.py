@@ -40,6 +40,7 @@ from .straps import offers_names
 from .voices import voice_pieces
 
 _MAX_CONFIDENCE = 0.999  # A track can be wrong in ways that nothing here sees.
+_LEAST_DOUBT_KEPT = 0.15
 _SURELY_OWNED = 0.9
 _MAX_OFFERED = 0.45  # So that an offer never keeps a name on air.
 
@@ -135,8 +136,9 @@ def _name_chunk(source: str, chunk: Chunk, identities: Identities, scales: Scale
     if not np.isfinite(chunk.line_counts).any():
         offset *= np.average(owned.sum(axis=1)[clusters[: chunk.count]], weights=chunk.seconds + 1e-6) ** 2
     calibrated = expit(slope * logit(beliefs.clip(1e-9, _MAX_CONFIDENCE)) + offset)
-    # Calibration cannot make a name's owner any surer.
+    # Calibration cannot make a name's owner any surer, nor a long shot sure.
     most = np.maximum(beliefs, owned[clusters[: chunk.count]].max(axis=0))
+    most = np.minimum(most, 1 - (1 - beliefs) * _LEAST_DOUBT_KEPT)
     beliefs = np.minimum(calibrated, most).clip(0, _MAX_CONFIDENCE)
     given = {person.name for person in known}
     beliefs[:, [names_nobody(name) and name not in given for name in names]] = 0

@@ -101,7 +101,22 @@ def name_videos(archive: Archive, videos: Sequence[NewVideo], *, progress: bool)
     for video in videos:
         if video.original:
             video.names.labels = video.original.names.labels  # Its people take their numbers from these.
-            _name_sparing_the_rest(archive, [video])
+            if _is_twin(video, video.original):
+                own, theirs = video.basis, video.original.basis
+                own.gallery, own.standings = theirs.gallery, list(theirs.standings)
+                own.named_at = own.taught_at = theirs.named_at
+            else:
+                _name_sparing_the_rest(archive, [video])
+
+
+def _is_twin(copy: NewVideo, original: NewVideo) -> bool:
+    """Whether naming the copy would only repeat the original's labels."""
+    if original.failed or any(each.names.corrected or each.names.adopted for each in (copy, original)):
+        return False
+    return (
+        copy.track_count == original.track_count
+        and copy.names.dialogue.lines == original.names.dialogue.lines
+    )
 
 
 def _gains_from_others(video: NewVideo) -> bool:

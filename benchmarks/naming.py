@@ -58,7 +58,8 @@ def at_threshold(tracks: np.recarray) -> list[str]:
 
 
 def on_episodes(args: argparse.Namespace) -> None:
-    entrants = list(contestants("embedding" in find_models(args.models).identities))
+    everyone = contestants("embedding" in find_models(args.models).identities)
+    entrants = [each for each in everyone if not args.methods or each.method in args.methods]
     results: dict[tuple[bool, bool], dict[Contestant, list]] = defaultdict(lambda: defaultdict(list))
     by_draw = defaultdict(list)
     for draw, folder in product(args.draws, episode_folders(args.episodes)):
@@ -199,6 +200,7 @@ def main() -> None:
         "--tuning", nargs="*", default=TUNING, help="the episodes that settings were tuned on"
     )
     parser.add_argument("--models", type=Path)
+    parser.add_argument("--methods", nargs="+", help="for `episodes`; by default all")
     parser.add_argument("--split-only", action="store_true", help="halves the time")
     parser.add_argument("--draws", type=int, nargs="+", default=[0], help="each number casts other stand-ins")
     parser.add_argument("--season", type=int, default=SEASON)

@@ -40,6 +40,7 @@ from .straps import offers_names
 from .voices import voice_pieces
 
 _MAX_CONFIDENCE = 0.999  # A track can be wrong in ways that nothing here sees.
+_MANY_PIECES = 20
 _LEAST_DOUBT_KEPT = 0.15
 _SURELY_OWNED = 0.9
 _MAX_OFFERED = 0.45  # So that an offer never keeps a name on air.
@@ -132,6 +133,8 @@ def _name_chunk(source: str, chunk: Chunk, identities: Identities, scales: Scale
     belongs, chunk = membership(units, clusters), chunk.clustered(clusters[: chunk.count])
     names, beliefs, owned, reasons = assign(units, clusters, belongs, chunk, known)
     slope, offset = units.grouping.calibration
+    # The offset makes up for people who are left in many pieces, which a short clip's are not.
+    offset *= min(len(clusters) / _MANY_PIECES, 1)
     # In a scripted drama, a face in doubt is probably one of the cast. Elsewhere it may well be a stranger.
     if not np.isfinite(chunk.line_counts).any():
         offset *= np.average(owned.sum(axis=1)[clusters[: chunk.count]], weights=chunk.seconds + 1e-6) ** 2

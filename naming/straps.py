@@ -230,7 +230,8 @@ class _Faces:
         lips = speaking[(track.times_s >= strap.start_s - 1) & (track.times_s <= strap.end_s)]
         left, top, width, _ = strap.box
         is_above = y + h / 2 < top and abs(x + w / 2 - left - width / 2) < max(width / 2 + w, 0.18)
-        speaks, size = float(np.clip(lips.mean(), -2, 2)) if len(lips) else 0.0, 3 * float(np.log(h))
+        # Of two who both talk, the one with the livelier lips is no likelier to be named.
+        speaks, size = float(np.clip(lips.mean(), -2, 1)) if len(lips) else 0.0, 3 * float(np.log(h))
         # Most straps begin at the left or are centred, whoever they name. Any other was put under its face.
         if is_one_of_several or left > 0.5:
             placed = is_above * (_PLACED_ABOVE - 3 * max(top - y - h, 0))

@@ -162,7 +162,12 @@ def test_ray_hosts_the_same_actors(tmp_path, recorded):
 
 
 def test_the_page_guides_a_capture_through_unplugging_and_a_kill(tmp_path, recorded, page):  # noqa: F811
-    with simulated_rig(World(2, fps=15), "patriot") as rig:
+    # The simulated subject cannot obey. It repeats the opening looks, in case a busy machine missed one.
+    opening = [((0, 0, 0, 0, 0, 0), 0.5, 2), *(((y, t, 0, 0, 0, 0), 0.3, 0.9) for y, t in SIDES)]
+    rows = [[((y, t, 0, 0, 0, 0), 0.4, 0.6) for y in range(-30, 31, 10)] for t in (10, -10, 20, -20, 30, -30)]
+    with simulated_rig(
+        World(2, tour([stop for row in rows for stop in opening + row]), fps=15), "patriot"
+    ) as rig:
         devices = ["--sensor", rig.port, "--camera", rig.camera.url, *recorded[:2]]
         with started([*ONSCREEN, "acquire", tmp_path / "db", "--subject", "A", *devices]) as family:
             page.goto(address(family))

@@ -7,11 +7,16 @@ an uncaught exception fails the test. One that provokes an error takes it out of
 The policy forbids `eval`, so give `page.wait_for_function` a function, or use Playwright's `expect`.
 """
 
+import re
 import shutil
 
 import pytest
 
 _PATIENCE_MS = 60_000
+# A page outlives its server in many tests. A request then fails before its answer or midway.
+_SERVER_GONE = re.compile(
+    r"net::ERR_(CONNECTION_|SOCKET_NOT_CONNECTED|EMPTY_RESPONSE|CONTENT_LENGTH_MISMATCH|INCOMPLETE_CHUNKED)"
+)
 _OFFLINE = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -45,8 +50,7 @@ def page(chromium):
     tab.errors = []
 
     def note(message):
-        # A page outlives its server at the end of a test, and its streams then fail to connect.
-        if message.type == "error" and "net::ERR_CONNECTION_" not in message.text:
+        if message.type == "error" and not _SERVER_GONE.search(message.text):
             tab.errors.append(message.text)
 
     tab.on("console", note)

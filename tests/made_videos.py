@@ -69,10 +69,10 @@ def write_video(
     `prepare(container, stream)` may add packets to write first; `edit(packet)` replaces a picture's.
     """
     with av.open(f"file:{path}", "w", options=muxer or {}) as container:
-        stream = container.add_stream(codec, rate, width=size[0], height=size[1], pix_fmt=pix_fmt)
+        usual = {"g": "12", "bf": "2"} | ({"preset": "veryfast"} if "x26" in codec else {})
+        shape = {"width": size[0], "height": size[1], "pix_fmt": pix_fmt}
+        stream = container.add_stream(codec, rate, usual | (options or {}), **shape)
         stream.codec_context.thread_count = 1
-        stream.options = {"g": "12", "bf": "2"} | ({"preset": "veryfast"} if "x26" in codec else {})
-        stream.options |= options or {}
         base = stream.codec_context.time_base = Fraction(1, 1000) if times_s else 1 / Fraction(rate)
         times_s = times_s or [index / rate for index in range(count)]
         tracks = [_add_sound(container, SOUND_CODECS.get(path.suffix, "aac"), sound) for sound in sounds]
@@ -87,8 +87,9 @@ def write_video(
         packets = [edit(packet) if edit else packet for packet in packets + stream.encode()]
         for track, sound in zip(tracks, sounds, strict=True):
             wave = sound.get("wave", beeps)(np.arange(round((times_s[-1] + 0.1) * RATE_HZ)) / RATE_HZ)
-            samples = np.broadcast_to(wave, (track.layout.nb_channels, wave.shape[-1]))
-            frame = av.AudioFrame.from_ndarray(samples.astype(np.float32, "C"), "fltp", track.layout.name)
+            layout = track.codec_context.layout
+            samples = np.broadcast_to(wave, (layout.nb_channels, wave.shape[-1]))
+            frame = av.AudioFrame.from_ndarray(samples.astype(np.float32, "C"), "fltp", layout.name)
             frame.rate, frame.time_base, frame.pts = RATE_HZ, Fraction(1, RATE_HZ), round(start_s * RATE_HZ)
             packets += track.encode(frame) + track.encode()
         container.mux(sorted(first + packets, key=lambda packet: (packet.dts or 0) * packet.time_base))

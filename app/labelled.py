@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ..actors.engines.threads import one_thread
 from ..naming.fit import fit
 from ..naming.labelled import Labelled, figures
 from ..naming.namer import Namer
@@ -46,6 +47,7 @@ def read_labelled(folder: Path, out: Path, **options: Any) -> Labelled:
     return Labelled(Programme.of(analysis, names.dialogue, str(folder)), truth, missed)
 
 
+@one_thread()
 def train_naming(
     roots: list[Path], model_folders: Sequence[Path | None], out: Path
 ) -> tuple[Path, list[dict[str, Any]]]:

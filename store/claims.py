@@ -15,7 +15,8 @@ from msgspec import Struct
 
 from ..protocol.errors import InputError
 from ..protocol.whole_file import HIDDEN_PREFIX
-from .results import check_writable, is_result, read_stored
+from .archive import is_result
+from .results import check_writable, read_stored
 
 _CLAIM = f"{HIDDEN_PREFIX}video"
 _STEM_BYTES = 120  # Two of these and a number still make a legal name.
@@ -34,9 +35,10 @@ def claim_folder(out: Path, video: Path, key: str, left: Path | None = None) -> 
     """
     mine = _Claim(os.fsencode(place_of(video)), key)
     stem = video.stem.lstrip(".") or "video"
+    prefix = f"{_short(stem)}-"
     try:
         # An earlier name may have come free, but the video's corrections are where its result is.
-        taken = sorted(name for name in _listed(out) if name == stem or name.startswith(f"{_short(stem)}-"))
+        taken = sorted(name for name in _listed(out) if name == stem or name.startswith(prefix))
         claims = {name: claim for name in taken if (claim := _read(out / name))}
         # The same file, perhaps changed since; or else the same content, which has moved.
         held = [name for name, claim in claims.items() if claim.path == mine.path] or [

@@ -27,11 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import webbrowser
 
+    from ...actors.engines.threads import one_thread
     from ..review.page import ReviewPage
     from ..review.review import Review
     from ..web import serve
 
-    with Review(args.folder, args.gallery) as review:
+    with one_thread(), Review(args.folder, args.gallery) as review:
         review.state(review.videos[0])  # A damaged result is refused here, and not on the page.
         page = ReviewPage(review, args.models)
         with serve(page.app, args.web, private=True) as site, suppress(KeyboardInterrupt):

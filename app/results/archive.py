@@ -10,6 +10,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from ...actors.engines.threads import one_thread
 from ...protocol.errors import InputError, OnscreenError
 from ...protocol.names import folded
 from ...store import archive
@@ -82,6 +83,8 @@ class Archive:
         with self._turn, ExitStack() as stack:
             if not self._has_turn:
                 stack.enter_context(locked(self.root / archive.HOME))
+                # Naming multiplies many small matrices, over which more threads only spin.
+                stack.enter_context(one_thread())
                 stack.callback(setattr, self, "_has_turn", False)
                 self._has_turn = True
             yield

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from archives import EXTRA, INES, PORTER, TOBIAS, rows, tapes  # noqa: F401
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import onscreen
 from onscreen.app import gallery
@@ -188,3 +189,12 @@ def test_the_next_run_removes_what_a_killed_one_left(tapes):
     (tapes.out / f".onscreen-{'1' * 16}").write_text("half a page")
     (tapes.out / ".onscreen" / "index.db").write_text("damaged")
     assert tapes.name().unchanged and not list(tapes.out.glob(".onscreen-*"))
+
+
+def test_naming_keeps_to_one_thread(tapes):
+    """More would only spin against each other, at five times the cost on a busy machine."""
+    tapes.add("one", 0)
+    counts = []
+    with threadpool_limits(2):
+        tapes.name(on_result=lambda _: counts.extend(pool["num_threads"] for pool in threadpool_info()))
+    assert set(counts) == {1}

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from ..dialogue.cast import is_role
 from ..dialogue.words import words
 from ..protocol.evidence import VOICE
 from ..protocol.records import Array
@@ -205,9 +206,12 @@ def _add_unseen(
     heard = voices.against(known).max(axis=0) > _HEARD_AGAIN
     owners = []
     for index, number in enumerate(numbers):
-        name = likeliest_name(people.whole(number), p, p.has_name)
+        name = called = likeliest_name(whole := people.whole(number), p, p.has_name)
+        # One line is too little to name a voice by, but the next text's speaker of that name is the same.
+        if not (name or whole.seconds) and (once := likeliest_name(whole, p, 0)) in said:
+            called = None if is_role(once) else once
         same = (
-            k for k, each in enumerate(candidates) if each.number == number or (name and each.name == name)
+            k for k, one in enumerate(candidates) if one.number == number or (called and one.name == called)
         )
         column = next(same, None)
         if column is None and heard[index]:

@@ -67,6 +67,15 @@ def test_the_gallery_names_a_line_from_off_screen_and_someone_never_seen():
     assert found[-1].person == found[-2].person not in {each.person for each in found[:-2]}
 
 
+def test_someone_who_is_heard_once_in_each_episode_is_one_person_unless_that_is_a_role():
+    season = [
+        programme(*TALK, ":Orla", ":Waiter", key=key, voice=lambda who, key=key: f"{who} in {key}")
+        for key in ("one", "two", "three")
+    ]
+    heard = [labels.speakers[-2:] for labels in Namer().name(season).labels]
+    assert [len({each.person for each in part}) for part in zip(*heard, strict=True)] == [1, 3]
+
+
 def test_without_text_speech_is_grouped_and_tied_to_faces_but_not_to_the_listener():
     shots = [*TALK, *["Ines:Narrator"] * 6]
     silent = programme(*shots)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from ..protocol.live_messages import ON_AIR_PREFIX, GalleryDelta, GalleryEdit, LoadGallery
+from ..protocol.live_messages import ON_AIR_PREFIX, GalleryDelta, GalleryEdit, LoadGallery, evidence_against
 from ..protocol.records.analysis import Track
 from ..protocol.records.identities import (
     DistanceStatistics,
@@ -29,7 +29,6 @@ _SHORTLIST = 24
 _NEAREST = 3  # To each track.
 _KNOWN, _SPOKEN_OF = "known#0", "spoken-of#0"
 _DECIDED = 8  # Of one person's faces that were decided on air, the latest so many are always compared.
-_REFUSAL = -1000.0  # As evidence, it outweighs any lines, so the name is free for someone else.
 
 
 class LiveGallery:
@@ -173,8 +172,7 @@ class LiveGallery:
         decided = [p for each in parts for s, p in each.prototypes.items() if s.startswith(ON_AIR_PREFIX)]
         shown = [sub for each in decided[-_DECIDED:] for sub in each.subclusters]
         shown += [sub for sub in whole.subclusters if not any(sub is each for each in shown)]
-        refusals = dict.fromkeys(self.rulings.refused(number), _REFUSAL)
-        evidence = whole.evidence | {"user": refusals} if refusals else whole.evidence
+        evidence = whole.evidence | evidence_against(self.rulings.refused(number))
         return replace(
             whole, subclusters=shown, evidence=evidence, name=self.rulings.names.get(number, whole.name)
         )

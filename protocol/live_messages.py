@@ -3,6 +3,7 @@
 A span is one source's time on air between restarts.
 """
 
+from collections.abc import Iterable
 from typing import Literal, TypeAlias
 
 from msgspec import Struct, field
@@ -18,6 +19,13 @@ Origin: TypeAlias = Literal["file", "captions", "typed"]  # Typed captions grow 
 OnAirKind: TypeAlias = Literal["name", "refuse", "stranger"]
 ON_AIR_KINDS = "name", "refuse", "stranger"
 ON_AIR_PREFIX = "on-air:"
+_REFUSAL = -1000.0  # As evidence, it outweighs any lines, so the name is free for someone else.
+
+
+def evidence_against(names: Iterable[str]) -> dict[str, dict[str, float]]:
+    """A prototype's evidence when an operator has said that it shows none of these people."""
+    refusals = dict.fromkeys(names, _REFUSAL)
+    return {"user": refusals} if refusals else {}
 
 
 class ResumePoint(Struct, kw_only=True):

@@ -38,6 +38,7 @@ class DecisionLog:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._ledger: tuple[int, Ledger] | None = None
+        self._denials: tuple[int, list[Decision]] | None = None
 
     @property
     def id(self) -> str:
@@ -55,6 +56,15 @@ class DecisionLog:
         clock, cached = self.clock, self._ledger
         if cached is None or cached[0] != clock:
             cached = self._ledger = clock, Ledger(self.read(""))
+        return cached[1]
+
+    @property
+    def denials(self) -> list[Decision]:
+        """The words on air that took a name off a person."""
+        clock, cached = self.clock, self._denials
+        if cached is None or cached[0] != clock:
+            found = self._where("kind IN ('refuse', 'stranger')")
+            cached = self._denials = clock, [each for each in found if each.track is not None]
         return cached[1]
 
     def read(self, video: str | None = None) -> list[Decision]:

@@ -99,10 +99,12 @@ class GalleryFile(Database):
     def names(self, *, in_review: bool = True) -> dict[int, PersonName]:
         """Everyone who has a name. Without `in_review`, one that was given to faces counts as the text's."""
         ledger, names = self.log.ledger, {}
+        denied = {(ledger.heir(d.person), folded(ledger.since(d.name, d.step))) for d in self.log.denials}
         for number, given, called, said in self.rows(f"SELECT id, given, called, said {_NOTED}"):
             if (stored := given or called) and number not in ledger.heirs:
                 name = ledger.shown(stored)
-                names[number] = PersonName(name, bool(given or (in_review if said else name != stored)))
+                if given or said or not denied or denied.isdisjoint([(number, ""), (number, folded(name))]):
+                    names[number] = PersonName(name, bool(given or (in_review if said else name != stored)))
         return names | {number: PersonName(name, True) for number, name in ledger.calls.items()}
 
     def numbers_named(self, name: str) -> list[int]:
@@ -299,8 +301,9 @@ class GalleryFile(Database):
         if claimed_s or all(claim is not None for _, _, claim, _ in rows):
             said, name = max(claimed_s, key=lambda each: (each[0], claimed_s[each]), default=(0, None))
             self.rows("UPDATE people SET called = ?, said = ? WHERE id = ?", name, said, number)
-        else:
-            self.rows("UPDATE people SET called = NULL, said = 0 WHERE id = ? AND said", number)
+        elif self.rows("SELECT 1 FROM people WHERE id = ? AND said", number):  # That word was undone.
+            name = undoubted_name(self.prototypes(number))
+            self.rows("UPDATE people SET called = ?, said = 0 WHERE id = ?", name, number)
         embeddings = defaultdict(list)
         for row, *_ in rows[:_AVERAGED]:
             [(blob,)] = self.rows("SELECT record FROM prototypes WHERE rowid = ?", row)

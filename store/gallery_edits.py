@@ -13,6 +13,7 @@ from functools import cache
 from msgspec.structs import replace
 
 from ..protocol.errors import InputError
+from ..protocol.live_messages import ON_AIR_PREFIX, evidence_against
 from ..protocol.names import folded, suggestion
 from ..protocol.records.decisions import Decision, name_digest
 from ..protocol.records.identities import DistanceStatistics, Prototype, Sight
@@ -22,7 +23,6 @@ from .gallery_records import Makers, pack, respelt
 
 LONGEST_NAME = 200
 _LONGEST_VALUE = 2000
-_ON_AIR_PREFIX = "on-air:"
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def members(gallery: GalleryFile) -> list[Member]:
     for number, sources in shown.items():
         seen = [(source, seconds) for source, seconds in sources if not source.startswith(PHOTO_PREFIX)]
         name, given = names.get(number, (None, False))
-        videos = {source.rpartition("#")[0] for source, _ in seen if not source.startswith(_ON_AIR_PREFIX)}
+        videos = {source.rpartition("#")[0] for source, _ in seen if not source.startswith(ON_AIR_PREFIX)}
         counts = len(videos), len(sources) - len(seen)
         seconds, record = float(sum(seconds for _, seconds in seen)), ledger.records.get(number, {})
         found.append(Member(number, name, given, *counts, seconds, thumbnails.get(number, b""), record))
@@ -136,9 +136,13 @@ def correct_on_air(gallery: GalleryFile, decision: Decision, sight: Sight) -> in
     with gallery.writing():
         step, number = gallery.log.add([decision]), decision.person
         if decision.prototype and number:
-            source = f"{_ON_AIR_PREFIX}{step}#0"
-            name = gallery.log.ledger.stored(decision.name) if decision.kind == "name" else None
-            prototype = replace(Makers(decision.models).marked(decision.prototype), evidence={}, name=name)
+            source = f"{ON_AIR_PREFIX}{step}#0"
+            stored = gallery.log.ledger.stored(decision.name)
+            prototype = replace(
+                Makers(decision.models).marked(decision.prototype),
+                evidence=evidence_against([stored] if decision.kind == "refuse" else []),
+                name=stored if decision.kind == "name" else None,
+            )
             gallery.put_prototype(number, source, prototype)
             gallery.rows("INSERT INTO sources VALUES (?, ?)", source, pack(DistanceStatistics()))
             gallery.claim(number, source, prototype, None)
@@ -150,7 +154,7 @@ def correct_on_air(gallery: GalleryFile, decision: Decision, sight: Sight) -> in
 def undo(gallery: GalleryFile, step: int) -> list[Decision]:
     """Removes a step from the log, and the face that it taught on air, if any. Returns what it held."""
     with gallery.writing():
-        gallery.withdraw(f"{_ON_AIR_PREFIX}{step}")
+        gallery.withdraw(f"{ON_AIR_PREFIX}{step}")
         return gallery.log.undo(step)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
+from ..protocol.live_messages import ON_AIR_PREFIX
 from ..protocol.names import folded
 from ..protocol.records import Array
 from .gallery import GalleryFile
@@ -47,9 +48,10 @@ def shortlist(
         for order in ("seconds DESC", "said DESC, claim IS NULL DESC, claim > '' DESC, seconds DESC"):
             query = f"SELECT rowid FROM prototypes WHERE person = ? ORDER BY {order}, source LIMIT ?"
             rows.update(row for (row,) in gallery.rows(query, number, _PROTOTYPES))
-        # A voice is heard for no screen time.
-        query = "SELECT rowid FROM prototypes WHERE person = ? AND seconds = 0 LIMIT ?"
-        rows.update(row for (row,) in gallery.rows(query, number, _PROTOTYPES))
+        # A voice is heard for no screen time, and a face that was corrected on air is seen for little.
+        for kind in ("seconds = 0", f"source GLOB '{ON_AIR_PREFIX}*'"):
+            query = f"SELECT rowid FROM prototypes WHERE person = ? AND {kind} LIMIT ?"
+            rows.update(row for (row,) in gallery.rows(query, number, _PROTOTYPES))
     return rows
 
 

@@ -1,12 +1,15 @@
 """What users decide while a classifier is on air: in the gallery, and at the desk."""
 
 import pytest
-from studio import Studio
+from replays import invented
+from studio import MODELS, Studio
 
 from onscreen.actors.live_window import WindowLimits
 from onscreen.app.live import gallery_link
+from onscreen.naming.namer import Namer
 from onscreen.protocol.errors import OnscreenError
 from onscreen.protocol.records.decisions import Decision
+from onscreen.protocol.records.identities import Programme
 from onscreen.store import gallery_edits as edits
 from onscreen.store.gallery import GalleryFile
 
@@ -160,6 +163,25 @@ def test_a_refusal_frees_the_name_for_its_owner_and_outlasts_the_window_and_the_
     assert studio.play() == [None, None, "Ann"]
 
 
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_refusal_also_binds_the_naming_of_a_file_through_a_rename_until_it_is_undone(studio, whole):
+    def named():
+        tracks, dialogue, _ = invented(*("Cy:Cy", "Bo:Bo") * 4)
+        dialogue = dialogue.respelt(lambda name: studio.editor.log.ledger.shown(name.replace("Cy", "Ann")))
+        (labels,), _ = Namer().name([Programme("file", tracks, dialogue)], studio.editor.load(MODELS))
+        return [label.name for label in labels.tracks]
+
+    studio.cue(*("Cy:Cy", "Bo:Bo") * 3, Cy="Ann")
+    assert studio.play(17)[4] == "Ann"
+    step = studio.say(4, "refuse", "Ann", whole=whole)
+    studio.play()
+    assert named() == [None, "Bo"] * 4
+    studio.editor.log.add([Decision(kind="rename", old_name="Ann", name="Annika")])
+    assert named() == [None, "Bo"] * 4
+    studio.undo(step)
+    assert named() == ["Annika", "Bo"] * 4
+
+
 def test_a_name_is_on_one_of_two_faces_in_a_picture_and_an_undo_brings_back_the_word_before(studio):
     studio.cue(*TALK, ("Ann Bo", 6))
     studio.play(26)
@@ -171,17 +193,21 @@ def test_a_name_is_on_one_of_two_faces_in_a_picture_and_an_undo_brings_back_the_
     assert [each.name for each in studio.editor.log.read()] == ["Cy"]
 
 
-@pytest.mark.parametrize(("kind", "name", "then"), [("name", "Cy", "Cy"), ("refuse", "Ann", None)])
+@pytest.mark.parametrize(
+    ("kind", "name", "then"), [("name", "Cy", "Cy"), ("refuse", "Ann", None), ("stranger", "", None)]
+)
 def test_a_word_on_the_whole_person_reaches_all_their_faces(studio, kind, name, then):
     studio.cue(*TALK, *TALK)
     before = studio.play(23)
     step = studio.say(10, kind, name, whole=True)
     assert studio.names == [then, "Bo"] * 6
     assert studio.play(40) == [then, "Bo"] * 10
+    assert {name for name, *_ in studio.saved()} == {then, "Bo"}
     assert kind != "name" or studio.say(18, "name", "Di", whole=True) is None
     assert [member.name for member in studio.roster.members()] in ([then, "Bo"], ["Bo", then])
     studio.undo(step)
     assert studio.names[:12] == before
+    assert {name for name, *_ in studio.saved()} == {"Ann", "Bo"}
 
 
 def test_corrections_work_with_no_gallery():

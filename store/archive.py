@@ -18,7 +18,15 @@ HOME = ".onscreen"
 # Only the names of the result's two records, since a search should not wait for NumPy to load.
 ANALYSIS = "analysis.onscreen"
 NAMES = "names.onscreen"
+NO_RESULTS = "holds no results: make some with `onscreen name`"
 _POINTER = "gallery"
+
+
+def check_folder(path: Path) -> None:
+    """Of one that a user gave as holding results."""
+    if not path.is_dir():
+        advice = "give a folder that `onscreen name` made, such as onscreen-out"
+        raise InputError(path, f"{'is not a folder' if path.exists() else 'no such folder'}: {advice}")
 
 
 def is_result(folder: Path) -> bool:
@@ -70,21 +78,16 @@ def log_clock(gallery: Path) -> int | None:
 
 def roots_of(path: Path) -> list[Path]:
     """The archives that hold the results in or below `path`. One may not have been used as such yet."""
-    if not path.is_dir():
-        advice = "give a folder that `onscreen name` made, such as onscreen-out"
-        raise InputError(path, f"{'is not a folder' if path.exists() else 'no such folder'}: {advice}")
+    check_folder(path)
     if is_result(path):
         return [root_of(path)]
-    inner: list[Path] = []
     if is_archive(path):
-        others = (entry for entry in os.scandir(path) if entry.is_dir() and entry.name != HOME)
-        return [
-            path,
-            *sorted(Path(entry.path) for entry in others if os.access(f"{entry.path}/{HOME}", os.F_OK)),
-        ]
+        below = (entry.path for entry in os.scandir(path) if entry.is_dir() and entry.name != HOME)
+        return [path, *sorted(Path(each) for each in below if os.access(f"{each}/{HOME}", os.F_OK))]
+    inner: list[Path] = []
     has_own = bool([*_scan(os.fspath(path), "", set(), inner)])
     if not has_own and not inner:
-        raise InputError(path, "holds no results: make some with `onscreen name`")
+        raise InputError(path, NO_RESULTS)
     return [path] * has_own + sorted(inner)
 
 

@@ -19,7 +19,7 @@ from ..protocol.records.analysis import Analysis, Observation, Track
 from ..protocol.records.dialogue import Dialogue
 from ..protocol.records.identities import Labels
 from ..protocol.whole_file import HIDDEN_PREFIX
-from .archive import ANALYSIS, HOME, NAMES, is_result
+from .archive import ANALYSIS, HOME, NAMES, NO_RESULTS, check_folder, is_result
 from .corrections import read_corrections
 from .record_file import DamagedFileError, check_record, read_record, write_record
 from .whole_folder import recover, replacing
@@ -117,6 +117,9 @@ class Names(Struct):
     parameters: bytes = b""  # As JSON, if they were not the shipped ones.
     basis: Basis | None = None  # None until an archive has taken the result in.
     adopted: Labels | None = None  # What it had by then. These names stay until its video is named again.
+    timecode: str | None = (
+        None  # Of the first picture, for when the video is off line. None until it is read.
+    )
 
     @property
     def steps(self) -> list[int]:
@@ -157,9 +160,7 @@ def load_analysis(folder: Path, fingerprint: str) -> Analysis | None:
 
 def find_results(path: Path) -> list[Path]:
     """`path` if it is one video's result folder, or else the result folders below it, in order of name."""
-    if not path.is_dir():
-        advice = "give a folder that `onscreen name` made, such as onscreen-out"
-        raise InputError(path, f"{'is not a folder' if path.exists() else 'no such folder'}: {advice}")
+    check_folder(path)
     found, seen = [], set()
     for parent, children, _ in os.walk(path, followlinks=True):
         folder = Path(parent)
@@ -173,7 +174,7 @@ def find_results(path: Path) -> list[Path]:
             children.clear()
         seen.add(folder.resolve())
     if not found:
-        raise InputError(path, "holds no results: make some with `onscreen name`")
+        raise InputError(path, NO_RESULTS)
     return found
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...protocol.errors import InputError
+from ...store.archive import is_result
 from ...store.claims import place_of
-from ...store.results import is_result
 from .file_names import (
     FileName,
     Role,

@@ -48,14 +48,10 @@ def write_eaf(result: Result, file: TextIO) -> None:
 
 
 def _tiers(result: Result) -> Iterator[tuple[str, str, list[tuple[float, float, str]]]]:
-    people = [*result.cast, *result.unnamed, *result.unseen]
+    people = result.everyone
     for person, title in zip(people, distinct(plain(person.title) for person in people), strict=True):
         if person.tracks:
-            yield (
-                f"{title} on screen",
-                title,
-                [(start_s, end_s, title) for start_s, end_s in person.appearances],
-            )
+            yield f"{title} on screen", title, [(start, end, title) for start, end in person.appearances]
         if person.lines:
             yield f"{title} speaking", title, [(*line.spoken_s, line.text) for line in person.lines]
     yield (

@@ -12,8 +12,9 @@ from typing import Any, BinaryIO, TextIO
 
 from ...protocol.errors import InputError
 from ...protocol.whole_file import writing_whole
+from ...store.archive import is_result
 from ...store.corrections import CORRECTIONS
-from ...store.results import FILES, is_result, keyed_results
+from ...store.results import FILES, keyed_results
 from ..batch.file_names import home_of, role_of
 from ..results.result import Result, load
 from . import FORMATS, edit_lists, elan, records, subtitles

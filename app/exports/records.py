@@ -18,6 +18,7 @@ from . import record_columns
 from .timecodes import Timebase
 
 _JSON_FORMAT = 1
+_SHARED_COLUMNS = ("start_s", "end_s", "person", "name", "confidence", "timecode_in", "timecode_out")
 
 
 class _Row(NamedTuple):
@@ -80,18 +81,7 @@ def _write_table(
     after: Sequence[str] = (),
 ) -> None:
     """People's records add columns, which are known only once every result has been read."""
-    columns = [
-        "video",
-        *before,
-        "start_s",
-        "end_s",
-        "person",
-        "name",
-        "confidence",
-        "timecode_in",
-        "timecode_out",
-        *after,
-    ]
+    columns = ["video", *before, *_SHARED_COLUMNS, *after]
     keys: set[str] = set()
     with SpooledTemporaryFile(2**24, "w+", encoding="ascii") as spool:
         for video, result in results:
@@ -116,7 +106,7 @@ def write_rttm(results: Iterable[tuple[str, Result]], file: TextIO) -> None:
         return re.sub(r'[\s"]', "_", plain(text)) or "_"
 
     for key, result in results:
-        people = [*result.cast, *result.unnamed, *result.unseen]
+        people = result.everyone
         names = distinct((field(person.title) for person in people), "{}_{}")
         turns = sorted((*turn, name) for p, name in zip(people, names, strict=True) for turn in p.speech)
         for start_s, end_s, name in turns:

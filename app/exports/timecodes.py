@@ -23,8 +23,6 @@ class Timebase:
     @classmethod
     def of(cls, result: "Result", start: str | None = None) -> "Timebase":
         """The first picture's timecode is `start`, or else the one in the video file, or else zero."""
-        from ...drivers.video import start_timecode  # A search should not wait for FFmpeg to load.
-
         frames, seconds = result.analysis.video.frame_rate
         rate = Fraction(frames, seconds) if frames > 0 and seconds > 0 else Fraction(25)
         times_s = result.analysis.frame_times_s
@@ -32,13 +30,13 @@ class Timebase:
         if start is not None:
             return cls._starting(rate, origin_s, start)
         with suppress(InputError):
-            if result.video_file and (start := start_timecode(result.video_file)):
-                return cls._starting(rate, origin_s, start)
+            if result.timecode:
+                return cls._starting(rate, origin_s, result.timecode)
         return cls(rate, origin_s)
 
     @classmethod
     def _starting(cls, rate: Fraction, origin_s: float, start: str) -> "Timebase":
-        from ...drivers.video import TIMECODE
+        from ...drivers.video import TIMECODE  # A search should not wait for FFmpeg to load.
 
         if parts := TIMECODE.fullmatch(start):
             hours, minutes, seconds, frames = (int(parts[index]) for index in (1, 2, 3, 5))

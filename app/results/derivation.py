@@ -149,6 +149,7 @@ class Derivation:
             basis.steps = sorted({each.step for each in decisions if not each.video})
             names, is_new = replace(self.names, basis=replace(basis)), not self.is_analysis_saved
         result = Result.of(self.folder, analysis, names)
+        self.names.timecode = names.timecode = result.timecode
         self.stamp = write_result(
             *(result, names, decisions),
             fingerprint=self.fingerprint if is_new else None,

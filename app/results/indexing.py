@@ -20,8 +20,8 @@ from .result import Result
 log = logging.getLogger(__name__)
 
 
-def refresh_index(index: SearchIndex, root: Path, *, deep: bool) -> bool:
-    """Reads the results that have come or changed since. False if there were none, and none has gone."""
+def refresh_index(index: SearchIndex, root: Path, *, deep: bool) -> None:
+    """Reads the results that have come or changed since, and drops those that have gone."""
     known = index.stamps()
     found = stamps(root, known, deep=deep)
     for name in known.keys() - found.keys():
@@ -34,18 +34,17 @@ def refresh_index(index: SearchIndex, root: Path, *, deep: bool) -> bool:
             index.remove(name)
         else:
             index_result(index, name, Result.of(root / name, analysis, names), names.basis, found[name])
-    return found != known
 
 
 def index_result(index: SearchIndex, name: str, result: Result, basis: Basis | None, stamp: str) -> None:
     timebase, video = Timebase.of(result), result.analysis.video
     row = IndexedVideo(
         *(name, stamp, stamp_of(result.folder, ANALYSIS), basis.key if basis else ""),
-        *(video.path, result._relative_video, result.duration_s, len(result.unnamed)),
+        *(video.path, result.relative_video, result.duration_s, len(result.unnamed)),
         timebase=str(timebase),
         basis=msgspec.msgpack.encode(basis),
     )
-    everyone = [*result.cast, *result.unnamed, *result.unseen]
+    everyone = result.everyone
     # Someone forgotten has no faces, and is no more to be named than an extra is.
     pictured = {track.person for track in result.tracks if result.analysis.tracks[track.id].faces}
     nameless = result.extras | {each.person for each in everyone if each.person not in pictured}
@@ -76,8 +75,7 @@ def appearances_of(person: Person) -> Iterator[tuple[float, float, float]]:
 
 def lines_of(result: Result) -> Iterator[IndexedLine]:
     """With whoever the text, the voice or the lips say speaks each."""
-    everyone = [*result.cast, *result.unnamed, *result.unseen]
-    speakers = {id(line): person for person in everyone for line in person.lines}
+    speakers = {id(line): person for person in result.everyone for line in person.lines}
     heard = result.labels.line_speakers()
     for place, line in enumerate(result.dialogue.lines):
         person = speakers.get(id(line))

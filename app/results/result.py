@@ -12,6 +12,7 @@ import numpy as np
 from ...naming.straps import LowerThird, find_straps
 from ...protocol.errors import InputError
 from ...protocol.lower_thirds import LOWER_THIRD
+from ...protocol.names import folded
 from ...protocol.records import Array
 from ...protocol.records.analysis import PROFILE_YAW_DEG, Analysis
 from ...protocol.records.dialogue import Dialogue
@@ -20,15 +21,7 @@ from ...store.archive import gallery_of, root_of
 from ...store.corrections import read_corrections
 from ...store.gallery import GalleryFile
 from ...store.results import REPORT, Names, find_results, read_stored
-from .cast import (
-    Company,
-    Interval,
-    NamedTrack,
-    Person,
-    find_company,
-    gather_people,
-    summarise,
-)
+from .cast import Company, Interval, NamedTrack, Person, find_company, gather_people, summarise
 from .corrections import Decider, concerning, is_applied
 from .erasure import erased
 
@@ -55,12 +48,11 @@ class Result:
     analysis: Analysis = field(repr=False)
     dialogue: Dialogue = field(repr=False)
     labels: Labels = field(repr=False)
-    _relative_video: str = field(default="", repr=False)
-    records: dict[int, dict[str, str]] = field(
-        default_factory=dict, repr=False
-    )  # From `gallery set`, by person.
+    relative_video: str = field(default="", repr=False)  # The path from the folder to the video.
+    records: dict[int, dict[str, str]] = field(default_factory=dict, repr=False)  # By person.
     extras: frozenset[int] = field(default=frozenset(), repr=False)  # Those said in review to have no name.
     season_link: str = field(default="", repr=False)  # From the report to the season's, if there is one.
+    stored_timecode: str | None = field(default=None, repr=False)
 
     @classmethod
     def of(cls, folder: Path, analysis: Analysis, names: Names) -> "Result":
@@ -71,6 +63,7 @@ class Result:
             records=dict(records),
             extras=frozenset(extras),
             season_link=names.basis.season if names.basis else "",
+            stored_timecode=names.timecode,
         )
 
     @property
@@ -82,8 +75,18 @@ class Result:
         with suppress(OSError):  # Where it was may be closed to this user.
             if path.exists():
                 return None if path.is_char_device() else path
-        moved = os.path.normpath(self.folder.resolve() / self._relative_video)
+        moved = os.path.normpath(self.folder.resolve() / self.relative_video)
         return Path(moved) if os.path.isfile(moved) else path  # noqa: PTH113 (never raises)
+
+    @cached_property
+    def timecode(self) -> str | None:
+        """That of the first picture. It is empty if the video has none, and None if that is not known."""
+        if self.stored_timecode is None and self.video_file:
+            from ...drivers.video import start_timecode  # Reading a result should not wait for FFmpeg.
+
+            with suppress(InputError):
+                return start_timecode(self.video_file) or ""
+        return self.stored_timecode
 
     @property
     def title(self) -> str:
@@ -108,6 +111,10 @@ class Result:
     def unseen(self) -> list[Person]:
         """Those who are only heard, with or without a name."""
         return [person for person in self._people if not person.tracks]
+
+    @property
+    def everyone(self) -> list[Person]:
+        return [*self.cast, *self.unnamed, *self.unseen]
 
     @cached_property
     def lower_thirds(self) -> dict[str, list[LowerThird]]:
@@ -186,7 +193,7 @@ class Result:
 
     def appearances(self, name: str) -> list[Interval]:
         """When this person is on screen. Case is ignored, and a name that no face got gives nothing."""
-        matches = [person for person in self.cast if person.title.casefold() == name.casefold()]
+        matches = [person for person in self.cast if folded(person.title) == folded(name)]
         return list(min(matches, key=lambda person: person.name != name).appearances) if matches else []
 
     def summary(self) -> str:

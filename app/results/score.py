@@ -17,17 +17,16 @@ from ...dialogue.files import decode, read_bytes, tidy
 from ...protocol.csv_text import cell_text
 from ...protocol.errors import InputError
 from ...protocol.records import Array
-from ...store.results import FACES, find_results, is_result, read_stored
+from ...store.archive import is_result
+from ...store.results import FACES, find_results, read_stored
 from ...vision.geometry import box_overlaps
 from ..sheets import number, read_rows
 from .result import ROUNDING_S
 
 _TRUTH_NUMBERS = ("time_s", "x", "y", "w", "h")
-_EXTRA = re.compile(r"person ?\d+")
-
-LEAST_OVERLAP = 0.3
-
 _RESULT_NUMBERS = ("confidence", "x", "y", "w", "h")
+_EXTRA = re.compile(r"person ?\d+")
+LEAST_OVERLAP = 0.3
 
 
 @dataclass(frozen=True)

@@ -115,10 +115,7 @@ class ReviewPage:
                 }
                 for track, label in zip(result.analysis.tracks, result.labels.tracks, strict=True)
             ],
-            "people": [
-                _person(state, person, colour_of)
-                for person in (*result.cast, *result.unnamed, *result.unseen)
-            ],
+            "people": [_person(state, person, colour_of) for person in result.everyone],
             "notFaces": [n for n, label in enumerate(result.labels.tracks) if label.person == NOT_A_FACE],
             "questions": state.questions[:_MOST_QUESTIONS],
             "calls": _calls(result),

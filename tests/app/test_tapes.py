@@ -32,6 +32,19 @@ def test_a_matroska_timecode_places_the_subtitles_and_starts_the_edl(tmp_path):
     assert "without a face embedding" in result.report.read_text().partition('id="cast"')[0]
 
 
+def test_a_tape_that_is_off_line_keeps_its_timecodes(tmp_path):
+    video = write_video(tmp_path / "a.mkv", prepare=tagged(TIMECODE="10:00:00:00"))
+    (tmp_path / "a.srt").write_text("1\n10:00:01,000 --> 10:00:01,500\nPETRA: Load it.\n")
+    onscreen.name(video, out=tmp_path / "out")
+    video.unlink()
+    with onscreen.Review(tmp_path / "out") as review:
+        review.rename("Petra", "Orla")
+    [match] = onscreen.find(tmp_path / "out", said="load it")
+    assert (match.name, match.timecode_in) == ("Orla", "10:00:01:00")
+    [edl] = export(tmp_path / "out", "edl", tmp_path / "a.edl")
+    assert "10:00:00:00" in edl.read_text()
+
+
 def test_mpeg2_keeps_its_timecode_in_the_picture_stream(tmp_path):
     video = write_video(tmp_path / "a.ts", codec="mpeg2video", options={"gop_timecode": "09:59:30:07"})
     assert start_timecode(video) == "09:59:30:07"

@@ -115,6 +115,7 @@ function show(who) {
   [byId("topic").textContent, byId("about").textContent, view] = describe();
   ticked = new Set(view.question?.tracks);
   [shownTiles, lastPicked] = [PAGE_TILES, null];
+  byId("work").hidden = false; // Until now, its buttons had nothing to answer for.
   drawFrame();
   drawTiles();
 }

@@ -141,7 +141,14 @@ def test_the_dialogs_and_undo_by_real_clicks(tmp_path, page):  # noqa: F811
 
     one, two = named(tmp_path / "one"), named(tmp_path / "two", seed=1)
     with Review(tmp_path) as review, serve(ReviewPage(review).app, private=True) as site:
-        page.goto(site.url)
+        held = []
+        page.route("**/state?*", lambda route: held.append(route), times=1)
+        with page.expect_request("**/state?*"):
+            page.goto(site.url)
+        expect(page.get_by_role("button", name="An extra")).to_be_hidden()  # Until there is a question.
+        while not held:
+            page.evaluate("0")  # Playwright calls its handlers only within a call.
+        held[0].continue_()
         page.get_by_role("button", name="An extra").click()
         expect(page.locator("#done")).to_contain_text("as an extra")
         page.mouse.down(click_count=2), page.mouse.up(click_count=2)  # The rest of a slow double click.

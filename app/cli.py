@@ -51,8 +51,10 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # Data is UTF-8 whatever the console's code page.
+        # Data is UTF-8 whatever the console's code page, apart from old file names that are not.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     log = logging.getLogger("onscreen")
+    earlier = log.handlers
     log.handlers = [logging.StreamHandler(sys.stderr)]
     log.setLevel(logging.INFO)
     # A service manager's stop cleans up just as Ctrl-C does.
@@ -70,3 +72,5 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (OnscreenError, OSError) as error:
         log.error("onscreen: %s", " ".join(str(error).splitlines()))
         return 2 if isinstance(error, InputError) else 1
+    finally:
+        log.handlers = earlier

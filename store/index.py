@@ -221,9 +221,8 @@ class SearchIndex(Database):
                 connection.executemany(query, ((row, _spaced(text)) for row, text in sorted(gone)))
 
     def scrub(self) -> None:
-        self.rows(
-            "INSERT INTO words (words) VALUES ('optimize')"
-        )  # Until then, a deleted word is only marked.
+        # Until then, a deleted word is only marked.
+        self.rows("INSERT INTO words (words) VALUES ('optimize')")
         super().scrub()
 
     def names(self) -> list[str]:
@@ -252,9 +251,8 @@ class SearchIndex(Database):
 
     def lines(self, phrase: str, speaker: str | int | None, most: int = -1) -> list[tuple[int, IndexedLine]]:
         """Those that have these words in this order, whatever their case, accents and punctuation."""
-        quoted = (
-            _spaced(phrase).replace('"', " ").replace("\0", " ")
-        )  # So it is text, and never search syntax.
+        # In quotes it is text, and never search syntax.
+        quoted = _spaced(phrase).replace('"', " ").replace("\0", " ")
         values: list[Any] = [f'"{quoted}"']
         where = ""
         if speaker is not None:

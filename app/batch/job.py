@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import langcodes
 import msgspec
@@ -25,13 +25,13 @@ from ...naming.paper.recipes import METHODS
 from ...naming.parameters import find_parameters, shipped_parameters
 from ...protocol.errors import InputError, OnscreenError
 from ...protocol.records.analysis import Analysis, VideoInfo
-from ...protocol.records.dialogue import Dialogue
+from ...protocol.records.identities import Labels
 from ...protocol.transport.publisher import Publisher
 from ...store.archive import ANALYSIS, is_archive, stamp_of
 from ...store.checkpoints import Checkpoints, clear_checkpoints
 from ...store.claims import claim_folder, release_folder
 from ...store.gallery import GalleryFile
-from ...store.results import FILES, Basis, load_analysis
+from ...store.results import FILES, Basis, Names, load_analysis
 from ...store.video_keys import video_key
 from ...vision.models.finding import Models
 from ..events import ResultAnnouncer
@@ -43,6 +43,9 @@ from ..terminal import counted, plain, progress_bar
 from .pairing import Episode
 from .season import Season
 from .text import VideoText, is_channel, read_text
+
+if TYPE_CHECKING:
+    from .naming import NewVideo
 
 log = logging.getLogger(__name__)
 
@@ -166,13 +169,10 @@ class BatchJob:
             archive = archive or stack.enter_context(Archive(options.out, options.gallery))
             if entries:
                 # Speech is recognised only if some video has no other text.
-                is_needless = options.transcribe and not any(entry.text.listener for entry in entries)
-                models = (
-                    dataclasses.replace(options, transcribe=False).find_models()
-                    if is_needless
-                    else self._models
-                )
-                self._analyse(entries, models)
+                if options.transcribe and not any(entry.text.listener for entry in entries):
+                    self._analyse(entries, dataclasses.replace(options, transcribe=False).find_models())
+                else:
+                    self._analyse(entries, self._models)
             with archive.turn():
                 return self._finish(archive, self._left(entries), unchanged, saved)
 
@@ -246,28 +246,15 @@ class BatchJob:
         saved: Callable[[Result], object],
     ) -> Season:
         # Imported only now, so that SciPy loads beside the decoding and not before it.
-        from .naming import NewVideo, name_videos
+        from .naming import name_videos
 
         options, updated, videos = self._options, set[str](), {}
         archive.catch_up(progress=options.progress, updated=updated.add, season=False)
         for entry in entries:
             with self._apart(entry.path, entry):
-                analysis = entry.analysis()
-                if stamp_of(entry.path.parent, entry.path.name) != entry.stamp:
-                    clear_checkpoints(entry.folder)
-                    raise InputError(
-                        entry.path, "changed while it was being named: run again when it is complete"
-                    )
-                videos[entry] = NewVideo.of(
-                    *(archive, entry.folder, entry.analysis, entry.fingerprint),
-                    basis=Basis(
-                        gallery="", key=entry.key, method=options.method, inputs=self._digest(entry.inputs)
-                    ),
-                    dialogue=self._dialogue(entry, analysis),
-                    parameters=self._parameters,
-                    track_count=len(analysis.tracks),
-                    guard=partial(self._apart, entry.path, entry),
-                )
+                video = self._ready(entry)
+                video.succeed(archive)
+                videos[entry] = video
         if options.gallery and options.method != "joint":
             log.warning("The method %s neither uses the gallery's people nor adds to them.", options.method)
         name_videos(archive, list(videos.values()), progress=options.progress)
@@ -276,10 +263,8 @@ class BatchJob:
         for entry in self._left(list(videos)):
             video, result = videos[entry], None
             if video.original:
-                log.info(
-                    "%s",
-                    plain(f"{entry.path} is a copy of {paths[video.original]}, so its evidence counts once."),
-                )
+                copy, original = (plain(str(each)) for each in (entry.path, paths[video.original]))
+                log.info("%s is a copy of %s, so its evidence counts once.", copy, original)
             with self._apart(entry.path, entry):
                 result = archive.save(video.decided(archive), is_season=len(self._episodes) > 1)
             if result:
@@ -300,11 +285,28 @@ class BatchJob:
         earlier = [archive.root / name for name in sorted(updated)]
         return Season(folders, self.failures, page, list(unchanged), earlier)
 
-    def _dialogue(self, entry: Entry, analysis: Analysis) -> Dialogue:
+    def _ready(self, entry: Entry) -> "NewVideo":
+        """An analysed video with its text, for the namer."""
         from ...naming.retiming import retime
+        from .naming import NewVideo
 
+        options, analysis = self._options, entry.analysis()
+        if stamp_of(entry.path.parent, entry.path.name) != entry.stamp:
+            clear_checkpoints(entry.folder)
+            raise InputError(entry.path, "changed while it was being named: run again when it is complete")
         dialogue = entry.text.completed(analysis)
-        return retime(dialogue, analysis) if self._options.retime and not dialogue.recognised else dialogue
+        if options.retime and not dialogue.recognised:
+            dialogue = retime(dialogue, analysis)
+        inputs = self._digest(entry.inputs)
+        return NewVideo(
+            folder=entry.folder,
+            analysis=entry.analysis,
+            fingerprint=entry.fingerprint,
+            names=Names(dialogue, Labels(tracks=[], line_tracks=[]), parameters=self._parameters),
+            basis=Basis(gallery="", key=entry.key, method=options.method, inputs=inputs, learnt=True),
+            track_count=len(analysis.tracks),
+            guard=partial(self._apart, entry.path, entry),
+        )
 
     def _note_failures(self, archive: Archive) -> None:
         """A failure stays on the season's page until its video is named, or is gone."""

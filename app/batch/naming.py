@@ -10,8 +10,6 @@ from msgspec.structs import replace
 from ...naming import season
 from ...protocol.errors import InputError
 from ...protocol.records.analysis import Analysis
-from ...protocol.records.dialogue import Dialogue
-from ...protocol.records.identities import Labels
 from ...store.results import Basis, Names, read_names
 from ..results.archive import Archive
 from ..results.automatic_names import name_together
@@ -37,30 +35,15 @@ class NewVideo:
     original: "NewVideo | None" = None  # If it is a copy.
     failed: bool = False
 
-    @classmethod
-    def of(
-        cls,
-        archive: Archive,
-        folder: Path,
-        analysis: Callable[[], Analysis],
-        fingerprint: str,
-        *,
-        basis: Basis,
-        dialogue: Dialogue,
-        parameters: bytes,
-        track_count: int,
-        guard: Callable[[], AbstractContextManager[object]],
-    ) -> "NewVideo":
+    def succeed(self, archive: Archive) -> None:
         """Takes its numbers from the folder's last result. If another video made that, it is unlearnt."""
-        names = Names(dialogue, Labels(tracks=[], line_tracks=[]))
         with suppress(InputError):
-            if (old := read_names(folder)).basis and old.basis.gallery == archive.gallery.log.id:
-                if old.basis.key == basis.key:
-                    names, basis.moved = Names(dialogue, old.labels, old.corrected), old.basis.moved
+            if (old := read_names(self.folder)).basis and old.basis.gallery == archive.gallery.log.id:
+                if old.basis.key == self.basis.key:
+                    self.names = replace(self.names, labels=old.labels, corrected=old.corrected)
+                    self.basis.moved = old.basis.moved
                 elif len(archive.index.copies(old.basis.key)) < 2:
                     archive.gallery.withdraw(old.basis.key)
-        names.parameters = parameters
-        return cls(folder, analysis, fingerprint, names, replace(basis, learnt=True), track_count, guard)
 
     def derivation(self) -> Derivation:
         analysis = self.analysis()

@@ -8,7 +8,7 @@ Examples:
 
 import argparse
 import csv
-import io
+import logging
 import sys
 from pathlib import Path
 
@@ -16,68 +16,47 @@ from ...protocol.csv_text import safe_cell
 from .. import options
 from ..exports import record_columns
 
-_COLUMNS = [
-    "video",
-    "start_s",
-    "end_s",
-    "name",
-    "confidence",
-    "timecode_in",
-    "timecode_out",
-    "person",
-    "text",
-]
+log = logging.getLogger(__name__)
+
+_COLUMNS = "video,start_s,end_s,name,confidence,timecode_in,timecode_out,person,text"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", type=Path, metavar="DIR", help="an output folder, or one video's result")
     add("--person", metavar="NAME", help="is on screen or, with --said, says it; a name or a number")
-    add(
-        "--with",
-        dest="others",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="is on screen too; may be repeated",
-    )
+    add("--with", dest="with_", action="append", default=[], metavar="NAME", help="is seen too; repeatable")
     add("--speaking", action="store_true", help="only while they are seen and heard at once")
     add("--said", metavar="WORDS", help="in this order within one line, whatever the case and punctuation")
     add("--photo", type=Path, metavar="FILE", help="of one face, in place of --person")
     add("--limit", type=options.whole(1), metavar="N", help="only the best N matches")
     add("--clips", type=Path, metavar="OUT", help="cut each match, with its sound, into this folder")
-    options.add_options(parser, "detector", "models")
+    options.add_options(parser, "models")
 
 
 def run(args: argparse.Namespace) -> None:
     from ..results.search import find
+    from ..terminal import counted
 
-    chosen = {
-        name: getattr(args, name)
-        for name in ("person", "speaking", "said", "photo", "limit", "models", "detector")
-    }
-    matches = find(args.folder, with_=args.others, **chosen)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="surrogateescape")  # Old archives have file names that are not UTF-8.
-    keys = sorted({key for match in matches for key in match.record})
+    query = ("person", "with_", "speaking", "said", "photo", "limit", "models")
+    matches = find(args.folder, **{name: getattr(args, name) for name in query})
+    columns, keys = _COLUMNS.split(","), sorted({key for match in matches for key in match.record})
     table = csv.writer(sys.stdout, lineterminator="\n")
-    table.writerow(_COLUMNS + record_columns(keys, _COLUMNS))
-    table.writerows(
-        [
-            *(safe_cell(each.video), f"{each.start_s:.3f}", f"{each.end_s:.3f}", safe_cell(each.name or "")),
-            *(
-                f"{each.confidence:.4f}",
-                each.timecode_in,
-                each.timecode_out,
-                each.person,
-                safe_cell(each.text),
-            ),
-            *(safe_cell(each.record.get(key, "")) for key in keys),
+    table.writerow(columns + record_columns(keys, columns))
+    for each in matches:
+        cells = [
+            safe_cell(each.video),
+            f"{each.start_s:.3f}",
+            f"{each.end_s:.3f}",
+            safe_cell(each.name or ""),
         ]
-        for each in matches
-    )
-    if args.clips:
+        cells += f"{each.confidence:.4f}", each.timecode_in, each.timecode_out
+        record = (safe_cell(each.record.get(key, "")) for key in keys)
+        table.writerow([*cells, each.person, safe_cell(each.text), *record])
+    sys.stdout.flush()
+    if not matches:
+        log.info("Nothing matches.")
+    elif args.clips:
         from ..exports.clips import write_clips
 
-        sys.stdout.flush()
-        write_clips(matches, args.clips)
+        log.info("Cut %s into %s.", counted(len(write_clips(matches, args.clips)), "clip"), args.clips)

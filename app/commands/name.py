@@ -1,13 +1,12 @@
-"""Name the faces in videos from their subtitles and scripts.
+"""Name the faces in videos from their subtitles, scripts, speech and lower thirds.
 
 Examples:
   onscreen name pilot.mkv --subtitles pilot.srt --script pilot.html
-  onscreen name season-5/ --gallery cast.db
+  onscreen name news/ --out archive
   onscreen name season-5/ --gallery cast.db --cluster 10.0.0.1:6379
 """
 
 import argparse
-import io
 import logging
 import sys
 from pathlib import Path
@@ -36,8 +35,6 @@ def run(args: argparse.Namespace) -> int:
     def show(result: Result) -> None:
         print(f"{result.summary()}\nReport: {result.report}", flush=True)
 
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="surrogateescape")  # Old archives have file names that are not UTF-8.
     args.progress = True
     chosen = options.chosen_options(args, options.NameOptions)
     if args.dry_run:

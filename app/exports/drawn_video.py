@@ -172,11 +172,8 @@ class Painter:
         # OpenCV takes any file for a font, and then draws with its own.
         if font and not (font.is_file() and font.read_bytes().startswith(_FONT_SIGNATURES)):
             raise InputError(font, "is not a TrueType font")
-        self._result, self._colours, self._font = (
-            result,
-            colours(result) if result else {},
-            cv2.FontFace(str(font or "sans")),
-        )
+        self._result, self._colours = result, colours(result) if result else {}
+        self._font = cv2.FontFace(str(font or "sans"))
         self.size_px = _even(size_px[0]), _even(size_px[1])
         self.matrix = _matrix_of(source) or Colorspace.ITU709
         self._text_px = max(min(size_px) // 32, 11)

@@ -58,7 +58,7 @@ class Archive:
                 root, f"its gallery, {path}, is gone: put it back, or say where it is with --gallery"
             )
         GalleryFile.check_writable(path)
-        GalleryFile.check_writable(archive.index_path(root).with_suffix(".new"))
+        GalleryFile.check_writable(archive.index_path(root).with_suffix(".new"))  # That is, its folder.
         with ExitStack() as stack:
             self.gallery = stack.enter_context(GalleryFile(path, create=True))
             self.index = stack.enter_context(SearchIndex.opened(archive.index_path(root)))
@@ -156,9 +156,8 @@ class Archive:
         videos = [*filter(None, [self.index.video(only)])] if only else list(self.index.videos().values())
         own, clock, ledger, standings = log.id, log.clock, log.ledger, self.gallery.standings()
         changed_at, undone, written_at = log.changed_at(), log.undone(), log.written_at()
-        touched: dict[
-            str | int | None, int
-        ] = {}  # When a decision last spoke of a name, a person or everyone.
+        # When a decision last spoke of a name, a person or everyone.
+        touched: dict[str | int | None, int] = {}
         for each in ledger.decisions:
             subjects = [None] if each.kind == "forget" else [folded(each.old_name), each.person, each.into]
             touched |= {at: max(written_at.get(each.step, clock), touched.get(at, 0)) for at in subjects}

@@ -10,7 +10,7 @@ from ...actors.photos import PhotoReader
 from ...naming.retrieval import match_confidences, nearest_sketches, sketches_of
 from ...protocol.errors import InputError
 from ...store.index import SearchIndex
-from ...vision.models.finding import DetectorChoice, find_models
+from ...vision.models.finding import find_models
 
 log = logging.getLogger(__name__)
 
@@ -19,11 +19,9 @@ _COHORT = 2000
 _LEAST_CONFIDENCE = 0.01
 
 
-def people_like(
-    index: SearchIndex, photo: Path, models: Path | None, detector: DetectorChoice
-) -> dict[tuple[int, int], float]:
+def people_like(index: SearchIndex, photo: Path, models: Path | None) -> dict[tuple[int, int], float]:
     """By the index's number of a video and by person, how sure it is that the photo shows them."""
-    reader, identities = _reader(models, detector)
+    reader, identities = _reader(models)
     face, makers = reader.read(photo), index.makers()
     kind = "embedding" if identities.get("embedding") in makers else "hog_frontal"
     maker = identities.get(kind, kind)
@@ -55,6 +53,6 @@ def people_like(
 
 
 @lru_cache(1)
-def _reader(models: Path | None, detector: DetectorChoice) -> tuple[PhotoReader, dict[str, str]]:
-    found = find_models(models, detector, evidence=())
+def _reader(models: Path | None) -> tuple[PhotoReader, dict[str, str]]:
+    found = find_models(models, evidence=())
     return PhotoReader(found.settings()), found.identities

@@ -8,21 +8,18 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from ...protocol.errors import InputError
 from ...protocol.names import folded, suggestion
 from ...store import archive
 from ...store.index import IndexedPerson, IndexedVideo, SearchIndex
 from ..exports.timecodes import Timebase
+from ..options import PathLike
 from ..terminal import plain
-
-if TYPE_CHECKING:
-    from ...vision.models.finding import DetectorChoice
 
 log = logging.getLogger(__name__)
 
-PathLike: TypeAlias = str | os.PathLike[str]
 Stretch: TypeAlias = tuple[float, float, float]  # Start, end and confidence.
 
 _MOST_RANKED = 10_000  # Lines. With a limit, the rest of a very common phrase's are not looked at.
@@ -95,7 +92,6 @@ def find(
     limit: int | None = None,
     clips: PathLike | None = None,
     models: PathLike | None = None,
-    detector: "DetectorChoice" = "auto",
 ) -> list[SearchMatch]:
     """The stretches of video that fit everything given, best first. It needs no write access.
 
@@ -114,7 +110,7 @@ def find(
             if photo is not None:
                 from .photo_search import people_like  # It loads the models.
 
-                faces = people_like(index, Path(photo), Path(models) if models else None, detector)
+                faces = people_like(index, Path(photo), Path(models) if models else None)
             only = os.path.relpath(path, root).replace(os.sep, "/") if archive.is_result(path) else None
             try:
                 found = search(index, root, replace(query, faces=faces), limit, only)
@@ -246,27 +242,27 @@ def _overlaps(first: Sequence[Stretch], second: Sequence[Stretch]) -> list[Stret
 def _matches(index: SearchIndex, root: Path, hits: Sequence[_Hit]) -> Iterator[SearchMatch]:
     videos = index.videos({hit.video for hit in hits}, basis=False)
     timebases = {text: Timebase.parse(text) for text in {video.timebase for video in videos.values()}}
-    files = {number: video_file(root, video) for number, video in videos.items()}
+    files = {number: _video_file(root, video) for number, video in videos.items()}
     records = index.records({hit.person for hit in hits if hit.person})
     for confidence, number, start_s, end_s, person, name, text in hits:
         timebase = timebases[videos[number].timebase]
         first, last = timebase.frames((start_s, end_s))
-        timecodes, record = (timebase.timecode(first), timebase.timecode(last)), records.get(person or 0, {})
         yield SearchMatch(
-            videos[number].folder,
-            start_s,
-            end_s,
-            name,
-            confidence,
-            *timecodes,
-            person,
-            text,
-            record,
-            files[number],
+            video=videos[number].folder,
+            start_s=start_s,
+            end_s=end_s,
+            name=name,
+            confidence=confidence,
+            timecode_in=timebase.timecode(first),
+            timecode_out=timebase.timecode(last),
+            person=person,
+            text=text,
+            record=records.get(person or 0, {}),
+            video_file=files[number],
         )
 
 
-def video_file(root: Path, video: IndexedVideo) -> str:
+def _video_file(root: Path, video: IndexedVideo) -> str:
     """Where the video was named, unless it has moved with its result."""
     if video.relative_path and not os.path.exists(video.path):  # noqa: PTH110 (never raises)
         moved = os.path.normpath(f"{os.path.abspath(root)}/{video.folder}/{video.relative_path}")  # noqa: PTH100

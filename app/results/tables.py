@@ -66,12 +66,8 @@ def _identity(track: NamedTrack) -> str:
 
 
 def write_voices(result: Result, file: TextIO) -> None:
-    write_vtt(result.labels.attributed(result.dialogue.lines, numbered=True), file)
-
-
-def write_vtt(lines: Iterable[Line], file: TextIO) -> None:
     file.write("WEBVTT\n\n")
-    for parts in cues_of(lines):
+    for parts in cues_of(result.labels.attributed(result.dialogue.lines, numbered=True)):
         file.write(f"{timestamp(parts[0].start_s)} --> {timestamp(parts[0].end_s)}\n")
         file.writelines(f"{_voiced(part)}\n" for part in parts)
         file.write("\n")

@@ -123,7 +123,7 @@ class ArchivePages:
             with tempfile.TemporaryDirectory() as scratch:
                 (path := Path(scratch, "photo.jpg")).write_bytes(asked.photo)
                 try:
-                    faces = people_like(index, path, self._models, "auto")
+                    faces = people_like(index, path, self._models)
                 except InputError as error:
                     raise InputError("The photo", error.cause) from error
         query = Query.of(asked.person, [*filter(None, [asked.other])], asked.speaking, asked.said, faces)

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -209,7 +209,7 @@ class Review:
     @property
     def last_done(self) -> str | None:
         """What `undo` would take back, in words."""
-        return _in_words(self._log.step(step)[0]) if (step := self.last_step) else None
+        return _in_words(self._log.step(step)) if (step := self.last_step) else None
 
     def undo(self) -> str | None:
         """Takes back the last correction, even one of an earlier review, and says what it was."""
@@ -219,10 +219,10 @@ class Review:
                 self._untaught.update(
                     copy.folder for copy in self.archive.index.copies(each.video) if each.video
                 )
-            return _in_words(gone[0]) if gone else None
+            return _in_words(gone) if gone else None
 
     def save(self) -> None:
-        self.archive.catch_up()
+        self.archive.catch_up(progress=True)
         self._untaught.clear()
         if self.archive.failed:
             raise next(iter(self.archive.failed.values()))
@@ -343,7 +343,10 @@ class Review:
         return None
 
 
-def _in_words(decision: Decision) -> str:
+def _in_words(step: Sequence[Decision]) -> str:
+    decision, last = step[0], step[-1]
+    if decision.kind == "call" and last.kind == "merge":  # The name was someone's already.
+        decision = replace(decision, person=last.person)
     names = {"name": plain(decision.name), "old_name": plain(decision.old_name)}
     numbers = {"person": decision.person, "into": decision.into}
     return _DONE[decision.kind].format(tracks=counted(len(decision.faces), "track"), **names, **numbers)

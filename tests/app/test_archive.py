@@ -94,6 +94,15 @@ def test_a_typed_name_is_the_seasons_person_and_numbers_hold(tapes):
         ]
 
 
+def test_a_stranger_who_is_given_a_name_in_use_is_told_by_their_own_number(tapes):
+    tapes.add("one", 0)
+    [result] = tapes.name().results()
+    stranger = result.tracks[PORTER[0]].person
+    with onscreen.Review(tapes.out) as review:
+        review.name_person(stranger, "ines")
+        assert review.last_done == review.undo() == f"Named person {stranger} Ines"
+
+
 def test_a_correction_follows_its_video_and_no_other(tapes):
     video = tapes.add("one", 0, None)
     tapes.name()

@@ -1,6 +1,7 @@
 """Searching an archive, and the tables that carry people's records."""
 
 import io
+import logging
 import shutil
 
 import av
@@ -127,6 +128,13 @@ def test_clips_are_cut_with_their_sound_and_a_missing_video_is_one_line(shelf, t
             2, abs=0.06
         )
     assert len(pictures) == 50 and np.argmin([cv2.norm(pictures[0], each) for each in all_pictures]) == 150
+
+
+def test_the_command_says_when_nothing_matches_and_leaves_no_log_handler(shelf, capsys):
+    assert main(["find", str(shelf), "--said", "submarine"]) == 0
+    out, err = capsys.readouterr()
+    assert (len(out.splitlines()), err) == (1, "Nothing matches.\n")
+    assert not logging.getLogger("onscreen").handlers
 
 
 def test_by_photo(demo_scene, demo_result, tmp_path, capsys):

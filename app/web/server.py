@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -78,6 +79,19 @@ class _Server(wsgi.Server):
     def error_log(self, msg: str = "", level: int = logging.INFO, traceback: bool = False) -> None:
         log.debug("%s", msg, exc_info=traceback)
 
+    def listen(self) -> None:
+        """Threads that a daemon starts are daemons, so a Ctrl-C during `stop` still ends the program."""
+        outcome = Future[None]()
+
+        def prepare() -> None:
+            try:
+                outcome.set_result(self.prepare())
+            except Exception as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=prepare, daemon=True).start()
+        outcome.result()
+
 
 @contextmanager
 def serve(
@@ -101,7 +115,7 @@ def serve(
     server.max_request_body_size = app.config["MAX_CONTENT_LENGTH"]
     server.expiration_interval = 0.2  # Also how long stopping takes.
     try:
-        server.prepare()
+        server.listen()
     except OSError as error:
         cause = str(error).rpartition("] ")[2].rstrip(")")
         raise InputError(str(address), f"cannot serve the page here: {cause}") from error

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager
 from http.client import HTTPConnection
 
@@ -134,6 +135,12 @@ def test_a_review_that_is_interrupted_while_it_saves_still_ends_up_to_date(tmp_p
         with pytest.raises(KeyboardInterrupt):
             review.catch_up()
     assert "<v Tobit>" in (folder / "speakers.vtt").read_text()
+
+
+def test_no_thread_of_the_server_can_outlast_a_second_interrupt(tmp_path):
+    before = set(threading.enumerate())
+    with Review(named(tmp_path / "one")) as review, serve(ReviewPage(review).app):
+        assert {thread.daemon for thread in set(threading.enumerate()) - before} == {True}
 
 
 def test_the_dialogs_and_undo_by_real_clicks(tmp_path, page):  # noqa: F811

@@ -2,22 +2,25 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
+from math import sqrt
 from pkgutil import resolve_name
 
 import numpy as np
 
+from ..drivers.picture import GREY_AREA_PX
 from ..protocol.live_messages import LiveInfo
 from ..protocol.messages import Crop, Findings, Message, Run, Settings, TextBand, Tracklet
 from ..protocol.records import Array
 from ..protocol.records.analysis import PROFILE_YAW_DEG
 from ..viewsphere.methods import HeadPose
 from ..vision.crops import cut_head, cut_mouths, face_quality
-from ..vision.detection import FAIR_SCORE, Detections, Detector, detect_turned
+from ..vision.detection import FAIR_SCORE, Detections, Detector, detect_turned, same_faces, without_strays
 from ..vision.following import BOX, POINTS, YAW, Path, follow_faces
 from ..vision.geometry import box_overlaps
 from ..vision.hog_detector import HogDetector
 from ..vision.locator import Locator
 from ..vision.point_tracks import Pyramids
+from ..vision.resampling import resized
 from ..vision.strips import cut_band
 from ..vision.yunet import YuNet
 
@@ -52,26 +55,40 @@ class DetectorShard:
         if message.pictures.grey:
             pyramids = Pyramids(message.pictures.grey)
             detections = self._detect(message)
-            paths = follow_faces(pyramids, message.pictures.keys, detections)
+            paths = follow_faces(pyramids, list(detections), list(detections.values()))
             tracklets = [_tracklet(message, pyramids, path, detections, self._pose) for path in paths]
         findings = Findings(info=message.info, tracklets=tracklets, pictures=message.pictures)
         observations = [each for stage in self._guests for each in stage.observe(findings, None)]
         bands = list(_text_bands(message, tracklets)) if self._cuts_bands else []
         yield Findings(info=message.info, tracklets=tracklets, observations=observations, bands=bands)
 
-    def _detect(self, run: Run) -> list[Detections]:
-        """One close look shows how small this run's faces are, and so how coarse the other looks may be."""
-        count = len(run.pictures.keys)
-        if count <= 2:
-            return [self._scan(run, index) for index in range(count)]
-        close = self._scan(run, middle := count // 2)
-        if self._pose and close.scores.max(initial=0) < FAIR_SCORE:
-            for turns in (1, -1):  # A glance to either side, for someone who is lying down.
-                if self._scan(run, middle, _GLANCE, turns).scores.max(initial=0) >= _SURE_SIDEWAYS:
-                    return [self._scan(run, at, _GLANCE, turns) for at in range(count)]
-        smallest = float(close.boxes[close.scores >= FAIR_SCORE, 3].min(initial=1))
-        reduction = self._detector.reduction_for(run.pictures.colour[middle], smallest)
-        return [close if at == middle else self._scan(run, at, reduction) for at in range(count)]
+    def _detect(self, run: Run) -> dict[int, Detections]:
+        """By frame. One close look shows how small this run's faces are, and so how coarse the others may be.
+
+        A key between two looks that found the same faces in the same places is not searched.
+        """
+        keys = run.pictures.keys
+        if len(keys) <= 2:
+            return {key: self._scan(run, index) for index, key in enumerate(keys)}
+        looks = {(middle := len(keys) // 2): self._scan(run, middle)}
+        close, reduction, turns = looks[middle], _GLANCE, 0
+        if isinstance(self._detector, YuNet) and close.scores.max(initial=0) < FAIR_SCORE:
+            turns = self._turns_to_upright(run, middle)
+        if turns:
+            looks[middle] = self._scan(run, middle, reduction, turns)
+        else:
+            smallest = float(close.boxes[close.scores >= FAIR_SCORE, 3].min(initial=1))
+            reduction = self._detector.reduction_for(run.pictures.colour[middle], smallest)
+        looks |= {end: self._scan(run, end, reduction, turns) for end in (0, len(keys) - 1)}
+        for before, after in pairwise(sorted(looks)):
+            if not same_faces(looks[before], looks[after]):
+                looks |= {at: self._scan(run, at, reduction, turns) for at in range(before + 1, after)}
+        return without_strays({keys[index]: looks[index] for index in sorted(looks)})
+
+    def _turns_to_upright(self, run: Run, index: int) -> int:
+        """A glance to either side, for someone who is lying down."""
+        glances = ((turns, self._scan(run, index, _GLANCE, turns)) for turns in (1, -1))
+        return next((turns for turns, found in glances if found.scores.max(initial=0) >= _SURE_SIDEWAYS), 0)
 
     def _scan(self, run: Run, index: int, reduction: float = 1, quarter_turns: int = 0) -> Detections:
         """Remembered, since a run starts on the frame that the last one ended on."""
@@ -93,19 +110,26 @@ def _text_bands(run: Run, tracklets: list[Tracklet]) -> Iterator[TextBand]:
         if times_s[earlier] // every_s < times_s[key] // every_s:
             boxes = [t.boxes[key - t.first] for t in tracklets if t.first <= key < t.frames.stop]
             top = min((y + h / 3 for _, y, _, h in boxes), default=1)
-            if band := cut_band(float(times_s[key]), pictures.grey[key], pictures.grey[earlier], colour, top):
+            grey, before = (_for_text(pictures.grey[at]) for at in (key, earlier))
+            if band := cut_band(float(times_s[key]), grey, before, colour, top):
                 yield band
 
 
+def _for_text(grey: Array) -> Array:
+    """Strokes are sought at about one size, whatever size the frames were kept at."""
+    scale = sqrt(GREY_AREA_PX / grey.size)
+    return grey if scale > 0.9 else resized(grey, round(grey.shape[1] * scale), round(len(grey) * scale))
+
+
 def _tracklet(
-    run: Run, pyramids: Pyramids, path: Path, detections: list[Detections], pose: HeadPose | None
+    run: Run, pyramids: Pyramids, path: Path, detections: dict[int, Detections], pose: HeadPose | None
 ) -> Tracklet:
     scores = np.zeros(len(path.states), np.float32)
     scores[[frame - path.first for frame in path.scores]] = list(path.scores.values())
     boxes = path.states[:, BOX] / np.tile(pyramids.size_px, 2)
     confidences = [
         float(found.feature_confidences[box_overlaps(boxes[None, frame - path.first], found.boxes).argmax()])
-        for frame, found in zip(run.pictures.keys, detections, strict=True)
+        for frame, found in detections.items()
         if frame in path.scores and found.feature_confidences is not None
     ]
     yaw_deg, tilt_deg = _angles_deg(run, path, boxes, pose) if pose else (path.states[:, YAW].copy(), None)

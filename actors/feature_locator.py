@@ -1,11 +1,14 @@
 """The feature locator: picks a track's best and most varied faces, and describes them by their features."""
 
+from collections import deque
 from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from ..protocol.messages import Crop, Findings, Settings
+from ..protocol.records import Array
 from ..protocol.records.analysis import DescribedFace, Observation
 from ..vision.descriptors import describe, located, thumbnail
 from ..vision.detection import rough_yaw_deg
@@ -20,6 +23,8 @@ _NEW_VIEW_DEG = 30
 _BETTER_QUALITY = 1.2
 _REFRESH_S = 1.5  # Doubles with each face that the track has, up to the limit.
 _MAX_REFRESH_S = 20
+_PAUSE_S, _FAMILIAR_PAUSE_S = 0.3, 4.0  # The least between two faces of a track.
+_REMEMBERED_FACES = 64
 
 
 class _Described(NamedTuple):
@@ -28,62 +33,73 @@ class _Described(NamedTuple):
     quality: float
 
 
-# By track: its piece, and the faces described since. A face that was lost may have changed.
-_Histories: TypeAlias = dict[int, tuple[int, list[_Described]]]
+@dataclass
+class _History:
+    """Of one piece of a track, since a face that was lost may have changed."""
+
+    piece: int
+    faces: deque[_Described] = field(default_factory=lambda: deque(maxlen=16))
+    familiar: bool = False  # Its last face was like another track's, so more would add little.
 
 
-class FeatureLocator(RunStage[_Histories]):
+@dataclass
+class _Span:
+    histories: dict[int, _History] = field(default_factory=dict)
+    # The latest embeddings, each with its track.
+    embeddings: deque[tuple[int, Array]] = field(default_factory=lambda: deque(maxlen=_REMEMBERED_FACES))
+
+
+class FeatureLocator(RunStage[_Span]):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._locator = Locator(settings.locator_path)
         self._embedder = Embedder(settings.embedder_path) if settings.embedder_path else None
 
-    def new_state(self) -> _Histories:
-        return {}
+    def new_state(self) -> _Span:
+        return _Span()
 
-    def observe(self, findings: Findings, state: _Histories) -> Iterable[Observation]:
-        chosen: list[tuple[Crop, DescribedFace]] = []
+    def observe(self, findings: Findings, state: _Span) -> Iterable[Observation]:
         for tracklet in findings.tracklets:
-            if state.get(tracklet.track, (None,))[0] != tracklet.piece:
-                state[tracklet.track] = tracklet.piece, []
-            history = state[tracklet.track][1]
+            history = state.histories.get(tracklet.track)
+            if history is None or history.piece != tracklet.piece:
+                history = state.histories[tracklet.track] = _History(tracklet.piece)
             for crop in tracklet.crops:
                 candidate = _Described(crop.time_s, float(rough_yaw_deg(crop.points[None])[0]), crop.quality)
                 if _is_news(candidate, history):
-                    history.append(candidate)
-                    del history[:-16]
-                    crop, yaw_deg, features = located(crop, self._locator)
-                    face = DescribedFace(
-                        time_s=crop.time_s,
-                        yaw_deg=yaw_deg,
-                        quality=crop.quality,
-                        descriptors=describe(crop, yaw_deg, features),
-                        thumbnail=thumbnail(crop),
-                    )
-                    tracklet.faces.append(face)
-                    chosen.append((crop, face))
+                    history.faces.append(candidate)
+                    tracklet.faces.append(self._describe(crop, tracklet.track, state))
             tracklet.crops = tracklet.crops if self.settings.needs("crops") else []
-        if self._embedder and chosen:
-            crops = [crop for crop, _ in chosen]
-            embeddings, clarities = self._embedder.describe(
-                [crop.picture for crop in crops], [crop.points for crop in crops]
-            )
-            for (_, face), embedding, clarity in zip(chosen, embeddings, clarities.tolist(), strict=True):
-                face.quality *= clarity
-                face.descriptors["embedding"] = embedding.astype(np.float16)
         for track in findings.ended:
-            del state[track]
+            del state.histories[track]
         return ()
 
+    def _describe(self, crop: Crop, track: int, span: _Span) -> DescribedFace:
+        crop, yaw_deg, features = located(crop, self._locator)
+        descriptors, clarity = describe(crop, yaw_deg, features), 1.0
+        if self._embedder:
+            [embedding], [clarity] = self._embedder.describe([crop.picture], [crop.points])
+            descriptors["embedding"] = embedding.astype(np.float16)
+            others = [each for owner, each in span.embeddings if owner != track]
+            span.histories[track].familiar = self._embedder.is_among(embedding, others)
+            span.embeddings.append((track, embedding))
+        return DescribedFace(
+            time_s=crop.time_s,
+            yaw_deg=yaw_deg,
+            quality=crop.quality * float(clarity),
+            descriptors=descriptors,
+            thumbnail=thumbnail(crop),
+        )
 
-def _is_news(face: _Described, history: list[_Described]) -> bool:
-    since_s = min((abs(face.time_s - old.time_s) for old in history), default=np.inf)
-    if since_s < 0.3:
+
+def _is_news(face: _Described, history: _History) -> bool:
+    earlier = history.faces
+    since_s = min((abs(face.time_s - old.time_s) for old in earlier), default=np.inf)
+    if since_s < (_FAMILIAR_PAUSE_S if history.familiar else _PAUSE_S):
         return False
-    alike = [old.quality for old in history if abs(old.yaw_deg - face.yaw_deg) < _NEW_VIEW_DEG]
+    alike = [old.quality for old in earlier if abs(old.yaw_deg - face.yaw_deg) < _NEW_VIEW_DEG]
     return (
-        not history
-        or (len(history) < _FIRST_FACES and since_s > _SECOND_AFTER_S)
+        not earlier
+        or (len(earlier) < _FIRST_FACES and since_s > _SECOND_AFTER_S)
         or face.quality > _BETTER_QUALITY * max(alike, default=0)
-        or since_s > min(_MAX_REFRESH_S, _REFRESH_S * 2 ** (len(history) - _FIRST_FACES))
+        or since_s > min(_MAX_REFRESH_S, _REFRESH_S * 2 ** (len(earlier) - _FIRST_FACES))
     )

@@ -26,7 +26,7 @@ SpanReport: TypeAlias = Progress | SpanAnalysis | Failure
 
 _WAIT_S = 1.0
 # Raised whenever the stages would give another analysis, so that a stored one is not taken for current.
-STAGES_VERSION = 3
+STAGES_VERSION = 4
 
 
 def file_chain(settings: Settings) -> Chain:

@@ -40,7 +40,7 @@ def live_layout(sources: int, settings: Settings) -> Layout:
     one_shard = sources <= _SOURCES_FOR_A_SHARD and settings.detector == "yunet"
     first = Link("onscreen.actors.stream_source:LiveSource", several=True)
     chain = analysis_chain(
-        settings, first, Link("onscreen.actors.classifier:LiveClassifier"), one_shard=one_shard
+        settings, first, Link("onscreen.actors.live_classifier:LiveClassifier"), one_shard=one_shard
     )
     return Layout(
         chain=chain, messages="onscreen.protocol.live_messages:LiveMessage", sources=max(sources, 1)

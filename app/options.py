@@ -100,6 +100,12 @@ class NameOptions(_Options):
     method: str = _option(
         "joint", "joint (default), or the paper's mkl, sum, cat, patch or nn", "M", group="work"
     )
+    engine: Literal["auto", "inline", "processes", "ray"] = _option(  # pyright: ignore[reportIncompatibleVariableOverride]
+        "auto",
+        "one process, a process for each core, or a Ray actor for each stage",
+        group="work",
+        choices=["auto", "inline", "processes", "ray"],
+    )
     cluster: str | None = _option(
         None,
         "HOST:PORT of a Ray cluster's head, or auto; run this on one of its nodes",

@@ -11,6 +11,7 @@ from av.video.reformatter import Interpolation, VideoReformatter
 from ..protocol.records import Array
 
 GREY_AREA_PX = 640 * 360
+_MOST_GREY_AREA_PX = 960 * 544
 COLOUR_AREA_PX = 1280 * 720
 _ROW_STEP_PX = 32  # FFmpeg pads rows of other widths, and taking the padding out costs a copy.
 
@@ -54,11 +55,13 @@ def _fit(width: float, height: float, area_px: int) -> Size:
 
 
 def _fit_grey(frame: VideoFrame, pixel_aspect: float) -> Size:
-    """Halving is eight times as fast as any other ratio, and worth a somewhat smaller picture."""
-    half = frame.width // 2, frame.height // 2
-    if pixel_aspect == 1 and 0.6 <= half[0] * half[1] / GREY_AREA_PX <= 1.2:
-        return half
-    return _fit(frame.width * pixel_aspect, frame.height, GREY_AREA_PX)
+    """Halving is eight times as fast as any other ratio, and worth a somewhat larger or smaller picture."""
+    if pixel_aspect != 1 or frame.interlaced_frame:
+        return _fit(frame.width * pixel_aspect, frame.height, GREY_AREA_PX)
+    width, height = frame.width, frame.height
+    while width * height > _MOST_GREY_AREA_PX and min(width, height) > 1:
+        width, height = width // 2, height // 2
+    return width, height
 
 
 class Reducer:

@@ -9,7 +9,7 @@ import numpy as np
 from made_up import TalkingTrack, mouths
 from msgspec.structs import replace
 
-from onscreen.actors.classifier import LiveClassifier
+from onscreen.actors.live_classifier import LiveClassifier
 from onscreen.naming.live_gallery import with_delta
 from onscreen.protocol.evidence import MOUTH
 from onscreen.protocol.live_messages import (

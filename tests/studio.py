@@ -2,7 +2,7 @@
 
 from replays import SETTINGS, invented, runs_of
 
-from onscreen.actors.classifier import LiveClassifier
+from onscreen.actors.live_classifier import LiveClassifier
 from onscreen.app.live.gallery_link import GalleryLink
 from onscreen.app.live.roster import Roster
 from onscreen.protocol.live_messages import GalleryDelta, GalleryEdited, LiveReport, TrackQuestion

@@ -25,6 +25,7 @@ class _Kind:
     template: Array  # (5, 2): where the eyes, the nose and the mouth corners belong
     rgb: bool
     unit_length: bool
+    same_person_distance: float  # Faces this close are very probably one person's.
     # Pixels across and down for a profile's eye-to-mouth distance. None aligns profiles like any face.
     profile_scale_px: tuple[float, float] | None = None
 
@@ -44,6 +45,7 @@ _KINDS = {
         ),
         rgb=True,
         unit_length=True,
+        same_person_distance=1.128,  # As OpenCV gives it.
     ),
     # dlib's mean face, with the margin of a quarter that its network was trained with, enlarged by
     # 5% to suit YuNet's points.
@@ -52,6 +54,7 @@ _KINDS = {
         template=np.array([[46.3, 45.7], [101.6, 45.7], [74.0, 76.7], [49.2, 104.4], [98.7, 104.4]]),
         rgb=False,
         unit_length=False,
+        same_person_distance=0.4,
         profile_scale_px=(70.0, 64.0),
     ),
 }
@@ -96,6 +99,11 @@ class Embedder:
         embeddings = embeddings - blank @ self._faceless
         embeddings /= np.maximum(np.linalg.norm(embeddings, axis=1, keepdims=True), 1e-12)
         return embeddings, np.interp(blank[:, 0], _FACELESS_COSINES, (1, 0.2))
+
+    def is_among(self, embedding: Array, others: list[Array]) -> bool:
+        """Whether one of the others is very probably the same person's."""
+        distances = np.linalg.norm(np.reshape(others, (-1, self.length)) - embedding, axis=1)
+        return bool((distances < self._kind.same_person_distance).any())
 
     @cached_property
     def _faceless(self) -> Array:

@@ -13,7 +13,7 @@ from typing import Any
 from msgspec import Struct
 
 from ...protocol.messages import Failure
-from .pipeline import HostedStage, Layout, pass_down
+from .pipeline import UNFINISHED, HostedStage, Layout, pass_down
 from .threads import usable_cores
 
 _WINDOW = 2
@@ -94,7 +94,7 @@ class InlinePipeline:
                 self._dispatch()
                 if span not in self._unfinished:
                     return None
-                message = Failure(span=span, subject=None, cause="the stages left a span unfinished")
+                message = Failure(span=span, subject=None, cause=UNFINISHED)
             else:
                 source.credit.release()
             self._yielded += pass_down(message, self._stages)

@@ -15,9 +15,10 @@ from ...protocol.messages import Settings
 from ..file_pipeline import Engine, file_chain
 from .inline import InlinePipeline
 from .pipeline import Chain, Layout, Pipeline
+from .processes import ProcessPipeline
 from .threads import one_thread
 
-Kind: TypeAlias = Literal["inline", "ray"]
+Kind: TypeAlias = Literal["inline", "processes", "ray"]
 
 
 def has_ray() -> bool:
@@ -48,6 +49,9 @@ def open_pipeline(
         raise InputError(cluster, "a cluster needs the ray engine")
     if kind == "inline":
         with one_thread(), closing(InlinePipeline(layout, settings)) as pipeline:
+            yield pipeline
+    elif kind == "processes":
+        with closing(ProcessPipeline(layout, settings)) as pipeline:
             yield pipeline
     elif kind == "ray":
         if not has_ray():

@@ -21,6 +21,7 @@ _MOST_COPIES = 4
 MESSAGES = "onscreen.protocol.messages:Message"
 
 NODE = "node"
+UNFINISHED = "the stages left a span unfinished"
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +62,23 @@ class Layout(Struct, kw_only=True):
         """How many of each stage suit a machine."""
         first, *rest = (min(cores, _MOST_COPIES) if link.several else 1 for link in self.chain)
         return [self.sources or first, *rest]
+
+
+class Packed(Struct):
+    """A record of a type that its carriers need not import."""
+
+    kind: str
+    frames: list[bytes]
+
+    @classmethod
+    def of(cls, record: Struct) -> "Packed":
+        kind = type(record)
+        return cls(
+            f"{kind.__module__}:{kind.__qualname__}", [bytes(frame) for frame in encoding.encode(record)]
+        )
+
+    def unpack(self) -> Struct:
+        return encoding.decode(self.frames, pkgutil.resolve_name(self.kind))
 
 
 class Restart(Struct, kw_only=True):

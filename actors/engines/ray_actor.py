@@ -1,10 +1,8 @@
 """A stage between two channels: what each Ray actor runs."""
 
-import ctypes
 import os
 import pkgutil
 import socket
-import sys
 import threading
 from collections import deque
 from collections.abc import Iterable
@@ -18,13 +16,12 @@ from ...protocol.transport.curve import KeyPair, key_of
 from ...protocol.transport.remote_files import FileClient
 from .pipeline import HostedStage
 from .ray_messages import Plan
-from .threads import one_thread
+from .threads import keep_freed_memory, one_thread
 
 # Messages under way to each receiver. Those that several copies share are the ones with whole frames.
 _SHARED_WINDOW = 2
 _WINDOW = 8
 _CHECK_EVERY_S = 5.0
-_MALLOC_OPTIONS = {-1: 2**26, -2: 2**26, -3: 2**25}  # M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD
 
 
 class _Orders:
@@ -43,13 +40,6 @@ class _Orders:
         while self._queue:
             self._ear.recv(1)
             yield self._queue.popleft()
-
-
-def _keep_freed_memory() -> None:
-    """glibc would hand each run's pictures back to the kernel, and fault them in again for the next."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        for option, value in _MALLOC_OPTIONS.items():
-            mallopt(option, value)
 
 
 class Endpoints(NamedTuple):
@@ -111,7 +101,7 @@ class StageActor:
 
     def serve(self) -> NoReturn:
         self._prepared.wait()
-        _keep_freed_memory()
+        keep_freed_memory()
         with one_thread():
             self._hosted.prepare()  # Models load while the first frames are decoded.
             self._await_credit()  # It has none until it is wired.

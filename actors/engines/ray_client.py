@@ -19,7 +19,7 @@ from ...protocol.transport.channel import Receiver, Sender, local_endpoint, wait
 from ...protocol.transport.curve import KeyPair
 from ...protocol.transport.remote_files import FileServer
 from . import ray_messages as talk
-from .pipeline import NODE, Layout, Restart
+from .pipeline import NODE, Layout, Packed, Restart
 from .ray_cluster import allow_many_sockets, model_files, reach_head
 from .ray_local import LocalRay, private_folder
 from .ray_messages import Ready
@@ -275,7 +275,7 @@ def open_ray_pipeline(
         news = own.enter_context(closing(Receiver(local_endpoint(folder), kinds=talk.News)))
         plan = talk.Plan(
             layout=layout,
-            settings=talk.Packed.of(settings),
+            settings=Packed.of(settings),
             folder=str(folder),
             working_folder=str(Path.cwd()),
             news=news.endpoint,

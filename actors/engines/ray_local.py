@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from ...protocol.errors import OnscreenError
-from .threads import ONE_THREAD
+from .threads import worker_environment
 
 # A socket's path may have 103 bytes, and ours and Ray's own names take the rest.
 _LONGEST_TEMP_BYTES = 20
@@ -76,8 +76,7 @@ class LocalRay:
 
 def _driver_settings() -> dict[str, str]:
     return {
-        **ONE_THREAD,
-        "PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path),
+        **worker_environment(),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Under `uv run`, Ray would ship the current folder.
     }

@@ -3,7 +3,6 @@
 A replica is one whole chain of actors on one node.
 """
 
-import pkgutil
 from pathlib import Path
 from typing import TypeAlias, TypeVar
 
@@ -11,26 +10,9 @@ from msgspec import Struct
 
 from ...protocol.messages import Tagged
 from ...protocol.transport import encoding
-from .pipeline import Layout
+from .pipeline import Layout, Packed
 
 T = TypeVar("T", bound=Struct)
-
-
-class Packed(Struct):
-    """A record of a type that its carriers need not import."""
-
-    kind: str
-    frames: list[bytes]
-
-    @classmethod
-    def of(cls, record: Struct) -> "Packed":
-        kind = type(record)
-        return cls(
-            f"{kind.__module__}:{kind.__qualname__}", [bytes(frame) for frame in encoding.encode(record)]
-        )
-
-    def unpack(self) -> Struct:
-        return encoding.decode(self.frames, pkgutil.resolve_name(self.kind))
 
 
 class Plan(Struct, kw_only=True):

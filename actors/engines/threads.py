@@ -1,12 +1,15 @@
-"""One thread for each numerical library: sums then come out the same in any engine, on any machine.
+"""How a process that hosts stages is set up.
 
+Each numerical library gets one thread: sums then come out the same in any engine, on any machine.
 ONNX Runtime is not set here, as its sessions each take their own setting.
 """
 
+import ctypes
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
@@ -18,10 +21,23 @@ ONE_THREAD = {
     "VECLIB_MAXIMUM_THREADS": "1",
     "OPENCV_FOR_THREADS_NUM": "1",
 }
+_MALLOC_OPTIONS = {-1: 2**26, -2: 2**26, -3: 2**25}  # M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def worker_environment() -> dict[str, str]:
+    """The variables with which another Python imports what this one does."""
+    return ONE_THREAD | {"PYTHONPATH": os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)}
+
+
+def keep_freed_memory() -> None:
+    """glibc would hand each run's pictures back to the kernel, and fault them in again for the next."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        for option, value in _MALLOC_OPTIONS.items():
+            mallopt(option, value)
 
 
 @contextmanager

@@ -7,15 +7,17 @@ import os
 from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from fractions import Fraction
 from functools import cached_property, partial
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import langcodes
 import msgspec
 from msgspec.structs import replace
 
-from ...actors.engines.opening import has_ray, open_engine
+from ...actors.engines.opening import Kind, open_engine
 from ...actors.engines.threads import usable_cores
 from ...actors.file_pipeline import STAGES_VERSION, Work, analyse_videos, fingerprint
 from ...dialogue.cast import read_aliases
@@ -49,9 +51,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# Ray takes some seconds to start, which this much work pays back.
-_RAY_FROM_PIXEL_SECONDS = 1280 * 720 * 1800
-_INLINE_CORES = 3  # As many as one process keeps busy.
+# Worker processes take half a second to start, which this much work pays back.
+_PROCESSES_FROM_PIXELS = 960 * 540 * 1500
 _MOST_CORES = 256  # A span can use a core. Near 300 cores, the coordinator's one is the limit.
 # These options change no result, or do so only through the models and the files that they lead to.
 _IMMATERIAL = {
@@ -114,7 +115,7 @@ def check_options(options: NameOptions) -> None:
     """Refuses, before any video is opened, what would fail them all."""
     if options.method not in METHODS:
         raise InputError(options.method, f"no such method: choose from {', '.join(METHODS)}")
-    if options.cluster is not None and options.engine == "inline":
+    if options.cluster is not None and options.engine not in ("auto", "ray"):
         raise InputError(options.cluster, "a cluster needs the ray engine")
     if options.language and not (is_channel(options.language) or langcodes.tag_is_valid(options.language)):
         raise InputError(options.language, "not a language code, such as en, fre or pt-BR")
@@ -236,7 +237,12 @@ class BatchJob:
             open_engine(kind, models.settings(), cluster=options.cluster, cores=cores) as engine,
             progress_bar(title, sum(work.missing_s for work in works), options.progress) as advance,
         ):
-            analyse_videos(engine, works, advance)
+
+            def advanced(seconds: float) -> None:
+                import_module(".naming", __package__)  # SciPy loads beside the decoding, and not before it.
+                advance(seconds)
+
+            analyse_videos(engine, works, advanced)
 
     def _finish(
         self,
@@ -245,7 +251,6 @@ class BatchJob:
         unchanged: dict[Path, Path],
         saved: Callable[[Result], object],
     ) -> Season:
-        # Imported only now, so that SciPy loads beside the decoding and not before it.
         from .naming import name_videos
 
         options, updated, videos = self._options, set[str](), {}
@@ -366,8 +371,11 @@ def _pairing(entry: Entry) -> str:
     return plain(f"{entry.path} + {' + '.join(parts)} -> {entry.folder}")
 
 
-def _suited(works: Sequence[Work]) -> Literal["inline", "ray"]:
-    """Ray uses more cores, and keeps a video that crashes its decoder from ending a whole batch."""
-    size = sum(max(work.video.width_px * work.video.height_px, 960 * 540) * work.missing_s for work in works)
-    gains = len(works) > 1 or usable_cores() > _INLINE_CORES
-    return "ray" if has_ray() and gains and size >= _RAY_FROM_PIXEL_SECONDS else "inline"
+def _suited(works: Sequence[Work]) -> Kind:
+    """Processes use every core, and keep a video that crashes its decoder from ending a whole batch."""
+    pixels = 0.0
+    for work in works:
+        video, frames = work.video, work.missing_s * Fraction(*work.video.frame_rate)
+        pixels += frames * max(video.width_px * video.height_px, 960 * 540)
+    gains = len(works) > 1 or min(len(works[0].missing), usable_cores()) > 1
+    return "processes" if gains and pixels >= _PROCESSES_FROM_PIXELS else "inline"

@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--record", metavar="FILE", help="also record the run, to replay with `--sensor FILE`")
     add("--web", default="0", metavar="PORT", help="of the page; default: any free one")
     add_rig(parser, required=True)
-    options.add_options(parser, "models", "engine")
+    options.add_options(parser, "models", "engine", of=options.LiveOptions)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help="play a file X times as fast; inf is flat out",
     )
-    options.add_options(parser, "models", "engine")
+    options.add_options(parser, "models", "engine", of=options.LiveOptions)
 
     outputs = parser.add_argument_group("outputs")
     options.add_options(outputs, "publish", "keys", of=options.LiveOptions)

@@ -14,7 +14,7 @@ from onscreen.protocol.messages import Failure, Progress, SpanAnalysis
 from onscreen.protocol.transport import encoding
 
 
-@pytest.fixture(scope="module", params=["inline", "ray"])
+@pytest.fixture(scope="module", params=["inline", "processes", "ray"])
 def engine(request):
     with open_engine(request.param, SETTINGS, CHAIN) as engine:
         yield engine
@@ -67,8 +67,9 @@ def test_a_stage_that_cannot_be_built_fails_spans():
         assert "No module named 'absent'" in endings(engine.analyse([span_job("a")]))["a"].cause
 
 
-def test_a_span_that_never_ends_is_not_lost_in_silence():
-    with open_engine("inline", SETTINGS, CHAIN) as engine:
+@pytest.mark.parametrize("kind", ["inline", "processes"])
+def test_a_span_that_never_ends_is_not_lost_in_silence(kind):
+    with open_engine(kind, SETTINGS, CHAIN) as engine:
         assert "unfinished" in endings(engine.analyse([span_job("a", runs=0)]))["a"].cause
 
 

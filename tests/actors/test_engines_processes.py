@@ -16,9 +16,9 @@ from onscreen.drivers.rendering.scene import render_scene
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs signals and process groups")
 
 LONG_RUN = """if True:
-    import toy_stages as toy
+    import sys, toy_stages as toy
     from onscreen.actors.engines.opening import open_engine
-    with open_engine("ray", toy.SETTINGS, toy.CHAIN) as engine:
+    with open_engine(sys.argv[1], toy.SETTINGS, toy.CHAIN) as engine:
         reports = engine.analyse(toy.span_job(str(index)) for index in range(2000))
         print(next(reports), flush=True)
         for _ in reports:
@@ -48,7 +48,7 @@ def test_a_run_stays_on_loopback_and_equals_the_inline_one(scene, tmp_path, temp
     trace = tmp_path / "trace"
     commands = [
         traced_offline(name_command(scene, "ray", tmp_path / "ray"), trace),
-        name_command(scene, "inline", tmp_path / "inline"),
+        *(name_command(scene, kind, tmp_path / kind) for kind in ("inline", "processes")),
     ]
     for command in commands:
         with started(command, {"TMPDIR": str(temp)}) as family:
@@ -62,8 +62,9 @@ def test_a_run_stays_on_loopback_and_equals_the_inline_one(scene, tmp_path, temp
     assert [(call, ip, port) for call, ip, port in addresses if not ip.is_loopback or port == 53] == []
 
     for table in ("faces.csv", "tracks.csv", "shots.csv"):
-        ray, inline = ((tmp_path / kind / scene.video.stem / table).read_text() for kind in ("ray", "inline"))
-        assert ray == inline
+        folders = (tmp_path / kind / scene.video.stem for kind in ("ray", "inline", "processes"))
+        ray, inline, processes = ((folder / table).read_text() for folder in folders)
+        assert ray == inline == processes
         assert len(ray.splitlines()) > 2
 
 
@@ -91,7 +92,7 @@ def test_an_interrupted_command_leaves_nothing(scene, tmp_path, temp, moment, nu
 @pytest.mark.parametrize("victim", ["toy_stages", "engines.reaper", "raylet/raylet", "gcs/gcs_server"])
 def test_a_kill_in_mid_run_leaves_nothing(temp, victim):
     env = {"TMPDIR": str(temp), "PYTHONPATH": os.pathsep.join(sys.path)}
-    with started([sys.executable, "-c", LONG_RUN], env) as family:
+    with started([sys.executable, "-c", LONG_RUN, "ray"], env) as family:
         assert "Progress" in family.command.stdout.readline()
         min(
             (each for each in family.living() if victim in title(each)), key=lambda each: len(each.parents())
@@ -100,3 +101,15 @@ def test_a_kill_in_mid_run_leaves_nothing(temp, victim):
         assert code == -signal.SIGKILL or "OnscreenError: the Ray engine stopped" in err
         wait_until(lambda: not family.living(), "its processes to end")
     assert not list(temp.iterdir())
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_worker_processes_end_quietly_with_their_caller(number):
+    env = {"PYTHONPATH": os.pathsep.join(sys.path)}
+    with started([sys.executable, "-c", LONG_RUN, "processes"], env) as family:
+        assert "Progress" in family.command.stdout.readline()
+        assert any("engines.processes" in title(each) for each in family.living())
+        family.signal_group(number)
+        code, _, err = family.finish()
+        assert (code, err.count("Traceback")) == (-number, number == signal.SIGINT)
+        wait_until(lambda: not family.living(), "its processes to end")

@@ -95,3 +95,13 @@ def test_a_span_that_always_kills_its_actor_fails_alone(engine):
     ends = {report.span: report for report in engine.analyse(jobs)}
     assert "its Shard died at every attempt" in ends.pop("deadly").cause
     assert [type(end) for end in ends.values()] == [SpanAnalysis] * 2
+
+
+def test_a_span_that_always_kills_its_worker_process_fails_alone():
+    jobs = [span_job("before", runs=200), span_job("deadly", "crash"), span_job("after", runs=200)]
+    with open_engine("processes", SETTINGS, CHAIN) as engine:
+        reports = list(engine.analyse(jobs))
+    assert sum(isinstance(report, Progress) and report.span == "deadly" for report in reports) == 5
+    ends = {report.span: report for report in reports}
+    assert "its worker process died at every attempt" in ends.pop("deadly").cause
+    assert [type(end) for end in ends.values()] == [SpanAnalysis] * 2

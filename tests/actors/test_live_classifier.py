@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from replays import SETTINGS, Replay, invented, runs_of
 
 from onscreen.actors import live_window
-from onscreen.actors.classifier import LiveClassifier
+from onscreen.actors.live_classifier import LiveClassifier
 from onscreen.naming import live_gallery, source_share
 from onscreen.naming.identities import whole_prototype
 from onscreen.protocol.live_messages import LeastConfidences, LiveReport, LoadGallery, ResumePoint

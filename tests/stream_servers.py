@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
@@ -20,6 +20,8 @@ import numpy as np
 from processes import lacking
 
 RATE = 25
+_PORTS = iter(range(20_000, 32_000, 2))  # Below those that the system hands out by itself.
+_claims = []
 
 
 def numbered_picture(number, size=(160, 96)):
@@ -32,8 +34,8 @@ def clip(length_s, *, start_s=10.0, size=(160, 96), form="mpegts", sound=True):
     data = io.BytesIO()
     options = {"mpegts_copyts": "1"} if form == "mpegts" else {}
     with av.open(data, "w", format=form, container_options=options) as out:
-        video = out.add_stream("libx264", RATE, {"preset": "ultrafast", "tune": "zerolatency", "g": "5"})
-        video.width, video.height = size
+        coding = {"preset": "ultrafast", "tune": "zerolatency", "g": "5"}
+        video = out.add_stream("libx264", RATE, coding, width=size[0], height=size[1])
         audio = out.add_stream("aac", 16000, layout="mono") if sound else None
         tone = np.sin(np.arange(640, dtype=np.float32) * np.pi / 16)[None] / 4
         first = round(start_s * RATE)
@@ -51,9 +53,20 @@ def clip(length_s, *, start_s=10.0, size=(160, 96), form="mpegts", sound=True):
 
 
 def free_port(kind=socket.SOCK_STREAM):
-    with socket.socket(type=kind) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that stays ours while nothing listens on it. The next one up is free too.
+
+    The same number is kept bound in the other protocol, so the tests of other processes pass over it.
+    """
+    other = socket.SOCK_DGRAM if kind == socket.SOCK_STREAM else socket.SOCK_STREAM
+    for port in _PORTS:
+        with ExitStack() as probes, suppress(OSError):
+            claim = probes.enter_context(socket.socket(type=other))
+            claim.bind(("127.0.0.1", port))
+            for wanted in (port, port + 1):
+                probes.enter_context(socket.socket(type=kind)).bind(("127.0.0.1", wanted))
+            _claims.append(claim.dup())
+            return port
+    raise OSError("no port is free")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import math
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -68,7 +68,10 @@ def run(args: argparse.Namespace) -> None:
         return Subscriber(args.endpoint, topics, keys=args.keys, replay=replay, until_end=args.until_end)
 
     passed, quiet_s = 0, time.monotonic() + _QUIET_S
-    with (_bridging if args.mqtt else _printing)(args, subscribe) as (subscriber, pass_one_on):
+    with (
+        suppress(KeyboardInterrupt),  # Ctrl-C, or a service manager's stop, is the usual way to end.
+        (_bridging if args.mqtt else _printing)(args, subscribe) as (subscriber, pass_one_on),
+    ):
         while (args.count is None or passed < args.count) and not (args.until_end and subscriber.ended):
             if isinstance(item := pass_one_on(), Gap):
                 lost = "any after" if item.last_seq is None else f"{item.last_seq - item.first_seq + 1} after"

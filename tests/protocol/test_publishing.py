@@ -13,6 +13,7 @@ import zmq
 from hypothesis import given
 from hypothesis import strategies as st
 from processes import PATIENCE_S, started, wait_until
+from stream_servers import free_port
 
 from onscreen.app.cli import main
 from onscreen.protocol import events
@@ -41,7 +42,7 @@ def take(subscriber, count):
 
 @pytest.fixture
 def publisher():
-    with Publisher(FREE_ENDPOINT) as opened:
+    with Publisher(f"tcp://127.0.0.1:{free_port()}") as opened:  # Some tests open it again.
         yield opened
 
 
@@ -139,7 +140,7 @@ def test_a_subscriber_follows_a_clean_restart_with_no_gap(publisher):
 def test_a_publisher_that_was_killed_leaves_an_open_gap():
     program = (
         "from onscreen.protocol import events; from onscreen.protocol.transport import publisher;"
-        "p = publisher.Publisher('0');"
+        f"p = publisher.Publisher('{free_port()}');"
         "p.publish(events.Shot(source='a', time_s=0, shot=1)); print(p.endpoint, flush=True); input()"
     )
     with started([sys.executable, "-c", program]) as family:
@@ -249,6 +250,14 @@ def test_the_command_prints_json_lines(publisher, capsys):
     assert main(["subscribe", publisher.endpoint, "--topic", "label.", "--count", "1"]) == 0
     line = json.loads(capsys.readouterr().out)
     assert (line["topic"], line["name"], line["box"]) == ("label.a.", "Zoë\n", [0, 0, 1, 1])
+
+
+def test_a_stop_is_the_commands_usual_end(publisher):
+    publisher.publish(shot())
+    with started([sys.executable, "-m", "onscreen", "subscribe", publisher.endpoint]) as family:
+        family.command.stdout.readline()
+        family.command.terminate()
+        assert family.finish()[::2] == (0, "")
 
 
 @pytest.mark.parametrize("index", [0, 1])

@@ -46,11 +46,27 @@ def turning(frames, yaw=80, tilt=20):
 
 
 def write_video(path, pictures):
+    pictures = list(pictures)
+    height, width = pictures[0].shape[:2]
     with av.open(str(path), "w") as container:
-        stream = container.add_stream("mpeg4", FPS, bit_rate=4_000_000)
-        for number, picture in enumerate(pictures):
-            if not number:
-                stream.height, stream.width = picture.shape[:2]
+        stream = container.add_stream("mpeg4", FPS, width=width, height=height, bit_rate=4_000_000)
+        for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "bgr24")))
         container.mux(stream.encode())
+    return path
+
+
+def repeat_video(video, path, times):
+    """Copies its packets round and round, which costs far less than drawing or encoding them."""
+    with av.open(str(path), "w") as container:
+        copy = None
+        for turn in range(times):
+            with av.open(str(video)) as source:
+                stream = source.streams.video[0]
+                copy = copy or container.add_stream_from_template(stream)
+                for packet in source.demux(stream):
+                    if packet.size:
+                        packet.pts = packet.dts = packet.pts + turn * stream.duration
+                        packet.stream = copy
+                        container.mux(packet)
     return path

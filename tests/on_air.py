@@ -4,13 +4,22 @@ import json
 import math
 import threading
 from contextlib import contextmanager, suppress
+from functools import partial
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
-from processes import wait_until
+import pytest
+from processes import PATIENCE_S, wait_until
 
+from onscreen.actors import stream_source
 from onscreen.app.live.session import Live
 from onscreen.protocol.errors import OnscreenError
+
+
+@pytest.fixture
+def lasting_stalls(monkeypatch):
+    """A silent source stays `stalled` for as long as a test needs, and is not connected anew meanwhile."""
+    monkeypatch.setattr(stream_source, "Stream", partial(stream_source.Stream, timeout_s=10 * PATIENCE_S))
 
 
 class Operator:

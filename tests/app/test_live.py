@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 import zmq
+from on_air import lasting_stalls  # noqa: F401
 from processes import wait_until
 from replays import transport_stream
 from stream_servers import Playlist, clip, folder_server, tcp_server
@@ -24,6 +25,7 @@ from onscreen.protocol.transport.addresses import FREE_ENDPOINT
 from onscreen.store import gallery_edits
 from onscreen.store.gallery import GalleryFile
 
+pytestmark = pytest.mark.usefixtures("lasting_stalls")
 FLAT_OUT = {"engine": "inline", "speed": math.inf}
 CAST = {"Marit", "Idris", "Anselm"}
 
@@ -106,7 +108,7 @@ def test_a_transport_stream_is_logged_in_folders_that_roll_while_an_editor_renam
         for event in live:
             if event.kind == "label" and event.name == "Idris" and "Idris" not in names:
                 gallery_edits.rename(edited, "Marit", "Marit Holm")
-            if event.kind == "status" and event.state == "stalled":
+                wait_until(lambda: live._link.edits, "the run to notice")
                 renamed.set()
             if event.kind == "status" and event.state == "reconnecting":
                 live.stop()

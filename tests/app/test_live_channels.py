@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from on_air import on_air
 from processes import actors_called, wait_until
-from stream_servers import clip, folder_server, tcp_server
+from stream_servers import clip, folder_server, mjpeg_server, tcp_server
 
 from onscreen.actors import live_pipeline
 from onscreen.app.cli import main
@@ -21,8 +21,8 @@ from onscreen.protocol.errors import InputError
 
 def save(path, **channels):
     tables = (f"[sources.{name}]\n{text}\n" for name, text in channels.items())
-    path.write_text("".join(tables) or "[sources]\n")
-    return path
+    (draft := path.with_suffix(".draft")).write_text("".join(tables) or "[sources]\n")
+    return draft.replace(path)
 
 
 @pytest.mark.parametrize("engine", ["inline", "ray"])
@@ -33,11 +33,8 @@ def test_saving_adds_changes_and_removes_channels_and_leaves_the_others_alone(en
     monkeypatch.setattr(live_pipeline, "_SPARE_S", 0.2)
     (tmp_path / "bars.ts").write_bytes(clip(1))
     (tmp_path / "news.srt").write_text("1\n00:00:00,200 --> 00:00:00,700\nINES: Good evening.\n")
-    more, config = threading.Event(), tmp_path / "channels.toml"
-    with (
-        tcp_server([clip(2), more, clip(2, start_s=12), threading.Event()]) as steady,
-        tcp_server([clip(2), threading.Event()]) as guest,
-    ):
+    config = tmp_path / "channels.toml"
+    with mjpeg_server(rate=5) as steady, tcp_server([clip(2), threading.Event()]) as guest:
         kept = {"steady": f'url = "{steady}"'}
         with on_air(config=save(config, **kept), engine=engine, out=tmp_path / "log") as desk:
             desk.await_event("faces.steady.")
@@ -45,8 +42,8 @@ def test_saving_adds_changes_and_removes_channels_and_leaves_the_others_alone(en
             desk.await_event("faces.guest.")
             assert len(sources()) == 2 * (engine == "ray")
 
-            config.write_text("[sources.steady\n")
-            assert "line 1" in desk.await_event("status.steady.", state="misconfigured").detail
+            save(config, steady="url =")
+            assert "line 2" in desk.await_event("status.steady.", state="misconfigured").detail
             health = desk.ask("/health")[1]
             assert (list(health["sources"]), bool(health["config_error"])) == (["guest", "steady"], True)
 
@@ -58,8 +55,7 @@ def test_saving_adds_changes_and_removes_channels_and_leaves_the_others_alone(en
             wait_until(lambda: list(desk.ask("/health")[1]["sources"]) == ["steady"], "the removal")
             assert desk.ask("/health")[1]["config_error"] is None
             wait_until(lambda: len(sources()) == (engine == "ray"), "the spare actor to end")
-            more.set()
-            wait_until(lambda: len(desk.of("faces.steady.")) > 75, "the rest of the steady channel")
+            desk.await_event("faces.steady.", len(desk.events))
             save(config)
             desk.await_event("status.steady.", state="removed")
             mark = len(desk.events)

@@ -3,17 +3,18 @@
 import json
 import sys
 import threading
+from contextlib import contextmanager
 from urllib.request import Request, urlopen
 
 import heads
 import pytest
 from brokers import Mosquitto
 from browser import chromium, page  # noqa: F401
-from on_air import on_air
-from processes import started, wait_until
+from on_air import lasting_stalls, on_air  # noqa: F401
+from processes import PATIENCE_S, started, wait_until
 from prometheus_client.parser import text_string_to_metric_families
 from replays import transport_stream
-from stream_servers import clip, free_port, mjpeg_server, tcp_server
+from stream_servers import clip, free_port, mjpeg_server, numbered_picture, tcp_server
 
 from onscreen.app.results.result import load_all
 from onscreen.protocol.subscriber import Subscriber
@@ -22,8 +23,21 @@ from onscreen.store import gallery_edits
 from onscreen.store.gallery import GalleryFile
 
 expect = pytest.importorskip("playwright.sync_api").expect
+pytestmark = pytest.mark.usefixtures("lasting_stalls")
 GRAPHICS = "http://graphics.example"
 NAME = "<b>Marit Holm of the Royal Society for the Preservation of Ferries and of Very Long Names"
+
+
+@contextmanager
+def freezing_camera():
+    """Gives its address, and a function that makes it fall silent."""
+    going = threading.Event()
+    going.set()
+    with mjpeg_server(lambda number: going.wait() and numbered_picture(number)) as url:
+        try:
+            yield url, going.clear
+        finally:
+            going.set()
 
 
 def is_within(inner, outer):
@@ -37,19 +51,19 @@ def is_within(inner, outer):
 def test_the_wall_shows_every_source_with_its_state_on_one_connection(page, demo_scene, tmp_path):  # noqa: F811
     (aliases := tmp_path / "aliases.csv").write_text(f"Marit,{NAME}\n")
     text = {"subtitles": demo_scene.subtitles, "script": demo_scene.script, "aliases": aliases}
-    opened, data, port, streams = threading.Event(), transport_stream(demo_scene.video), free_port(), []
+    port, streams = free_port(), []
     page.set_viewport_size({"width": 1280, "height": 800})
     page.on("request", lambda request: request.resource_type == "eventsource" and streams.append(request.url))
     studio, bars = (page.locator(f".tile[data-source={source}]") for source in ("studio", "bars"))
     with (
-        tcp_server([opened, data, threading.Event()], length_s=6) as first,
-        tcp_server([clip(2), threading.Event()]) as second,
+        tcp_server([transport_stream(demo_scene.video), threading.Event()]) as first,
+        freezing_camera() as (second, freeze),
         on_air([f"studio={first}", f"bars={second}"], **text, web=port) as desk,
     ):
         page.goto(desk.site.reading_url)
         expect(page.locator("#connection")).to_have_text("connected")
-        opened.set()
-        expect(studio.locator(".state")).to_have_text("on air")
+        expect(bars.locator(".state")).to_have_text("on air")
+        freeze()
         tag = studio.locator(".names span", has_text=NAME)
         wait_until(lambda: is_within(tag, studio.locator(".frame")), "the long name, inside its picture")
         expect(page.locator("#cast li", has_text="Idris")).to_contain_text("on screen")
@@ -73,19 +87,21 @@ def test_the_wall_shows_every_source_with_its_state_on_one_connection(page, demo
 
 def test_a_correction_on_the_wall_reaches_a_subscriber_the_broker_the_overlay_and_the_gallery(
     page,  # noqa: F811
-    demo_scene,
     tmp_path,
+    monkeypatch,
 ):
     def published(name):
         return wait_until(lambda: (e := subscriber.receive(0)) and e.name == name and e, f"the label {name}")
 
-    picture = heads.frame((1, 0, 0))
+    monkeypatch.setattr("onscreen.app.live.desk._SAVED_WITHIN_S", PATIENCE_S)
+    picture, dialog = heads.frame((1, 0, 0)), page.locator("#correct")
+    work = {"voices": False, "lower_thirds": False, "max_gap_s": PATIENCE_S}  # It must stay one track.
     kept = {"gallery": tmp_path / "people.db", "out": tmp_path / "log", "token_file": tmp_path / "token"}
     with (
         Mosquitto(tmp_path) as broker,
         broker.listener() as heard,
         mjpeg_server(lambda _: picture, rate=5) as url,
-        on_air(f"studio={url}", **kept, publish=FREE_ENDPOINT, voices=False, lower_thirds=False) as desk,
+        on_air(f"studio={url}", **kept, **work, publish=FREE_ENDPOINT) as desk,
         Subscriber(desk.live.endpoint, "label.") as subscriber,
         started([sys.executable, "-m", "onscreen", "subscribe", desk.live.endpoint, "--mqtt", broker.url]),
     ):
@@ -106,6 +122,7 @@ def test_a_correction_on_the_wall_reaches_a_subscriber_the_broker_the_overlay_an
         with GalleryFile(kept["gallery"]) as gallery:
             wait_until(lambda: gallery.numbers_named("<i>zoë") == [label.person], "the gallery")
         for button in ("Not <i>Zoë", "Take the name off"):
+            expect(dialog).to_be_hidden()
             page.get_by_role("button", name="Correct <i>Zoë").press("Enter")
             page.get_by_label("Every face of <i>Zoë").set_checked(button.startswith("Not"))
             page.get_by_role("button", name=button).click()
@@ -143,11 +160,9 @@ def test_health_metrics_and_server_sent_events_follow_the_source():
         status, answer = live.ask("/health")
         return status, answer["sources"]["bars"]["state"]
 
-    with (
-        tcp_server([clip(3), threading.Event()], length_s=2) as url,
-        on_air(f"bars={url}", allow_origin=GRAPHICS) as live,
-    ):
+    with freezing_camera() as (url, freeze), on_air(f"bars={url}", allow_origin=GRAPHICS) as live:
         wait_until(lambda: health() == (200, "running"), "pictures")
+        freeze()
         wait_until(lambda: health() == (503, "stalled"), "the stall")
         with urlopen(f"{live.site.origin}/metrics") as answer:
             families = text_string_to_metric_families(answer.read().decode())
@@ -157,6 +172,6 @@ def test_health_metrics_and_server_sent_events_follow_the_source():
         ) as stream:
             assert stream.headers["Access-Control-Allow-Origin"] == GRAPHICS
             event = json.loads(next(line for line in stream if line.startswith(b"data:"))[5:])
-    assert values["onscreen_frames_total"] > 60
+    assert 0 < values["onscreen_frames_total"] <= len(live.of("faces."))
     assert (values["onscreen_up"], values["onscreen_frames_shed_total"]) == (0, 0)
     assert (event["topic"], event["state"]) == ("status.bars.", "stalled")

@@ -6,12 +6,16 @@ import resource
 import signal
 import subprocess
 import sys
+import time
+from contextlib import closing
+from functools import partial
 
 import numpy as np
 import pytest
 from browser import chromium, page  # noqa: F401
+from msgspec.structs import replace
 from playwright.sync_api import expect
-from processes import started, title
+from processes import PATIENCE_S, started, title, wait_until
 
 from onscreen.app.cli import main
 from onscreen.app.rig.calibration_page import MarkingPage
@@ -22,14 +26,14 @@ from onscreen.drivers.simulated_rig.rig import simulated_rig
 from onscreen.drivers.simulated_rig.world import World, wand_marks
 from onscreen.protocol.records.poses import seen_angles
 from onscreen.protocol.records.spheres import CELLS, View
-from onscreen.protocol.rig import RigFrame
+from onscreen.protocol.rig import RigFrame, Samples
 from onscreen.store.calibrations import calibration_json
 from onscreen.store.rig_runs import RunWriter
 from onscreen.store.spheres import SphereDatabase
 from onscreen.viewsphere.rig.synchroniser import Synchroniser
 
 ONSCREEN = [sys.executable, "-m", "onscreen"]
-SIDES = ((-20, 0), (0, 20), (20, 0), (0, -20))
+LOOKS = {"lens": (0, 0), "left": (20, 0), "up": (0, 20), "right": (-20, 0), "down": (0, -20)}
 
 
 @pytest.fixture(scope="module")
@@ -161,26 +165,36 @@ def test_ray_hosts_the_same_actors(tmp_path, recorded):
         assert len(assert_kept(tmp_path / "db", family.finish()[1])) >= 6
 
 
+def obey(page, world, cells):  # noqa: F811
+    """The simulated subject does as the page says, however long that takes, until so many cells are full."""
+
+    def follow():
+        advice, target, filled = page.evaluate(
+            """() => [document.getElementById('advice').textContent,
+                document.querySelector('#sphere .target')?.dataset.cell,
+                document.querySelectorAll('#sphere .filled').length]"""
+        )
+        pose = target.split(",") if target else next((at for word, at in LOOKS.items() if word in advice), ())
+        if pose:
+            world.play(tour([((*map(float, pose), 0, 0, 0, 0), 1, 1)]))
+        return filled >= cells
+
+    wait_until(follow, f"{cells} cells")
+
+
 def test_the_page_guides_a_capture_through_unplugging_and_a_kill(tmp_path, recorded, page):  # noqa: F811
-    # The simulated subject cannot obey. It repeats the opening looks, in case a busy machine missed one.
-    opening = [((0, 0, 0, 0, 0, 0), 0.5, 2), *(((y, t, 0, 0, 0, 0), 0.3, 0.9) for y, t in SIDES)]
-    rows = [[((y, t, 0, 0, 0, 0), 0.4, 0.6) for y in range(-30, 31, 10)] for t in (10, -10, 20, -20, 30, -30)]
-    with simulated_rig(
-        World(2, tour([stop for row in rows for stop in opening + row]), fps=15), "patriot"
-    ) as rig:
+    with simulated_rig(World(2, "still", fps=10), "patriot") as rig:
         devices = ["--sensor", rig.port, "--camera", rig.camera.url, *recorded[:2]]
         with started([*ONSCREEN, "acquire", tmp_path / "db", "--subject", "A", *devices]) as family:
             page.goto(address(family))
-            filled = page.locator("#sphere .filled")
-            expect(filled.nth(1)).to_be_visible()
+            obey(page, rig.world, 2)
             expect(page.locator("#sphere .target")).to_have_count(1)
             page.wait_for_function("() => document.getElementById('picture').naturalWidth === 640")
             rig.tracker.plugged = False
-            expect(page.locator("#sensor")).to_contain_text("unplugged")
-            before = filled.count()
+            expect(page.locator("#sensor")).to_contain_text("check its cable")
+            shown = page.locator("#sphere .filled").count() + 2
             rig.tracker.plugged = True
-            expect(filled.nth(before + 1)).to_be_visible()
-            shown = filled.count()
+            obey(page, rig.world, shown)
             page.goto("about:blank")
             family.signal_group(signal.SIGKILL)
             printed = family.finish()[1]
@@ -190,29 +204,39 @@ def test_the_page_guides_a_capture_through_unplugging_and_a_kill(tmp_path, recor
 def test_the_operator_moves_a_mark_and_takes_it_back(tmp_path, recorded, page):  # noqa: F811
     with SphereDatabase(tmp_path / "db", create=True) as database:
         database.save_view("A", View(crop=np.zeros((8, 8), np.uint8), yaw_deg=0, tilt_deg=30))
-    looks = [((0, 0, 0, 0, 0, 0), 0.3, 2), *(((y, t, 0, 0, 0, 0), 0.3, 0.9) for y, t in SIDES)]
-    with simulated_rig(World(2, tour(looks), fps=10), "patriot") as rig:
-        devices = ["--sensor", rig.port, "--camera", rig.camera.url, *recorded[:2]]
-        with started([*ONSCREEN, "acquire", tmp_path / "db", "--subject", "a ", *devices]) as family:
-            page.goto(address(family))
-            expect(page.locator("#sequence")).to_be_enabled()
-            expect(page.locator("#no-sequence")).to_be_hidden()
-            lip = page.locator("#facing circle").nth(2)
-            lip.hover()
-            before, box = lip.get_attribute("cy"), lip.bounding_box()
-            page.mouse.down()
-            page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 4 * box["height"])
-            page.mouse.up()
-            expect(page.locator("#refusal")).to_contain_text("Not changed")
-            expect(lip).to_have_attribute("cy", before)
-            lip.press("Shift+ArrowDown")
-            expect(page.locator("#undo")).to_be_enabled()
-            page.reload()
-            expect(lip).to_have_attribute("cy", str(float(before) + 3))
-            page.click("#undo")
-            expect(lip).to_have_attribute("cy", before)
-            page.click("#finish")
-            assert "cells are filled" in family.finish()[2]
+    # The opening looks, and then the same still moment once a second, for as long as the test may take.
+    looks = [((*pose, 0, 0, 0, 0), 0.1, 1.8 if pose == (0, 0) else 0.7) for pose in LOOKS.values()]
+    *readings, last = World(2, tour(looks), fps=10).readings(5.5)
+    still = readings[-1].samples[-1]
+    with closing(RunWriter(tmp_path / "run", 1)) as writer:
+        for reading in readings:
+            writer.write(reading)
+        for second in range(PATIENCE_S):
+            times_s = still.time_s + second + np.arange(1, 21) / 20
+            writer.write(replace(last, arrived_s=last.arrived_s + second))
+            writer.write(Samples(samples=[replace(still, time_s=time_s) for time_s in times_s.tolist()]))
+    replay = ["--sensor", tmp_path / "run", *recorded[:2], "--stay"]
+    with started([*ONSCREEN, "acquire", tmp_path / "db", "--subject", "a ", *replay]) as family:
+        page.goto(address(family))
+        expect(page.locator("#angles")).to_contain_text("yaw")
+        expect(page.locator("#sequence")).to_be_enabled()
+        expect(page.locator("#no-sequence")).to_be_hidden()
+        lip = page.locator("#facing circle").nth(2)
+        lip.hover()
+        before, box = lip.get_attribute("cy"), lip.bounding_box()
+        page.mouse.down()
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + 4 * box["height"])
+        page.mouse.up()
+        expect(page.locator("#refusal")).to_contain_text("Not changed")
+        expect(lip).to_have_attribute("cy", before)
+        lip.press("Shift+ArrowDown")
+        expect(page.locator("#undo")).to_be_enabled()
+        page.reload()
+        expect(lip).to_have_attribute("cy", str(float(before) + 3))
+        page.click("#undo")
+        expect(lip).to_have_attribute("cy", before)
+        page.click("#finish")
+        assert "cells are filled" in family.finish()[2]
     with SphereDatabase(tmp_path / "db") as database:
         (subject,) = database.subjects()
     expect(page.locator("#run")).to_have_text(f"Finished, {subject.views} of 133 saved.")
@@ -242,6 +266,15 @@ def test_a_frozen_rig_takes_no_marks(page):  # noqa: F811
 
 
 def test_calibrating_by_clicking(tmp_path, page):  # noqa: F811
+    def click(x, y):
+        """Whether it was taken. On a busy machine, the picture may have stopped or lost its pose by then."""
+        expect(page.locator("#sensor")).to_have_text("still")
+        before, box = page.inner_text("#verdict"), page.locator("#marking").bounding_box()
+        page.evaluate("() => (document.getElementById('notice').textContent = '')")
+        page.mouse.click(box["x"] + x * box["width"] / 640, box["y"] + y * box["height"] / 480)
+        wait_until(lambda: page.inner_text("#verdict") != before or page.text_content("#notice"), "an answer")
+        return page.inner_text("#verdict") != before
+
     places = [
         (x * (1 + z / 90), y * (1 + z / 90), z) for z in (-25, 25) for x in (-25, 0, 25) for y in (-17, 17)
     ]
@@ -251,19 +284,16 @@ def test_calibrating_by_clicking(tmp_path, page):  # noqa: F811
             page.goto(address(family))
             for count, place in enumerate(places, 1):
                 rig.world.play(tour([((0, 0, 0, *place), 1, 1)]))
-                moved_s = rig.camera.taken[-1][1] + 0.2
+                moved_s = time.monotonic() + 0.2
                 page.wait_for_function(
                     "s => document.getElementById('marking').dataset.time > s", arg=moved_s
                 )
-                expect(page.locator("#sensor")).to_have_text("still")
-                box, (x, y) = page.locator("#marking").bounding_box(), rig.world.sensor_px(moved_s) + 0.5
-                page.mouse.click(box["x"] + x * box["width"] / 640, box["y"] + y * box["height"] / 480)
+                wait_until(partial(click, *rig.world.sensor_px(moved_s) + 0.5), "a click to be taken")
                 expect(page.locator("#marking circle:not(.expected)")).to_have_count(count)
             page.wait_for_function("() => document.getElementById('plot').naturalWidth > 0")
             fit = page.inner_text("#verdict")
             page.click("#marking", button="right")
-            page.click("#marking")  # A bad mark in the place of a good one.
-            expect(page.locator("#verdict")).not_to_have_text(fit)
+            wait_until(partial(click, 320, 240), "a bad mark in the place of a good one")
             page.click("#undo")
             expect(page.locator("#verdict")).to_have_text(fit)
             page.click("#save")
@@ -271,4 +301,4 @@ def test_calibrating_by_clicking(tmp_path, page):  # noqa: F811
     expect(page.locator("#run")).to_contain_text(f"saved as {tmp_path / 'camera.json'}")
     assert json.loads((tmp_path / "camera.json").read_text())["focal_px"] == pytest.approx(800, rel=0.02)
     assert (tmp_path / "camera-errors.svg").exists()
-    page.errors[:] = [error for error in page.errors if "net::ERR_" not in error]
+    page.errors[:] = [error for error in page.errors if "409" not in error]  # Clicks that were not taken.

@@ -61,8 +61,8 @@ def desk(tmp_path_factory):
     turn = heads.write_video(folder / "turn.mp4", (heads.frame((1, *pose)) for pose in heads.turning(40)))
     assert track(turn, "--people", folder / "people.db", "--enrol", NAME) == 0
     pictures = [heads.frame((1, *pose, -13), (3, *-pose, 13), size=(480, 320), wall=2) for pose in POSES]
-    heads.write_video(folder / "pair.mp4", pictures)
-    heads.write_video(folder / "long.mp4", pictures * 12)
+    # It outlasts any test that watches it play.
+    heads.repeat_video(heads.write_video(folder / "pair.mp4", pictures), folder / "long.mp4", 100)
     return folder
 
 
@@ -191,8 +191,12 @@ def test_the_page_shows_pins_and_identity_traces(desk, page):  # noqa: F811
         expect(card.locator(".traces polyline")).to_have_count(2)
         expect(page.locator(".head h3", has_text=re.compile(r"unknown \d"))).to_have_count(1)
         expect(page.locator("#boxes > div")).to_have_count(2)
-        expect(card.locator(".estimate line")).to_have_attribute("x2", re.compile(r"^[6-9]\d\."))
-        expect(card.locator(".estimate line")).to_have_attribute("x2", re.compile(r"^-[6-9]\d\."))
+        for side in (1, -1):  # This looks at every frame, and so cannot miss a turn.
+            page.wait_for_function(
+                "side => side * document.querySelector('.head:not(.stranger) .estimate line')"
+                "?.getAttribute('x2') >= 60",
+                arg=side,
+            )
         page.wait_for_function("() => document.getElementById('picture').naturalWidth === 480")
 
 

@@ -1,5 +1,4 @@
 import json
-import socket
 from itertools import takewhile
 
 import cv2
@@ -9,6 +8,7 @@ import pytest
 import urllib3
 from browser import chromium, page  # noqa: F401
 from processes import PATIENCE_S, wait_until
+from stream_servers import free_port
 
 from onscreen.app.web import Broadcast, LatestPicture, RunState, create_app, published_events, serve
 from onscreen.app.web.feeds import MOST_STREAMS
@@ -144,9 +144,7 @@ def test_a_page_says_whether_its_run_is_going_stalled_finished_or_replaced(app, 
     from playwright.sync_api import expect
 
     run, badge, banner = RunState.of(app), page.locator("#connection"), page.locator("#run")
-    with socket.create_server(("127.0.0.1", 0)) as spare:
-        port = spare.getsockname()[1]  # Only a port that was asked for can be used again at once.
-    with serve(app, port) as site:
+    with serve(app, free_port()) as site:
         page.goto(site.url)
         expect(badge).to_have_text("connected")
         run.alive("The camera is silent.", within_s=0.01)
@@ -161,7 +159,8 @@ def test_a_page_says_whether_its_run_is_going_stalled_finished_or_replaced(app, 
     later.post("/change")(lambda: pytest.fail("an old page changed a new run"))
     with serve(later, site.port, token=site.token, private=True):
         expect(badge).to_have_text("replaced")
-        page.get_by_text("Save", exact=True).click()
+        with page.expect_console_message(lambda message: "409" in message.text):
+            page.get_by_text("Save", exact=True).click()
         expect(page.locator("#notice")).to_contain_text("earlier run")
     assert "409" in page.errors.pop()
 

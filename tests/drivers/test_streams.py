@@ -99,10 +99,10 @@ def test_a_feed_that_stalls_drops_and_returns():
 
 @pytest.mark.parametrize("ending", ["time-out", "hang-up"])
 def test_a_stall_that_ends_in_reconnecting_never_seems_to_resume(ending):
-    hang_up, timeout_s = threading.Event(), 1.5 if ending == "time-out" else PATIENCE_S
+    hang_up, timeout_s = threading.Event(), 3 if ending == "time-out" else PATIENCE_S
     with (
         servers.tcp_server([clip(2), hang_up]) as url,
-        Stream(url, stall_s=0.5, timeout_s=timeout_s) as stream,
+        Stream(url, speed=math.inf, stall_s=0.2, timeout_s=timeout_s) as stream,
     ):
         seen = Seen(stream).until(lambda seen: len(seen.pictures) > 45 and seen.states[-1] == "stalled")
         pictures, notices = len(seen.pictures), len(seen.states)
@@ -150,7 +150,7 @@ def test_a_list_of_other_files_is_refused_under_any_name(recording):
 
 def test_a_silent_connection_is_opened_again():
     hung = threading.Event()
-    with servers.tcp_server([clip(2), hung], [clip(2)]) as url, Stream(url, timeout_s=1) as stream:
+    with servers.tcp_server([clip(2), hung], *[[clip(2)]] * 9) as url, Stream(url, timeout_s=1) as stream:
         seen = Seen(stream).until(lambda seen: "reconnecting" in seen.states)
         hung.set()
         assert seen.until(lambda seen: seen.states.count("connected") == 2)
@@ -271,17 +271,13 @@ def test_an_ip_camera_passes_over_old_pictures():
     def newest():
         return [item for item in camera.read(0.1) if isinstance(item, CameraPicture)]
 
-    drawn = []
     with (
-        servers.mjpeg_server(
-            lambda number: drawn.append(number) or servers.numbered_picture(number), rate=60
-        ) as url,
+        servers.mjpeg_server(rate=60) as url,
         Camera(url, newest_only=True, most_delay_s=PATIENCE_S) as camera,
     ):
         (first,) = wait_until(newest, "a picture")
-        until = len(drawn) + 40
-        wait_until(lambda: len(drawn) > until, "more pictures")
-        (later,) = wait_until(newest, "another")
+        wait_until(lambda: camera._stream.backlog > 21, "more pictures")
+        (later,) = newest()
     assert camera.frames_shed > 20
     assert later.picture.shape == (96, 160, 3)
     assert later.picture.mean() == pytest.approx(

@@ -3,7 +3,6 @@
 import signal
 import sys
 
-import pytest
 from brokers import Mosquitto
 from processes import started, wait_until
 from stream_servers import background
@@ -53,8 +52,22 @@ def test_events_and_who_is_on_screen_reach_the_broker_and_a_death_is_announced(t
     assert [each["seq"] for each in heard.on("onscreen/studio/label")] == [1, 2, 3, 4, 5, 6]
 
 
-@pytest.mark.parametrize("history", [10_000, 50])
-def test_whatever_a_killed_broker_loses_or_doubles_is_in_a_gap(tmp_path, history):
+def test_what_the_publisher_has_forgotten_is_in_a_gap(tmp_path):
+    with (
+        Mosquitto(tmp_path) as broker,
+        broker.listener() as heard,
+        Publisher(FREE_ENDPOINT, history_events=2) as publisher,
+    ):
+        for number in range(5):
+            publisher.publish(STAMP.shot(number))
+        assert main(["subscribe", publisher.endpoint, "--mqtt", broker.url, "--count", "2"]) == 0
+        wait_until(lambda: heard.last("onscreen/available") == "offline", "the bridge to end")
+    (gap,) = heard.on("onscreen/studio/gap/shot")
+    assert (gap["first_seq"], gap["last_seq"], gap["cause"]) == (1, 3, "publisher")
+    assert [each["seq"] for each in heard.on("onscreen/studio/shot")] == [4, 5]
+
+
+def test_whatever_a_killed_broker_loses_or_doubles_is_in_a_gap(tmp_path):
     def publish(tracks):
         for track in tracks:
             publisher.publish(label("new", track))
@@ -63,7 +76,7 @@ def test_whatever_a_killed_broker_loses_or_doubles_is_in_a_gap(tmp_path, history
     with (
         Mosquitto(tmp_path) as broker,
         broker.listener() as heard,
-        Publisher(FREE_ENDPOINT, history_events=history) as publisher,
+        Publisher(FREE_ENDPOINT) as publisher,
         beating(publisher),
         started([*SUBSCRIBE, publisher.endpoint, "--mqtt", broker.url, "--topic", "label."]),
     ):

@@ -38,7 +38,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     replay = add_action(actions, "replay", "print the sensor's pose at each frame of a run", "take.run")
     replay.add_argument("file", metavar="FILE")
-    replay.add_argument("--paced", action="store_true", help="at the pace of the recording")
 
 
 def run(args: argparse.Namespace) -> None:

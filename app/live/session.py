@@ -182,7 +182,7 @@ class Live:
         self.site = site = stack.enter_context(serve(page.app, where, token=token, origins=origins))
         if token_file:  # A token that outlives the run stays out of the journal.
             log.info("Showing on %s/", site.origin)
-            log.info("To sign in, add ?token= and the token in %s", token_file)
+            log.info("To correct names, add ?token= and then the text of the file %s", token_file)
         else:
             log.info("Showing on %s", site.reading_url)
             if not site.private:

@@ -193,6 +193,6 @@ byId("off").onclick = () => correct({ name: null });
 byId("cancel").onclick = () => byId("correct").close();
 onRun(({ state }) => {
   tiles.forEach((tile) => tile.showVitals());
-  byId("tally").hidden = state !== "going";
+  byId("tally").hidden = byId("how").hidden = state !== "going";
 });
 listen("/wall", { summary, tile: (tile) => tileOf(tile.source).show(tile) }, { whileSeen: true });

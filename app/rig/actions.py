@@ -63,7 +63,7 @@ def record(args: Namespace) -> None:
 
 
 def replay(args: Namespace) -> None:
-    _print_frames(RigSetup(sensor=SensorSetup(port=args.file), paced=args.paced), None)
+    _print_frames(RigSetup(sensor=SensorSetup(port=args.file), paced=False), None)
 
 
 def _print_frames(setup: RigSetup, seconds: float | None) -> None:

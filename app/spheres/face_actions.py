@@ -46,6 +46,7 @@ def _learn(args: Namespace) -> None:
     check_model_path(args.out)
     with SphereDatabase(args.db) as database:
         save_model(args.out, learn_model(database, args.subject, recipe, Eyes(args.models)))
+    log.info("Wrote %s. Use it with `onscreen track --model`.", args.out)
 
 
 def _predict(args: Namespace) -> None:

@@ -17,6 +17,7 @@ from .firmware import Classic, Modern
 from .world import World
 
 _BITS_PER_BYTE = 10
+_UNPLUGGED_S = 2.0
 
 
 @dataclass
@@ -26,7 +27,6 @@ class Faults:
     lost_bytes: float = 0.0  # The chance that a byte is lost on the line.
     flagged: float = 0.0  # The chance that a record has an error letter, and a wrong position.
     unplug_every_s: float | None = None
-    unplug_for_s: float = 2.0
 
 
 class SimulatedTracker:
@@ -37,7 +37,6 @@ class SimulatedTracker:
     ) -> None:
         self.faults = faults
         self.plugged = True  # Set it to unplug the tracker, which then forgets its settings.
-        self.records_sent = 0
         kind = Modern if DEVICES[device].modern else Classic
         self.firmware = kind(DEVICES[device], sensors, self._measure)
         self._world, self._link, self._baud = world, link, baud
@@ -65,8 +64,8 @@ class SimulatedTracker:
     def _serve(self) -> None:
         began_s = time.monotonic()
         while not self._closing.is_set():
-            every_s, for_s = self.faults.unplug_every_s, self.faults.unplug_for_s
-            due = every_s is not None and (time.monotonic() - began_s) % (every_s + for_s) > every_s
+            every_s = self.faults.unplug_every_s
+            due = every_s is not None and (time.monotonic() - began_s) % (every_s + _UNPLUGGED_S) > every_s
             if due or not self.plugged:
                 self._unplug()
                 self._closing.wait(0.02)
@@ -87,7 +86,6 @@ class SimulatedTracker:
             # A tracker drops the cycles during which its line is still busy.
             if self._line_free_s <= self._cycle_s and (records := self.firmware.stream()):
                 self._line_free_s = self._cycle_s + len(records) * _BITS_PER_BYTE / self._baud
-                self.records_sent += 1
                 sent += records
         return sent
 

@@ -98,15 +98,10 @@ class Publisher:
         return [events.decode((kept.topic, kept.payload)) for kept in current]
 
     @contextmanager
-    def listening(self, listener: Listener, *, with_state: bool = False) -> Iterator[None]:
-        """Calls `listener` with each event, in order, on the publishing thread: it must be quick.
-
-        With `with_state`, it first gets the current state, and no event falls between the two.
-        """
+    def listening(self, listener: Listener) -> Iterator[None]:
+        """Calls `listener` with each event, in order, on the publishing thread: it must be quick."""
         with ExitStack() as stack:
             with self._lock:
-                for event in self.state() if with_state else ():
-                    listener(event)
                 self._listen(lambda event, _: listener(event), stack)
             yield
 

@@ -90,7 +90,7 @@ def test_a_file_that_was_named_whole_is_left_alone_unless_it_had_no_text():
 def test_endless_strangers_leave_the_gallery_bounded_and_the_cast_known(talk, monkeypatch):
     monkeypatch.setattr(source_share, "MOST_STRANGERS", 6)
     monkeypatch.setattr(live_gallery, "_SHORTLIST", 4)
-    monkeypatch.setattr("onscreen.actors.classifier.WINDOW", live_window.WindowLimits(20.0, 64))
+    monkeypatch.setattr("onscreen.actors.live_classifier.WINDOW", live_window.WindowLimits(20.0, 64))
     replay = play(
         *(f"guest{n}" for n in range(40)), ("Ann", 50), "Bo", gallery=talk.gallery, text=False, run_s=1
     )

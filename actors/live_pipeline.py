@@ -21,6 +21,7 @@ from ..protocol.live_messages import (
     TrackAnswer,
     TrackQuestion,
 )
+from ..protocol.lower_thirds import ALPHABET_NOTE
 from ..protocol.messages import Failure, Settings
 from .engines.jobs import Interruption, Jobs, error_of
 from .engines.pipeline import Layout, Link, Pipeline, analysis_chain
@@ -244,6 +245,8 @@ class LivePipeline:
         elif isinstance(message, LiveReport):
             channel.follow(message)
             yield SourceNews(channel.source, message)
+            if message.info and ALPHABET_NOTE in message.info.notes:
+                yield _report(channel, "damaged", ALPHABET_NOTE)
         elif message.state == "ended" and channel.stopping:
             yield from self._conclude(channel)
         else:

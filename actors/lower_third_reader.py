@@ -3,6 +3,7 @@
 Reading is dear, so each line is read once, quickly, and then known by the edges of its strokes for as long as
 it stays, and when it comes back. Only a line that may be a name gets a close look, on the next frame, with
 the rows round it. Its name is observed once two readings agree, and from then on at every look that finds it.
+Text with no plate is mostly credits, subtitles and signs, so it is not read until it is seen to stay.
 """
 
 from collections.abc import Iterator
@@ -16,14 +17,15 @@ from msgspec.structs import replace
 from rapidfuzz.distance import Indel
 
 from ..dialogue.lexicon import folded
-from ..dialogue.name_straps import NameStrap, is_credit, may_hold_name, read_strap
+from ..dialogue.name_straps import NameStrap, may_end_in_name, may_hold_name, read_strap
+from ..dialogue.strap_words import is_credit
 from ..protocol.live_messages import LiveInfo
-from ..protocol.lower_thirds import LOWER_THIRD, LOWER_THIRD_FRAME
+from ..protocol.lower_thirds import ALPHABET_NOTE, LOWER_THIRD, LOWER_THIRD_FRAME
 from ..protocol.messages import Findings, Settings, TextBand
 from ..protocol.records import Array
 from ..protocol.records.analysis import Observation
 from ..vision.ocr import ReadLine, find_lines, load_networks, read_line
-from ..vision.strips import Rectangle, find_strips, say_the_same, within
+from ..vision.strips import Rectangle, find_strips, keeps_still, say_the_same, within
 from ..vision.text_layout import block_round, lies_on_plate, shared, with_changes_of_colour
 from .stage import RunStage
 
@@ -32,13 +34,18 @@ _MOST_CLOSE_LOOKS = 3
 _QUICK_SQUEEZE, _CLOSE_SQUEEZE = 0.7, 1.1
 _QUICK_HEIGHTS = 11  # A name begins its row, so this much of a longer one is enough to tell.
 _CLOSE_HEIGHTS = 32
+_JUDGED_HEIGHTS, _ILLEGIBLE_HEIGHTS = 3.5, 5.0
 _LEAST_CONFIDENCE = 0.85  # An alphabet that the model lacks is read as look-alikes, but less surely.
 _UNBROKEN_S = 1.6
 _RESTLESS_S, _LONGEST_REST_S = 20.0, 4.0
-_CREDITS_S = 6.0
+_CREDITS_S, _MOST_KEYED = 6.0, 3  # More strips than that, all new and with no plate, are a page of credits.
+_WIDEST_LOGO = (
+    0.2  # Of the picture. Graphics keep a margin, so short text at the very edge is a logo or a sign.
+)
 # In the grey picture.
 _MARGINS_PX = 48, 12
 _LEAST_HEIGHT_PX = 9
+_STRIP_EXCESS_PX, _STRIP_LACK_PX = 12, 3  # At each end, and above and below.
 
 
 @dataclass(eq=False)
@@ -51,6 +58,9 @@ class _Line:
     close_looks: int = 0  # That are left.
     readings: list[NameStrap] = field(default_factory=list)
     agreed: Observation | None = None
+    legible: float = (
+        0.0  # If it is on a plate, its width in heights. That is below 0 if it could not be read.
+    )
 
 
 @dataclass
@@ -61,6 +71,11 @@ class _Screen:
     # Places that hold no words or never keep still, such as a clock's: how long each rests, and until when.
     resting: list[tuple[Rectangle, float, float]] = field(default_factory=list)
     credits_until_s: float = -inf  # Till then, text that is keyed straight onto the picture is not read.
+    keyed: list[tuple["_Look", Rectangle]] = field(
+        default_factory=list
+    )  # Strips that wait for a second look.
+    legible: float = 0.0  # Summed over the lines that stayed.
+    has_warned: bool = False
     paced: bool = False
     reading: Future[list[Observation]] | None = None
 
@@ -74,6 +89,11 @@ class LowerThirdReader(RunStage[_Screen]):
         return _Screen()
 
     def observe(self, findings: Findings, state: _Screen) -> Iterator[Observation]:
+        yield from self._read(findings, state)
+        if state.legible < -_ILLEGIBLE_HEIGHTS and not state.has_warned:
+            findings.info.notes, state.has_warned = [*findings.info.notes, ALPHABET_NOTE], True
+
+    def _read(self, findings: Findings, state: _Screen) -> Iterator[Observation]:
         info, bands, findings.bands = findings.info, findings.bands, []
         if isinstance(info, LiveInfo) and info.resume_point:
             state.paced = info.resume_point.paced
@@ -100,20 +120,32 @@ class _Look:
         self._top = round(band.rows[0] * self._height_px)
         self._edges = np.pad(band.edges, ((self._top, 0), (0, 0)))
         self._zoom = band.picture.shape[1] / band.edges.shape[1]
+        self._showing: list[_Line] = []
 
     def read(self) -> list[Observation]:
-        lines = self._screen.lines
-        showing = [line for line in lines if say_the_same(line.edges, within(self._edges, line.place))]
+        lines, keyed, self._screen.keyed = self._screen.lines, self._screen.keyed, []
+        for look, strip in keyed:
+            if say_the_same(within(look._edges, strip), within(self._edges, strip)):
+                look._read_strip(strip)
+        showing = self._showing
+        showing += [line for line in lines if say_the_same(line.edges, within(self._edges, line.place))]
         for line in showing:
             if self._now_s - line.seen_s > _UNBROKEN_S:
                 line.since_s = self._now_s
             line.seen_s, line.looks = self._now_s, line.looks + 1
-        for strip in self._new_strips(showing):
-            self._read_strip(strip, showing)
+            self._screen.legible, line.legible = self._screen.legible + line.legible, 0
+        for strip in self._new_strips():
+            if self._screen.paced or self._may_have_plate(strip):
+                self._read_strip(strip)
+            elif self._now_s >= self._screen.credits_until_s:
+                self._screen.keyed.append((self, strip))
+        if len(self._screen.keyed) > _MOST_KEYED:
+            self._screen.keyed, self._screen.credits_until_s = [], self._now_s + _CREDITS_S
         found: dict[tuple[str, str | None], Observation] = {}
-        for line in showing:
+        for line in list(showing):
             if line.close_looks and line.since_s < self._now_s and (frame := self._read_closely(line)):
                 found[frame.kind, frame.name] = frame
+        for line in showing:
             if line.agreed:
                 seen = replace(line.agreed, start_s=line.since_s, end_s=self._now_s)
                 found[seen.kind, seen.name], line.since_s = seen, self._now_s
@@ -121,48 +153,60 @@ class _Look:
         del lines[_REMEMBERED_LINES:]
         return list(found.values())
 
-    def _new_strips(self, showing: list[_Line]) -> list[Rectangle]:
+    def _new_strips(self) -> list[Rectangle]:
         unexplained = np.zeros_like(self._edges)
         for left, top, right, bottom in self._band.strips:
             strip = left, self._top + top, right, self._top + bottom
             within(unexplained, strip)[:] = within(self._edges, strip)
-        for line in showing:
+        for line in self._showing:
             within(unexplained, line.place)[:] = 0
         resting = [place for place, _, until_s in self._screen.resting if self._now_s < until_s]
         return [new for new in find_strips(unexplained) if all(shared(new, old) < 0.7 for old in resting)]
 
-    def _read_strip(self, strip: Rectangle, showing: list[_Line]) -> None:
-        if any(shared(strip, line.place) > 0.8 for line in showing):
+    def _read_strip(self, strip: Rectangle) -> None:
+        if any(shared(strip, line.place) > 0.8 for line in self._showing):
             return  # It was part of a line that another strip led to.
         has_words = False
         for place in self._find_lines(strip, _MARGINS_PX, 1.0):
-            known = any(shared(place, line.place) > 0.75 for line in showing)
-            if not known and max(shared(place, strip), shared(strip, place)) >= 0.3:
-                text = self._read_quickly(place, showing)
+            known = any(shared(place, line.place) > 0.75 for line in self._showing)
+            if known or max(shared(place, strip), shared(strip, place)) < 0.3:
+                continue
+            if not self._keeps_still(place):
+                self._rest(place)
+            else:
+                text = self._read_quickly(place)
                 has_words |= sum(map(str.isalpha, text)) > 2 * sum(map(str.isdigit, text)) + 1
         if not has_words:
-            self._remember(strip, showing)
+            self._remember(strip)
         fleeting = [
             line for line in self._screen.lines if line.looks == 1 and shared(strip, line.place) > 0.5
         ]
         if not has_words or sum(line.seen_s > self._now_s - _RESTLESS_S for line in fleeting) > 3:
             self._rest(strip)
 
-    def _read_quickly(self, place: Rectangle, showing: list[_Line]) -> str:
+    def _read_quickly(self, place: Rectangle) -> str:
         # A line looks new at each step while it is wiped on or fades in.
         earlier = [
             line
             for line in self._screen.lines
             if line.seen_s > self._now_s - _UNBROKEN_S and shared(line.place, place) > 0.7
         ]
-        for part in set(earlier).intersection(showing):
-            showing.remove(part)
+        for part in set(earlier).intersection(self._showing):
+            self._showing.remove(part)
             self._screen.lines.remove(part)
-        line, (left, top, right, bottom) = self._remember(place, showing), place
+        line, (left, top, right, bottom) = self._remember(place), place
         if bottom - top < _LEAST_HEIGHT_PX or right - left < 2 * (bottom - top) or self._is_credit(place):
             return ""
-        text = self._read(place, _QUICK_HEIGHTS, _QUICK_SQUEEZE).text
-        if is_credit(text) and not self._has_plate(place):
+        width = self._edges.shape[1]
+        if right - left < _WIDEST_LOGO * width and (left == 0 or right >= width):
+            return ""
+        reading, has_plate = self._read(place, _QUICK_HEIGHTS, _QUICK_SQUEEZE), self._has_plate(place)
+        text, heights = reading.text, min((right - left) / (bottom - top), _QUICK_HEIGHTS)
+        if has_plate and heights >= _JUDGED_HEIGHTS:
+            line.legible = heights if reading.is_legible(heights) else -heights
+        if right - left > _QUICK_HEIGHTS * (bottom - top) and may_end_in_name(text):
+            text = self._read(place, 2 * _QUICK_HEIGHTS, _QUICK_SQUEEZE).text
+        if is_credit(text) and not has_plate:
             self._screen.credits_until_s = self._now_s + _CREDITS_S
         elif may_hold_name(text):
             line.close_looks = _MOST_CLOSE_LOOKS
@@ -171,7 +215,7 @@ class _Look:
                 alike = [each for each in earlier if any(r.name == strap.name for r in each.readings)]
                 line.since_s = min(each.since_s for each in (line, *alike))
         else:
-            self._complete_names_above(place, showing)
+            self._complete_names_above(place)
         return text
 
     def _read(self, place: Rectangle, most_heights: int, squeeze: float) -> ReadLine:
@@ -180,9 +224,9 @@ class _Look:
         line = read_line(picture, squeeze)
         return line._replace(text=with_changes_of_colour(line, picture))
 
-    def _complete_names_above(self, place: Rectangle, showing: list[_Line]) -> None:
+    def _complete_names_above(self, place: Rectangle) -> None:
         """A role may come in after its name."""
-        for line in showing:
+        for line in self._showing:
             if line.agreed and not line.agreed.text and len(block_round(line.place, [place])) > 1:
                 line.close_looks, line.since_s = 1, min(line.since_s, self._now_s - 1e-3)
 
@@ -204,7 +248,7 @@ class _Look:
             len(parts) < 2 and own[2] < line.place[2] - height
         ):  # Against a busy picture, it may find only a part this time.
             own = min(own[0], line.place[0]), own[1], line.place[2], own[3]
-        rows = block_round(own, places)
+        rows = block_round(own, [each for each in places if self._keeps_still(each)])
         readings = [[self._read(place, _CLOSE_HEIGHTS, _CLOSE_SQUEEZE) for place in row] for row in rows]
         strap = read_strap(
             ["\t".join(each.text for each in row if each.confidence > 0.6) for row in readings]
@@ -219,31 +263,49 @@ class _Look:
         # Where they differ only in spaces or accents, the likelier spelling wins.
         if other.odds > strap.odds and other.name != strap.name and folded(other.name) == folded(strap.name):
             strap = strap._replace(name=other.name, odds=other.odds)
-        line.close_looks, line.agreed = 0, self._observation(strap, rows[strap.row][0])
+        line.close_looks, place = 0, rows[strap.row][0]
+        if place != own:  # A role may come back under another name, so only the name's own row stands for it.
+            since_s = line.since_s
+            line = next(
+                (each for each in self._showing if shared(place, each.place) > 0.75), None
+            ) or self._remember(place)
+            line.close_looks, line.since_s = 0, min(line.since_s, since_s)
+        line.agreed = self._observation(strap, place)
         jpeg = cv2.imencode(".jpg", self._band.frame, [cv2.IMWRITE_JPEG_QUALITY, 60])[1].ravel()
         return replace(line.agreed, kind=LOWER_THIRD_FRAME, text="", values=jpeg)
 
     def _observation(self, strap: NameStrap, place: Rectangle) -> Observation:
         left, top, right, bottom = (np.array(place) / ((self._edges.shape[1], self._height_px) * 2)).tolist()
+        has_plate = self._has_plate(place)
         return Observation(
             kind=LOWER_THIRD,
             start_s=self._now_s,
             end_s=self._now_s,
             name=strap.name,
-            text=strap.role,
+            text=strap.role if has_plate or not strap.role_leads else "",
             box=(left, top, right - left, bottom - top),
-            values=np.array([strap.odds, self._has_plate(place)], "f4"),
+            values=np.array([strap.odds, has_plate], "f4"),
         )
+
+    def _keeps_still(self, place: Rectangle) -> bool:
+        edges, grey = within(self._edges, place), cv2.cvtColor(self._picture(place), cv2.COLOR_BGR2GRAY)
+        return keeps_still(cv2.resize(grey, edges.shape[::-1], interpolation=cv2.INTER_AREA), edges)
 
     def _has_plate(self, place: Rectangle) -> bool:
         return lies_on_plate(self._band.picture, self._in_colour(place))
 
+    def _may_have_plate(self, strip: Rectangle) -> bool:
+        """A strip is wider than its text, and so may be wider than its plate."""
+        left, top, right, bottom = strip
+        inset = min(_STRIP_EXCESS_PX, (right - left) // 4)
+        return self._has_plate((left + inset, top - _STRIP_LACK_PX, right - inset, bottom + _STRIP_LACK_PX))
+
     def _is_credit(self, place: Rectangle) -> bool:
         return self._now_s < self._screen.credits_until_s and not self._has_plate(place)
 
-    def _remember(self, place: Rectangle, showing: list[_Line]) -> _Line:
+    def _remember(self, place: Rectangle) -> _Line:
         line = _Line(place, within(self._edges, place).copy(), self._now_s, self._now_s)
-        showing.append(line)
+        self._showing.append(line)
         self._screen.lines.append(line)
         return line
 

@@ -2,10 +2,12 @@
 
     python benchmarks/lower_thirds.py texts DATA
     python benchmarks/lower_thirds.py channels DATA WORK [SEED [COUNT]]
+    python benchmarks/lower_thirds.py abroad DATA WORK [SEED [COUNT]]
     python benchmarks/lower_thirds.py live DATA WORK
     python benchmarks/lower_thirds.py cost DATA WORK
 
 The rules were tuned on half of the texts, and on the channels of seeds 0 to 2. Figures come from the rest.
+`abroad` has channels in six other languages, each with its own order of role and name.
 The channels need Debian's `ffmpeg`, `fonts-dejavu` and `fonts-liberation`.
 """
 
@@ -18,7 +20,7 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -76,6 +78,68 @@ DECOYS = [  # Rows, and whether they have a plate.
     (["directed by", "{}"], False),
     (["{},", "where have you been?"], False),
     (["I spoke to {}."], False),
+]
+
+
+class Language(NamedTuple):
+    """Entries are parted by semicolons, and the rows of one by a slash."""
+
+    given: str
+    surnames: str
+    titles: str
+    roles: str
+    decoys: str
+
+
+LANGUAGES = [
+    Language(
+        "Hélène;Jean-Noël;Gaëlle;Benoît;Aurélie;Mathis;Sékou;Françoise;Loïc;Margaux",
+        "Le Floch;de Villeneuve;Lefèvre;Marchand;Diabaté;Roussel-Dumas;d'Aubigny;Petit;Bouchareb;Crémieux",
+        "Dr;Pr;Me;Mme",
+        "Maire de Dinan;Porte-parole du collectif;Boulangère;Député (LR) de l'Ain;Riverain;Sage-femme",
+        "Édition Spéciale;Grand Format;Retraites/La colère monte;Saint-Malo/Ille-et-Vilaine;{} mis en examen"
+        ";Images : {};Affaire {}/Le procès s'ouvre;Haute Tension/Enquête",
+    ),
+    Language(
+        "Jörg;Annegret;Karl-Josef;Sören;Ulrike;Mehmet;Bärbel;Wolfram;Dörte;Henning",
+        "von Bülow;Schäfer;Weiß;Müller-Lüdenscheid;Özdemir;Kretschmar;Groß;zu Löwenstein;Hübner;Brandstätter",
+        "Dr.;Prof.;Prof. Dr.;Dipl.-Ing.",
+        "Oberbürgermeister Ulm;SPD, Fraktionsvorsitzende;Anwohner;Klimaforscherin;Universität Bonn;Landwirt",
+        "Neue Regeln/Bundestag stimmt zu;Schwere Unwetter/Keller überflutet;Deutsche Bahn/Streik beendet"
+        ";Kritik an {};Bericht: {};Bad Kissingen/Bayern;Hohe Mieten;{} unter Druck/Koalition streitet",
+    ),
+    Language(
+        "José Ángel;Begoña;Íñigo;María Jesús;Rubén;Inmaculada;Xabier;Nuria;Álvaro;Montserrat",
+        "Muñoz;de la Fuente;García Ibáñez;Peña;del Río;Sáenz de Tejada;Urrutia;Martín Bueno;Cañizares;Roig",
+        "Dr.;Dra.;Lic.",
+        "Alcalde de Soria;Vecina de Utiel;Portavoz de la Policía;Hostelero;Catedrática de Derecho;Afectado",
+        "Última Hora;Semana Santa/Sevilla;Guardia Civil/Operación antidroga;Detenido {};Imagen: {}"
+        ";San Lorenzo/Huesca;Crisis Migratoria/Nuevas llegadas;Entrevista a {}",
+    ),
+    Language(
+        "Niccolò;Mariagrazia;Gianpiero;Ilaria;Ettore;Federica;Pier Luigi;Assunta;Tommaso;Loredana",
+        "De Santis;D'Amico;Lo Giudice;Dalla Chiesa;Esposito;Bevilacqua;Di Pietro;Zanichelli;Cannavò;Ferri",
+        "Dott.;Prof.;Avv.;On.;Dott.ssa",
+        "Sindaco di Lecce;Presidente Coldiretti;Virologa;Residente;Segretario generale CGIL;Allenatore",
+        "Ultima Ora;Primo Piano;Palazzo Chigi/Roma;Servizio di {};Addio a {};Caro Bollette/Famiglie in crisi"
+        ";Reggio Calabria;{} si dimette",
+    ),
+    Language(
+        "Sjoerd;Marjolein;Jan-Kees;Liesbeth;Wouter;Fatima;Daan;Geertje;Thijs;Annemiek",
+        "van der Steeg;de Wit;van 't Hoff;ten Brink;Vandenbroucke;El Idrissi;Hoekstra;op de Beeck;Smit;Bos",
+        "dr.;prof.;mr.",
+        "burgemeester Ede;woordvoerder brandweer;melkveehouder;Tweede Kamerlid CDA;omwonende;viroloog",
+        "Den Haag/Binnenhof;Tweede Kamer/Debat over stikstof;Laatste Nieuws;{} stapt op;Bron: {}"
+        ";Code Oranje/Zware windstoten;Goede Vrijdag;Kritiek op {}",
+    ),
+    Language(
+        "Łukasz;Agnieszka;Przemysław;Bożena;Grzegorz;Jadwiga;Michał;Żaneta;Zbigniew;Elżbieta",
+        "Wójcik;Kołodziej;Nowak-Jeleń;Śliwa;Brzęczek;Mazur;Pietrzyk;Gałązka;Król;Dudek",
+        "dr;prof.;dr hab.;mł. asp.;ks.",
+        "rzecznik policji;burmistrz Helu;Uniwersytet Łódzki;rolnik;poseł na Sejm;mieszkanka Płocka",
+        "Na Żywo;Pilna Wiadomość;Nowy Sącz/Małopolska;Trybunał Konstytucyjny/Jest wyrok;{} rezygnuje"
+        ";Zdjęcia: {};Droga Energia/Ceny w górę;Spór o {}",
+    ),
 ]
 
 
@@ -213,6 +277,51 @@ class Channel:
         return row
 
 
+class ForeignChannel(Channel):
+    """One language, with a house style for the surname's case, for titles and for where the role stands."""
+
+    def __init__(self, dice: random.Random, language: Language) -> None:
+        super().__init__(dice)
+        self._language = Language(*(each.split(";") for each in language))
+        self._layout = dice.choice(
+            ["{name}/{role}"] * 3 + ["{role}/{name}", "{role}: {name}", "{name}, {role}"]
+        )
+        self._one_row &= self._layout == "{name}/{role}"
+        self._capitals &= self._layout.startswith("{name}")
+        self._opacity = self._opacity if self._layout.startswith("{name}") else 255
+        self._surname_case = dice.choice([str, str.upper])
+        self._y = dice.choice([self._y, 0.6])
+
+    def shots(self, data: Path, half: int) -> list[Shot]:
+        dice, (given, surnames, titles, roles, decoys) = self._dice, self._language
+        people, shots = iter(dice.sample(sorted((data / "faces").glob("*/frontal_01.jpg")), 16)), []
+
+        def other() -> str:
+            return f"{dice.choice(given)} {dice.choice(surnames)}"
+
+        def add(text: str, name: str | None) -> None:
+            headline = dice.choice([each for each in decoys if "{}" in each and "/" not in each])
+            shots.append(
+                Shot(
+                    next(people),
+                    text.split("/"),
+                    name,
+                    True,
+                    headline.format(other()),
+                    dice.uniform(0.2, 1.5),
+                )
+            )
+
+        for first, last in zip(dice.sample(given, 10), dice.sample(surnames, 10), strict=True):
+            title = f"{dice.choice(titles)} " * (dice.random() < 0.25)
+            name = f"{title}{first} {self._surname_case(last)}"
+            add(self._layout.format(name=name, role=dice.choice(roles)), f"{first} {last}")
+        for decoy in dice.sample(decoys, 6):
+            add(decoy.format(other()), None)
+        dice.shuffle(shots)
+        return shots
+
+
 @cache
 def typeface(name: str, size_px: int) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(next(Path("/usr/share/fonts").rglob(f"{name}.ttf")), size_px)
@@ -240,10 +349,14 @@ def rooms(data: Path) -> list[Image.Image]:
     return found
 
 
-def programme(data: Path, work: Path, seed: int, number: int) -> tuple[str, list[Shot], Path]:
+def programme(
+    data: Path, work: Path, seed: int, number: int, is_foreign: bool = False
+) -> tuple[str, list[Shot], Path]:
     """Its encoding, its shots and its video."""
-    channel, title = Channel(random.Random(1000 * seed + number)), list(ENCODINGS)[number % len(ENCODINGS)]
-    shots, video = channel.shots(data, int(seed > 1)), work / f"{seed}-{number}.mkv"
+    dice, title = random.Random(1000 * seed + number), list(ENCODINGS)[number % len(ENCODINGS)]
+    language = LANGUAGES[(number + number // len(LANGUAGES)) % len(LANGUAGES)]
+    channel = ForeignChannel(dice, language) if is_foreign else Channel(dice)
+    shots, video = channel.shots(data, int(seed > 1)), work / f"{'abroad-' * is_foreign}{seed}-{number}.mkv"
     if not video.exists():
         raw = f"-f rawvideo -pix_fmt rgb24 -s {WIDTH_PX}x{HEIGHT_PX} -r {RATE} -i - -pix_fmt yuv420p"
         command = ["ffmpeg", "-v", "error", *raw.split(), "-threads", "1", *ENCODINGS[title].split(), video]
@@ -280,10 +393,10 @@ def cost(data: Path, work: Path) -> None:
         print(f"{name}: {cpu_s[0]:.1f} CPU s against {cpu_s[1]:.1f}, or {cpu_s[0] / cpu_s[1] - 1:.1%} more")
 
 
-def channels(data: Path, work: Path, seed: int = 3, count: int = 12) -> None:
+def channels(data: Path, work: Path, seed: int = 3, count: int = 12, is_foreign: bool = False) -> None:
     scores = {title: Counter[str]() for title in ENCODINGS}
     for number in range(count):
-        title, shots, video = programme(data, work, seed, number)
+        title, shots, video = programme(data, work, seed, number, is_foreign)
         out = work / f"{video.stem}-out"  # Videos that share a folder would learn from each other.
         result = onscreen.name(video, out=out, models=data / "models", search=False, engine="inline")
         straps = [s for s in find_straps(Programme.of(result.analysis, result.dialogue)) if s.is_sure]
@@ -308,6 +421,7 @@ if __name__ == "__main__":
     if sys.argv[1] == "texts":
         texts(Path(sys.argv[2]))
     else:
-        action = {"channels": channels, "live": live, "cost": cost}[sys.argv[1]]
+        abroad = partial(channels, is_foreign=True)
+        action = {"channels": channels, "abroad": abroad, "live": live, "cost": cost}[sys.argv[1]]
         Path(sys.argv[3]).mkdir(parents=True, exist_ok=True)
         action(Path(sys.argv[2]), Path(sys.argv[3]), *map(int, sys.argv[4:]))

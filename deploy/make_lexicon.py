@@ -16,7 +16,8 @@ from spellchecker import SpellChecker  # pyright: ignore[reportMissingImports]
 from onscreen.dialogue.lexicon import TABLE, WordKind, folded, word_hash
 
 LANGUAGES = "en de fr es it pt nl"
-VOCABULARY = "google-bert/bert-base-multilingual-cased", "vocab.txt"
+MULTILINGUAL, GERMAN = "google-bert/bert-base-multilingual-cased", "google-bert/bert-base-german-cased"
+RARER = "FacebookAI/xlm-roberta-base"
 FREQUENCIES = {WordKind.PLAIN: 2e-6, WordKind.COMMON: 5e-5, WordKind.GRAMMAR: 1e-3}
 FAKER = {
     WordKind.GIVEN: ("person", r"first_(romanized_)?names.*"),
@@ -56,6 +57,23 @@ def listed(kind: WordKind) -> Iterator[str]:
             yield from strings([fields.get(key) for key in keys])
 
 
+def vocabulary(model: str) -> list[str]:
+    """The pieces of a language model that are words, or begin them."""
+    if model == RARER:
+        pieces = json.loads(Path(hf_hub_download(model, "tokenizer.json")).read_bytes())["model"]["vocab"]
+        words = [piece[1:] for piece, _ in pieces if piece.startswith("▁")]
+    else:
+        words = Path(hf_hub_download(model, "vocab.txt")).read_text(encoding="utf-8").split()
+    return [word for word in words if word.isalpha() and len(word) > 3]
+
+
+def plain_words() -> Iterator[tuple[str, WordKind]]:
+    """The commonest words of a hundred languages. Names have a capital there, but so have German nouns."""
+    yield from ((w, WordKind.PLAIN | WordKind.COMMON) for w in vocabulary(MULTILINGUAL) if w.islower())
+    yield from ((word, WordKind.PLAIN) for word in vocabulary(GERMAN))
+    yield from ((word, WordKind.PLAIN) for word in vocabulary(RARER) if word.islower() and word < "ɐ")
+
+
 def main() -> None:
     kinds: defaultdict[int, int] = defaultdict(int)
     for kind in FAKER:
@@ -69,10 +87,8 @@ def main() -> None:
             frequency = count / counts.total_words
             if word.isalpha() and frequency >= FREQUENCIES[WordKind.PLAIN]:
                 kinds[word_hash(word)] |= sum(k for k, least in FREQUENCIES.items() if frequency >= least)
-    # The commonest words of a hundred languages. Names have a capital there.
-    for word in Path(hf_hub_download(*VOCABULARY)).read_text(encoding="utf-8").split():
-        if word.isalpha() and word.islower() and len(word) > 3:
-            kinds[word_hash(word)] |= WordKind.PLAIN | WordKind.COMMON
+    for word, kind in plain_words():
+        kinds[word_hash(word)] |= kind
     hashes = sorted(kinds)
     steps = np.diff(hashes, prepend=0).astype(np.uint32)  # These pack smaller than the hashes.
     np.savez_compressed(TABLE, steps=steps, kinds=np.array([kinds[each] for each in hashes], np.uint8))

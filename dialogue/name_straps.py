@@ -8,58 +8,28 @@ holds one names nobody. The layout and the time on screen are weighed elsewhere.
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from rapidfuzz import fuzz
 
 from .labels import display
 from .lexicon import WordKind, folded, kind_of
+from .strap_words import PARTICLES, SAINTS, SUFFIXES, TITLES, is_credit, is_role, is_role_on_air
 
 _MOST_WORDS = 4  # Apart from initials and particles.
 _MOST_CHARACTERS = 200
-_LEAST_ODDS = -3.0
+_LEAST_ODDS, _WORTH_A_LOOK = -3.0, -1.2
+_NAMES = WordKind.GIVEN | WordKind.SURNAME
+_PLAINLY = 2.2  # What a given name earns with any word but a common one.
 DOUBTFUL_WORDING = 0.5  # Such as a given name and then a plain word: Victoria Station.
 
-
-def _set(words: str) -> frozenset[str]:
-    return frozenset(map(folded, words.split()))
-
-
-_TITLES = _set(
-    """mr mrs ms miss mx dr doctor prof professor sir dame lord lady baroness rev reverend fr father sister
-    rabbi imam pastor bishop archbishop cardinal msgr sen senator rep representative congressman congresswoman
-    gov governor lt lieutenant mayor judge justice hon rt president pres vice secretary sec amb ambassador gen
-    general maj major col colonel capt captain sgt sergeant adm admiral cmdr cdr brig det insp supt chief
-    sheriff officer cllr councillor councilman councilwoman atty coach former fmr state us herr frau med dipl
-    ing mag mme mlle me pr maître sr sra srta dra doña dott dottssa avv on sig ir drs mgr hab doç av"""
-)
-_SUFFIXES = _set("jr sr ii iii iv phd md mp msp mep mdb mdl qc kc obe mbe cbe esq rn dds cpa")
-_PARTICLES = _set(
-    "de del della di da das do dos du van von der den ter ten zu la le el al bin ben ibn af y e ní"
-)
-# The commonest roles on air, which lists of occupations lack.
-_ROLES = _set(
-    """reporter reporterin reporting reports correspondent korrespondent korrespondentin correspondant
-    correspondante corresponsal corrispondente correspondente verslaggever anchor host presenter moderator
-    moderatorin analyst contributor spokesman spokeswoman spokesperson sprecher sprecherin author filmmaker
-    director ceo founder chair chairman minister ministre ministro ministra president presidente senator mayor
-    professor expert resident witness former envoyé envoyée inviato inviata"""
-)
-_CREDIT = re.compile(
-    r"\b(?:starring|(?:written|casting|directed|produced|created|music|edited|story|teleplay|narrated) by"
-    r"|(?:executive|co-executive|supervising|consulting|associate) producers?|guest stars?|courtesy|in memory"
-    r"|voice of|on the phone|(?:photos?|video) by"
-    r"|(?:al|am|au|por|par) t[eé]l[eé](?:f|ph)ono?e?|stimme von|voix de|voz de"
-    r"|r[ée]alis[ée] par|dirigid[oa] por|regia di|ein film von|un film de)\b"
-    r"|^(?:by|with|and|as|avec|mit|con|regie|kamera|schnitt|bericht|montage|images|musique|musik):?$"
-    r"|^(?:source|quelle|fuente|fonte|bron|(?:photo|foto|credit)s?(?=:))s?\b|©|^as\s",
-    re.I,
-)
 # OCR reads a bar as a letter. An initial has its full stop.
 _SEPARATOR = re.compile(r"\s*[|•·/\t]\s*|\s[-–—]\s|(?<=\w\w|\w\))\s[Il1]\s(?=\w\w|[(\"])|\s*,\s*")
 _ASIDE = re.compile(r"\([^()]*\)?|[\"“„«][^\"“”„«»]*[\"”“»]")
 _WORD = re.compile(r"[^\W\d_]+(?:['’`ʻ-][^\W\d_]+)*\.?")
 _INITIALS = re.compile(r"(?:[^\W\d_]\.-?){1,3}|[^\W\d_]|[B-DF-HJ-NP-TV-XZ]{2}|[A-Z]J")
+_ABBREVIATION = re.compile(r"(?:[^\W\d_]{2,5}\.-?)+")
 _HAN = re.compile(r"[\u3400-\u9fff]{1,2} ?[\u3040-\u30ff\u3400-\u9fff]{1,3}")
 
 
@@ -68,12 +38,13 @@ class NameStrap(NamedTuple):
     role: str
     odds: float  # Log-odds that these words are a person's name.
     row: int  # Where the name begins.
+    role_leads: bool = False  # It comes before the name, as a credit's does too.
 
 
 def read_strap(rows: Sequence[str]) -> NameStrap | None:
     """The likeliest name among these rows of text, from the top down. A credit has none."""
     rows = [row[:_MOST_CHARACTERS].strip() for row in rows]
-    if any(_CREDIT.search(row) for row in rows[:1]):
+    if any(map(is_credit, rows[:1])):
         return None
     found: list[NameStrap] = []
     for at in range(len(rows)):
@@ -81,7 +52,7 @@ def read_strap(rows: Sequence[str]) -> NameStrap | None:
         under_a_name = 4.0 * any(each.odds > -1 for each in found)
         found += [each._replace(odds=each.odds - under_a_name - 0.3 * at) for each in _readings(rows, at)]
     best = max(found, key=lambda each: each.odds, default=None)
-    return best if best and best.odds >= _LEAST_ODDS and not _CREDIT.search(best.role) else None
+    return best if best and best.odds >= _LEAST_ODDS and not is_credit(best.role) else None
 
 
 def may_hold_name(row: str) -> bool:
@@ -89,18 +60,23 @@ def may_hold_name(row: str) -> bool:
     words = re.sub(r"^\W+", "", row).split()
     if len(words) == 1 and WordKind.GIVEN in kind_of(words[0]) and words[0][0].isupper():
         return True
-    if len(words) > 2 and folded(words[0]) in _TITLES and words[0].endswith("."):
+    if len(words) > 2 and folded(words[0]) in TITLES and words[0].endswith("."):
         return True
-    return (strap := read_strap([row])) is not None and strap.odds > -1.2
+    return (strap := read_strap([row])) is not None and strap.odds > _WORTH_A_LOOK
 
 
-def is_credit(row: str) -> bool:
-    return _CREDIT.search(row) is not None
+def may_end_in_name(row: str) -> bool:
+    """Whether the beginning of a row is a role that a name may follow, or has a name that may go on."""
+    role, *rest = re.split(r"[:|\t]", row, maxsplit=1)
+    strap = read_strap([row])
+    if strap and strap.odds > _WORTH_A_LOOK:
+        return strap.role_leads or not strap.role
+    return bool(rest) and len(role.split()) <= _MOST_WORDS + 1 and is_role(role)
 
 
 def role_odds(role: str, wording: float = 3.0) -> float:
     """What the words that go with a name add to the log-odds that it is a lower third."""
-    if not role:
+    if not role or re.fullmatch(r"\w(?:\.\w){2,}\.?", role):  # A guild's letters, in a credit.
         return 0.0
     if sum(map(str.isdigit, role)) >= sum(map(str.isalpha, role)) or re.search(
         r"[?!…,]$| \S+ [a-z]{5,}\.$", role
@@ -136,41 +112,57 @@ def same_person_as(name: str, speakers: Iterable[str], others: Iterable[str] = (
 
 def _bare_words(name: str) -> list[str]:
     words = [folded(word) for word in _ASIDE.sub(" ", name).partition(",")[0].split()]
-    return [word for word in words if word not in _TITLES | _SUFFIXES] or words
-
-
-def is_role(text: str) -> bool:
-    words = re.findall(r"[^\W\d_]{3,}", text)
-    return any(folded(word) in _ROLES or WordKind.OCCUPATION in kind_of(word) for word in words)
+    return [word for word in words if word not in TITLES | SUFFIXES] or words
 
 
 def _readings(rows: Sequence[str], at: int) -> Iterator[NameStrap]:
     row, below = re.sub(r"^[^\w\"“(]+|[\s*|•]+$", "", rows[at]), [each for each in rows[at + 1 :] if each]
-    if at and _CREDIT.search(rows[at - 1]):
+    if at and is_credit(rows[at - 1]):
         return
     head, *rest = _SEPARATOR.split(row, maxsplit=1)
     rest = list(filter(None, rest))
     # Headlines have commas too.
     goes_on = rest and row[len(head) :].lstrip().startswith(",") and _may_be_sentence(rest[0])
     goes_on = goes_on or (not rest and row.endswith(",") and not any(map(is_role, below)))
-    ways = [(head, rest or below, -5.0 if goes_on else 0.0)]
+    is_party = len(rest) == 1 and len(rest[0]) < 7  # Or a degree. The role is still to come.
+    ways = [(head, rest + below if is_party else rest or below, -5.0 if goes_on else 0.0)]
     words = head.split()
     for count in range(2, min(len(words), _MOST_WORDS + 2)):
         # Only its weight may set a role off, and that is not read.
         name, role = " ".join(words[:count]), row[len(" ".join(words[:count])) :].strip()
         recased = words[count - 1].isupper() and len(words[count - 1]) > 2 and words[count][1:].islower()
-        if recased or (folded(words[count]) in _ROLES and len(words) <= count + 3):
+        if recased or (is_role_on_air(words[count]) and len(words) <= count + 3):
             ways.append((name, [role], -0.5))
     if below and not rest:  # A name may take two rows.
         if head.endswith("-"):
             ways.append((head + below[0], below[1:], 0.0))
         elif len(below[0].split()) == 1 and head.isupper() == below[0].isupper() and len(words) == 1:
             ways.append((f"{head} {below[0]}", below[1:], -1.5))
+    above = rows[at - 1] if at and is_role(rows[at - 1]) else ""
     for written, role, odds in ways:
         if named := _name_in(written):
-            parts = [part.strip(" ,|\t") for each in role for part in each.split("\t")]
-            parts = [part for part in parts if folded(part) and folded(part) not in _SUFFIXES]
-            yield NameStrap(named[0], ", ".join(parts), named[1] + odds, at)
+            role = _one_role(role)
+            leads = bool(above) and not role and named[1] >= _PLAINLY
+            yield NameStrap(named[0], above if leads else role, named[1] + odds, at, leads)
+    for role, written in _roles_before_names(row):
+        # Headlines begin with roles too, so the rest must be plainly a name.
+        if (named := _name_in(written)) and named[1] >= _PLAINLY:
+            yield NameStrap(named[0], _one_role([role, *below]), named[1] - 0.5, at, True)
+
+
+def _roles_before_names(row: str) -> Iterator[tuple[str, str]]:
+    """The ways to part a row such as "Mayor of Brest: Anne Roux" or "Bürgermeisterin Anne Roth"."""
+    role, *rest = re.split(rf"\s*:\s*|{_SEPARATOR.pattern}", row)
+    if len(rest) == 1 and is_role(role):
+        yield role, rest[0]
+    first, _, others = row.partition(" ")
+    if is_role_on_air(first) and not rest:
+        yield first, others
+
+
+def _one_role(rows: Iterable[str]) -> str:
+    parts = [part.strip(" ,|/\t") for each in rows for part in each.split("\t")]
+    return ", ".join(part for part in parts if folded(part) and folded(part) not in SUFFIXES)
 
 
 def _may_be_sentence(text: str) -> bool:
@@ -183,42 +175,81 @@ def _name_in(written: str) -> tuple[str, float] | None:
         name = written.replace(" ", "")
         known = any(WordKind.SURNAME in kind_of(name[:length]) for length in (1, 2))
         return name, 2.0 if known and WordKind.PLACE not in kind_of(name) else _LEAST_ODDS
-    words = re.sub(r"(?<=\w\w\.)(?=\w\w)|(?<=\b\w\.)(?=\w\w)", " ", _ASIDE.sub(" ", written)).split()
-    odds = 0.5 * ("(" in written)
-    while len(words) > 2 and folded(words[-1]) in _SUFFIXES:
-        words.pop()
-    titled = False
-    while words and folded(words[0]) in _TITLES and (len(words) > 2 or words[0].endswith(".")):
-        words, titled = words[1:], True
+    words, is_titled = _without_titles(written)
     words = list(map(_mended, words))
     if len(words) == 1:
         words = _unglued(words[0])
-    if len(words) < 2 or not all(_WORD.fullmatch(word) or _INITIALS.fullmatch(word) for word in words):
-        return None
-    if re.search(r"[\u0370-\u03ff]", written) or _may_be_look_alikes(words):
+    if len(words) < 2 or re.search(r"[\u0370-\u03ff]", written) or _may_be_look_alikes(words):
         return None
     first, *middle, last = words
-    middle = [word for word in middle if not _INITIALS.fullmatch(word) and folded(word) not in _PARTICLES]
+    middle = [word for word in middle if not _INITIALS.fullmatch(word)]
+    middle = [word for word, after in pairwise([*middle, ""]) if not _is_particle(word, after)]
+    if not all(_WORD.fullmatch(word) or _INITIALS.fullmatch(word) for word in (first, *middle, last)):
+        return None
     if len(middle) + 2 > _MOST_WORDS or last.endswith(".") or len(last) < 2:
         return None
     if not "".join(words).islower() and any(word.islower() for word in (first, *middle, last)):
         return None
-    odds += 1.5 * titled + _as_first(first) + sum(map(_as_middle, middle)) + _as_last(last)
-    odds += 1.0 * any(word.endswith(".") for word in words[1:-1])
-    odds -= 6.0 * (WordKind.PLACE in kind_of(" ".join(words)))
-    name = " ".join(word if _INITIALS.fullmatch(word) else display(f"x {word}")[2:] for word in words[1:])
-    return f"{first if _INITIALS.fullmatch(first) else display(first)} {name}", odds
+    if _is_surname_first(first, last):
+        first, last = last, first
+    odds = _as_first(first) + sum(map(_as_middle, middle)) + _as_last(last)
+    odds += 1.5 * is_titled + 0.5 * ("(" in written) + 1.0 * any(word.endswith(".") for word in words[1:-1])
+    odds -= 6.0 * (WordKind.PLACE in kind_of(" ".join(words))) + 4.0 * (folded(first) in SAINTS)
+    if middle and not (WordKind.GIVEN in _kind(middle[-1]) or _is_listed(last)):
+        odds -= 4.0 if written.isupper() else 1.0  # A whole name, and then what a headline says of it.
+    if not (is_titled or any(map(_is_listed, (first, *middle, last)))):
+        odds -= 1.0  # So are most words of a language that the lexicon hardly knows.
+    return " ".join(_recased(word, is_first=not at) for at, word in enumerate(words)), odds
+
+
+def _without_titles(written: str) -> tuple[list[str], bool]:
+    """Its words, and whether it had a title that is known. Any other abbreviation is taken off too."""
+    written = re.sub(r"\bM\.?ª", "María", written)
+    words = re.sub(r"(?<=\w\w\.)(?=\w\w)|(?<=\b\w\.)(?=\w\w)", " ", _ASIDE.sub(" ", written)).split()
+    while len(words) > 2 and folded(words[-1]) in SUFFIXES:
+        words.pop()
+    is_titled = False
+    while words:
+        is_title, is_short = folded(words[0]) in TITLES, bool(_ABBREVIATION.fullmatch(words[0]))
+        if not ((is_title and words[0].endswith(".")) or (len(words) > 2 and (is_title or is_short))):
+            break
+        words, is_titled = words[1:], is_titled or is_title
+    return words, is_titled
+
+
+def _is_particle(word: str, after: str) -> bool:
+    return (folded(word) in PARTICLES and word[-1].isalpha()) or folded(word + after) == "int"  # In 't Veld
+
+
+def _is_surname_first(first: str, last: str) -> bool:
+    """As in ROUX Anne."""
+    is_set_off = len(first) > 2 and first.isupper() and not last.isupper()
+    is_given = _kind(last) & (WordKind.GIVEN | WordKind.PLACE) == WordKind.GIVEN
+    return is_set_off and is_given and WordKind.SURNAME in _kind(first)
+
+
+def _is_listed(word: str) -> bool:
+    return bool(_kind(word) & _NAMES or _INITIALS.fullmatch(word))
+
+
+def _recased(word: str, *, is_first: bool) -> str:
+    if _INITIALS.fullmatch(word) or (word.islower() and not is_first and folded(word) in PARTICLES):
+        return word
+    if len(word) == 2 and word.isupper():
+        return word if is_first and not _is_listed(word) else display(f"x {word.lower()}")[2:]
+    word = re.sub(r"(?<=\w)İ", "I", word)  # Its small form would keep a second dot.
+    return display(word) if is_first else display(f"x {word}")[2:]
 
 
 def _may_be_look_alikes(words: list[str]) -> bool:
     """OCR has no Cyrillic and only part of Greek. It reads their capitals as the Latin ones that look so."""
-    is_listed = any(len(word) > 3 and kind_of(word) & (WordKind.GIVEN | WordKind.SURNAME) for word in words)
+    is_listed = any(len(word) > 3 and kind_of(word) & _NAMES for word in words)
     return not is_listed and set("".join(words)) <= set("ABCEHIKMNOPTXYZ.-")
 
 
 def _mended(word: str) -> str:
     """Many typefaces have one stroke for a capital I and a small l."""
-    if word[0] == "l" and word.islower() and kind_of(f"I{word[1:]}") & (WordKind.GIVEN | WordKind.SURNAME):
+    if word[0] == "l" and word.islower() and kind_of(f"I{word[1:]}") & _NAMES:
         return f"I{word[1:]}"
     if len(word) > 3 and word.replace("l", "").isupper() and sum(map(str.isupper, word)) > 2:
         return word.replace("l", "I")
@@ -249,21 +280,21 @@ def _as_first(word: str) -> float:
         return 0.5 if WordKind.GRAMMAR in kind else 2.0 if WordKind.COMMON in kind else 2.5
     if WordKind.SURNAME in kind:  # It comes first in Hungary and in East Asia.
         return -1.5 if WordKind.COMMON in kind else 0.5
-    return _as_no_name(kind) - 0.5
+    return _as_no_name(WordKind.OCCUPATION if is_role_on_air(word) else kind) - 0.5
 
 
 def _as_middle(word: str) -> float:
     kind = _kind(word)
-    if kind & (WordKind.GIVEN | WordKind.SURNAME):
+    if kind & _NAMES:
         return -3.0 if WordKind.GRAMMAR in kind else -1.0 if WordKind.COMMON in kind else -0.3
     return _as_no_name(kind) * 1.5 - 2.0
 
 
 def _as_last(word: str) -> float:
     kind = _kind(word)
-    if kind & (WordKind.GIVEN | WordKind.SURNAME):
+    if kind & _NAMES:
         return 1.0 if WordKind.COMMON in kind else 1.5
-    return _as_no_name(kind) + 0.5
+    return _as_no_name(kind) + (0.2 if kind else 0.5)
 
 
 def _as_no_name(kind: WordKind) -> float:

@@ -5,3 +5,8 @@
 LOWER_THIRD = "lower third"
 WORDING, PLATE = range(2)
 LOWER_THIRD_FRAME = "lower third frame"  # Its values are a JPEG of the frame where the name was read.
+
+ALPHABET_NOTE = (
+    "Text in the picture is in an alphabet that is not read, such as Cyrillic, Greek or Arabic, so its "
+    "lower thirds name nobody. `onscreen review` or `onscreen gallery enrol` can name those people."
+)

@@ -5,6 +5,7 @@ lacks, pad every line to a fixed width, and keep back the odds of each column, f
 network drops are restored here. The finder marks the core of each line, and the reader is decoded by CTC.
 """
 
+import re
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -25,6 +26,8 @@ _ROW_PX = 48  # The reader's input height.
 _WIDEST_PX = 2400
 _CORE, _SURE_CORE = 0.3, 0.5
 _GROWTH = 1.6  # A line's margin round its core, in units of the core's area over its perimeter.
+_SURE_LETTER = 0.9
+_GREEK = re.compile(r"[\u0370-\u03ff]")  # It has the few letters that mathematics uses.
 _LEAST_SPACE = 0.15  # The network is shy of spaces, above all between capitals.
 
 
@@ -36,6 +39,14 @@ class ReadLine(NamedTuple):
     @property
     def confidence(self) -> float:
         return float(self.sureness.mean()) if len(self.sureness) else 0.0
+
+    def is_legible(self, heights: float) -> bool:
+        """Of a line so many times as wide as high. Unknown letters are left out, or unsurely read."""
+        sure = sum(
+            p >= _SURE_LETTER and not each.isspace()
+            for each, p in zip(self.text, self.sureness, strict=False)
+        )
+        return sure >= heights / 2 and not _GREEK.search(self.text)
 
 
 def find_lines(picture: Array, scale: float = 1.0) -> list[Rectangle]:

@@ -14,14 +14,15 @@ from ..protocol.messages import TextBand
 from ..protocol.records import Array
 
 # All sizes are in the grey picture, which is about 640 by 360.
-_STEP = 48  # Of brightness, over two pixels.
+_STEP = 44  # Of brightness, over two pixels.
 _STROKE_PX = 7
 _WINDOW_PX, _LEAST_SHARE = 28, 0.2  # Of a row's pixels that are on the edges of strokes.
-_LEAST_WIDTH_PX, _LEAST_HEIGHT_PX, _MOST_HEIGHT_PX = 32, 5, 120
+_LEAST_WIDTH_PX, _LEAST_HEIGHT_PX, _MOST_HEIGHT_PX = 36, 5, 120
 _GAP_PX = 24  # Between words.
 _LEAST_ACROSS = 0.2  # Edges across the strokes, for each edge along them.
+_LEAST_STEADY = 0.45
 _CELL_PX = 4
-_CHANGED_SHARE = 0.55
+_CHANGED_SHARE, _CHANGED_IN_ALL = 0.55, 0.6
 _MARGIN_PX = 48  # Of a band, for rows too faint or too short to be strips themselves.
 _FRAME_WIDTH_PX = 480
 
@@ -35,7 +36,11 @@ def cut_band(time_s: float, grey: Array, earlier: Array, colour: Array, below: f
     if height - first < _LEAST_HEIGHT_PX or width < _LEAST_WIDTH_PX:
         return None
     edges = _steady_edges(grey[first:], earlier[first:])
-    strips = [strip for strip in find_strips(edges) if _is_lettered(grey[first:], edges, strip)]
+    strips = [
+        strip
+        for strip in find_strips(edges)
+        if _is_lettered(within(grey[first:], strip), within(edges, strip))
+    ]
     if not strips:
         return None
     top = max(min(strip[1] for strip in strips) - _MARGIN_PX, 0)
@@ -70,14 +75,20 @@ def find_strips(edges: Array) -> list[Rectangle]:
     ]
 
 
+def keeps_still(grey: Array, edges: Array) -> bool:
+    """Whether enough of a place's strokes are in its steady `edges`. A few of a ticker's are."""
+    return bool(np.count_nonzero(edges) >= _LEAST_STEADY * np.count_nonzero(_steady_edges(grey, grey)))
+
+
 def say_the_same(one: Array, other: Array) -> bool:
     """Whether no few letters differ in the edges of one place. Compression and what is behind change less."""
     if one.shape != other.shape:
         return False
-    window = np.ones(_WINDOW_PX)
-    differing = np.convolve((one != other).sum(axis=0), window)
-    inked = np.convolve(((one | other) != 0).sum(axis=0), window)
-    return bool(differing.max() < _CHANGED_SHARE * inked.max() and differing.sum() < 0.6 * inked.sum())
+    differing, inked = one != other, (one | other) != 0
+    if np.count_nonzero(differing) >= _CHANGED_IN_ALL * np.count_nonzero(inked):
+        return False
+    differing, inked = (np.convolve(each.sum(axis=0), np.ones(_WINDOW_PX)) for each in (differing, inked))
+    return bool(differing.max() < _CHANGED_SHARE * inked.max())
 
 
 def within(picture: Array, place: Rectangle) -> Array:
@@ -94,6 +105,8 @@ def _steady_edges(grey: Array, earlier: Array) -> Array:
     return ends.view(np.int8) - begins.view(np.int8)  # A mask's 255 is -1.
 
 
-def _is_lettered(grey: Array, edges: Array, strip: Rectangle) -> bool:
-    across = np.abs(cv2.Sobel(within(grey, strip), cv2.CV_16S, 0, 1, ksize=1)) >= _STEP
-    return bool(np.count_nonzero(across) >= _LEAST_ACROSS * np.count_nonzero(within(edges, strip)))
+def _is_lettered(grey: Array, edges: Array) -> bool:
+    across = np.abs(cv2.Sobel(grey, cv2.CV_16S, 0, 1, ksize=1)) >= _STEP
+    return bool(np.count_nonzero(across) >= _LEAST_ACROSS * np.count_nonzero(edges)) and keeps_still(
+        grey, edges
+    )

@@ -93,9 +93,11 @@ def with_changes_of_colour(line: ReadLine, picture: Array) -> str:
 def _two_colours(word: Array) -> Array:
     """Of the ground, and of the ink."""
     pixels = word.reshape(-1, 3).astype(np.float32)
-    ground = np.median(pixels, axis=0)
+    ground = np.sort(pixels, axis=0)[len(pixels) // 2]  # `median` and `percentile` are far slower.
     distances = np.abs(pixels - ground).sum(axis=1)
-    return np.array([ground, pixels[distances >= np.percentile(distances, 92)].mean(axis=0)])
+    return np.array(
+        [ground, pixels[distances >= np.sort(distances)[int(0.92 * (len(pixels) - 1))]].mean(axis=0)]
+    )
 
 
 def lies_on_plate(picture: Array, line: Rectangle) -> bool:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from onscreen.dialogue.lexicon import folded
-from onscreen.dialogue.name_straps import read_strap, role_odds, same_person_as
+from onscreen.dialogue.name_straps import DOUBTFUL_WORDING, read_strap, role_odds, same_person_as
 
 
 @pytest.mark.parametrize(
@@ -20,6 +20,16 @@ from onscreen.dialogue.name_straps import read_strap, role_odds, same_person_as
         ("PETERHOLM", "Peter Holm", ""),
         ("Nora Vance\nJohns Hopkins", "Nora Vance", "Johns Hopkins"),
         ("Lena Brandt Korrespondentin", "Lena Brandt", "Korrespondentin"),
+        ("Député du Nord\nAdrien Roussel", "Adrien Roussel", "Député du Nord"),
+        ("Maire de Brest : Anne LE GOFF", "Anne Le Goff", "Maire de Brest"),
+        ("ROUX Sophie\nBoulangère", "Roux Sophie", "Boulangère"),
+        ("Oberbürgermeister Otto Schulz", "Otto Schulz", "Oberbürgermeister"),
+        ("Sabine Koch, SPD\nLandrätin", "Sabine Koch", "SPD, Landrätin"),
+        ("Dott.ssa Maria D'Angelo\nVirologa", "Maria D'Angelo", "Virologa"),
+        ("FEMKE DE JONG", "Femke de Jong", ""),
+        ("Willem van 't Hof\nboer", "Willem van 't Hof", "boer"),
+        ("mł. insp. Mariusz Wrona\nrzecznik", "Mariusz Wrona", "rzecznik"),
+        ("Doç. Dr. İbrahim ÇELİK", "İbrahim Çelik", ""),
     ],
 )
 def test_a_name_is_split_from_its_titles_and_its_role(rows, name, role):
@@ -42,6 +52,9 @@ def test_a_name_is_split_from_its_titles_and_its_role(rows, name, role):
         "Source: Peter Holm",
         "Voice of Peter Holm",
         "Peter Holm?",
+        "Interview: Peter Holm",
+        "Reporter: Peter Holm",
+        "Kamera: Peter Holm",
         "BEPA OPEXOBA",  # Cyrillic, as OCR reads it.
         "Ravens 2 - 1 Harbour",
         "ASTON VILLA 2 - 1 WEST HAM",
@@ -50,6 +63,18 @@ def test_a_name_is_split_from_its_titles_and_its_role(rows, name, role):
 def test_other_text_names_nobody(rows):
     strap = read_strap(rows.split("\n"))
     assert strap is None or strap.odds < -1
+
+
+@pytest.mark.parametrize(
+    "rows", ["Hamburger Hafen", "Pilna Wiadomość", "San Fermín", "ANNA MAZUR REZYGNUJE", "Baġit Ġdid"]
+)
+def test_words_that_no_list_has_are_in_doubt(rows):
+    strap = read_strap([rows])
+    assert strap is None or strap.odds < DOUBTFUL_WORDING
+
+
+def test_a_guilds_letters_are_no_role():
+    assert role_odds("A.C.E.") == 0
 
 
 def test_a_score_or_a_sentence_is_no_role():

@@ -5,7 +5,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from onscreen.actors import lower_third_reader
 from onscreen.actors.lower_third_reader import LowerThirdReader
-from onscreen.protocol.lower_thirds import LOWER_THIRD, PLATE, WORDING
+from onscreen.protocol.lower_thirds import ALPHABET_NOTE, LOWER_THIRD, PLATE, WORDING
 from onscreen.protocol.messages import Findings, RunInfo, Settings
 from onscreen.protocol.records.analysis import Sound
 from onscreen.vision.strips import cut_band
@@ -13,14 +13,14 @@ from onscreen.vision.strips import cut_band
 WHITE, YELLOW, NAVY = (255, 255, 255), (40, 220, 250), (110, 40, 10)
 
 
-def frame(*texts, plate=None):
+def frame(*texts, plate=None, font=None):
     """Each text is words, where they begin, and their colour."""
     image = Image.new("RGB", (640, 360), (90, 100, 80))
     pen = ImageDraw.Draw(image)
     if plate:
         pen.rectangle(plate, NAVY)
     for words, place, colour in texts:
-        pen.text(place, words, colour, ImageFont.load_default(20))
+        pen.text(place, words, colour, font or ImageFont.load_default(20))
     return np.array(image)
 
 
@@ -31,7 +31,7 @@ def band(picture, earlier=None, time_s=0.0):
     return cut_band(time_s, now, before, picture, 0.3)
 
 
-def observed(pictures):
+def found(pictures):
     """One picture a second."""
     stage, sound = (
         LowerThirdReader(Settings(detector_path="", embedder_path=None)),
@@ -40,7 +40,11 @@ def observed(pictures):
     info = RunInfo(span="a", index=0, times_s=np.zeros(1), starts_shot=False, ends_span=True, sound=sound)
     bands = [band(picture, time_s=float(second)) for second, picture in enumerate(pictures)]
     (findings,) = stage.feed(Findings(info=info, tracklets=[], bands=bands))
-    return [each for each in findings.observations if each.kind == LOWER_THIRD]
+    return findings
+
+
+def observed(pictures):
+    return [each for each in found(pictures).observations if each.kind == LOWER_THIRD]
 
 
 @pytest.fixture
@@ -98,3 +102,36 @@ def test_the_edge_of_a_letterbox_is_no_plate():
     picture = frame(("Marta Quill", (60, 280), WHITE))
     picture[310:] = 0
     assert [look.values[PLATE] for look in observed([picture] * 2)] == [0]
+
+
+def test_keyed_text_that_does_not_stay_is_not_read(readings):
+    subtitles = "Who left the dome open?", "I was waiting for the comet.", "It never came, did it?"
+    assert observed([frame((text, (160, 320), WHITE)) for text in subtitles]) == readings == []
+
+
+def test_a_role_that_comes_back_does_not_bring_the_last_name_with_it():
+    first, second = (
+        frame((name, (60, 270), WHITE), ("Johns Hopkins", (60, 294), WHITE), plate=(40, 264, 400, 322))
+        for name in ("Marta Quill", "Peter Holm")
+    )
+    looks = observed([first, first, second, second])
+    assert [(look.name, look.end_s) for look in looks] == [("Marta Quill", 1), ("Peter Holm", 3)]
+
+
+def test_a_role_before_the_name_counts_only_on_a_plate():
+    text = "Presidente della Provincia: Marta Quill", (60, 280), WHITE
+    (strap,), (credit,) = (observed([frame(text, plate=plate)] * 2) for plate in ((40, 274, 500, 308), None))
+    assert (strap.name, strap.text, credit.text) == ("Marta Quill", "Presidente della Provincia", "")
+
+
+@pytest.mark.parametrize(
+    ("words", "notes"),
+    [("Ирина Соколова", [ALPHABET_NOTE]), ("ΝΙΚΟΣ ΑΝΔΡΕΟΥ", [ALPHABET_NOTE]), ("Storm warning", [])],
+)
+def test_an_alphabet_that_the_model_lacks_gives_a_note_and_no_name(words, notes):
+    try:
+        font = ImageFont.truetype("DejaVuSans.ttf", 20)
+    except OSError:
+        pytest.skip("no typeface with Cyrillic and Greek letters")
+    findings = found([frame((words, (60, 280), WHITE), plate=(40, 274, 400, 308), font=font)] * 3)
+    assert (findings.observations, findings.info.notes) == ([], notes)

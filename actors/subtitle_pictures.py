@@ -2,9 +2,10 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
@@ -25,7 +26,7 @@ _MOST_WAITING = 16
 def read_pictures(track: PictureTrack) -> TextTrack:
     """An episode takes half a minute, so what was read is kept for the next time that it is named."""
     known = f"{_VERSION} {video_key(track.path)} {track.path.stat().st_mtime_ns} {track.stream_index}"
-    kept = cache_folder().with_name("subtitles") / hashlib.sha256(known.encode()).hexdigest()[:32]
+    kept = _kept_folder() / hashlib.sha256(known.encode()).hexdigest()[:32]
     with suppress(OSError, msgspec.DecodeError):
         return TextTrack(
             msgspec.json.decode(kept.read_bytes(), type=list[RawCue]), track.description, track.forced
@@ -45,6 +46,19 @@ def read_pictures(track: PictureTrack) -> TextTrack:
     with suppress(InputError):
         save_whole(kept, msgspec.json.encode(cues))
     return TextTrack(cues, track.description, track.forced)
+
+
+def forget_readings(redacted: Callable[[str], str]) -> None:
+    """Deletes what was kept of the tracks whose text this changes."""
+    for kept in _kept_folder().glob("*"):
+        with suppress(OSError, msgspec.DecodeError):
+            cues = msgspec.json.decode(kept.read_bytes(), type=list[RawCue])
+            if any(redacted(cue.text) != cue.text for cue in cues):
+                kept.unlink()
+
+
+def _kept_folder() -> Path:
+    return cache_folder().with_name("subtitles")
 
 
 class LivePictures:

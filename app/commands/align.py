@@ -17,7 +17,9 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("subtitles", type=Path, metavar="SUBTITLES", help="a subtitle file")
+    parser.add_argument(
+        "subtitles", type=Path, metavar="SUBTITLES", help="a subtitle file, of text or of pictures"
+    )
     parser.add_argument(
         "script",
         type=Path,
@@ -32,11 +34,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ...dialogue.reading import read_dialogue
+    from ...dialogue.reading import dialogue_from_cues, read_dialogue
+    from ...drivers.text_tracks import picture_file
     from ...protocol.records.dialogue import VideoTiming
 
-    timing = VideoTiming(args.frame_rate)
-    dialogue = read_dialogue(args.subtitles, args.script, aliases=args.aliases, timing=timing)
+    if pictures := picture_file(args.subtitles):
+        from ...actors.subtitle_pictures import read_pictures
+
+        dialogue = dialogue_from_cues(read_pictures(pictures).cues, args.script, aliases=args.aliases)
+    else:
+        timing = VideoTiming(args.frame_rate)
+        dialogue = read_dialogue(args.subtitles, args.script, aliases=args.aliases, timing=timing)
     if args.script is None and not any(line.speaker for line in dialogue.lines):
         raise InputError(args.subtitles, "these subtitles name no speakers: give a script as well")
     table = csv.writer(sys.stdout, lineterminator="\n")

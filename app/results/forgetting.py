@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from ...actors.subtitle_pictures import forget_readings
 from ...protocol.errors import InputError, OnscreenError
 from ...protocol.names import folded, suggestion
 from ...protocol.whole_file import remove_abandoned
@@ -78,6 +79,7 @@ def forget_in(path: Path, person: str | int, *, progress: bool = False) -> Forgo
             folders.append(archive.root)
             failed += [archive.root / name for name in {*archive.failed, *archive.unreadable()}]
         gallery.scrub()
+        forget_readings(gallery.log.ledger.redacted)
     if failed:
         advice = "mend or delete them, and run this again"
         raise OnscreenError(

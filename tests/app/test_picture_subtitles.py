@@ -15,6 +15,7 @@ from PIL import ImageFont
 import onscreen
 from onscreen.actors import subtitle_pictures
 from onscreen.actors.subtitle_pictures import read_pictures
+from onscreen.app.cli import main
 from onscreen.drivers.streams.items import Notice
 from onscreen.drivers.streams.stream import Stream
 from onscreen.drivers.text_tracks import picture_file, read_text_track
@@ -65,6 +66,19 @@ def test_a_track_is_read_only_once(sup, monkeypatch):
     read_pictures(picture_file(sup))
     monkeypatch.setattr(subtitle_pictures, "SubtitleReader", None)
     assert_same(read_pictures(picture_file(sup)).cues)
+
+
+def test_what_was_read_is_deleted_when_someone_in_it_is_forgotten(sup, video, tmp_path, monkeypatch):
+    onscreen.name(video, subtitles=sup, out=tmp_path)
+    onscreen.forget(tmp_path, "Idris")
+    monkeypatch.setattr(subtitle_pictures, "SubtitleReader", None)
+    with pytest.raises(TypeError):
+        read_pictures(picture_file(sup))
+
+
+def test_align_takes_them(sup, capsys):
+    assert main(["align", str(sup)]) == 0
+    assert [row.split(",")[2] for row in capsys.readouterr().out.splitlines()[1:]] == ["Marit", "Idris"]
 
 
 def test_an_alphabet_that_the_model_lacks_gets_advice(tmp_path):

@@ -6,7 +6,7 @@ appearance, each term gives its evidence on those, and `units` lays all that out
 known people.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from math import inf
@@ -104,6 +104,11 @@ class Chunk:
         other, own = copy(self), structs.replace(programme, tracks=self._scope.programme.tracks)
         other._pool(replace(self._scope, programme=own, subcluster_of=subcluster_of))
         return other
+
+    def respelt(self, spellings: Mapping[str, str]) -> "Chunk":
+        return self.regrouped(
+            self.subcluster_of, self._scope.programme.respelt(lambda n: spellings.get(n, n))
+        )
 
     def retermed(self, model: Model, programme: Programme) -> "Chunk":
         """The same sub-clusters, with the evidence that another model finds."""
@@ -256,7 +261,7 @@ class Chunk:
         return pairs, sizes, cosines and cosines.spread
 
     def prototype(self, subclusters: Array) -> Prototype:
-        """The person who has these sub-clusters, as the memory keeps them."""
+        """The person who has these sub-clusters, as the gallery keeps them."""
         descriptors, weights, counts = {}, {}, {}
         for kind, (means, worth) in self._described.items():
             if kind != "clothes" and worth[subclusters].any():
@@ -278,12 +283,14 @@ class Chunk:
         }
         seconds = float(self.seconds[subclusters].sum())
         longest = subclusters[np.argsort(-self.seconds[subclusters], kind="stable")[:_KEPT_SUBCLUSTERS]]
+        roles = [term.roles() for term in self.by_term]
         return Prototype(
             descriptors=descriptors,
             weights=weights,
             counts=counts,
             seconds=seconds,
             evidence=evidence,
+            role=next((each[row] for each in roles for row in subclusters.tolist() if row in each), ""),
             subclusters=[self._subcluster(subcluster) for subcluster in longest],
         )
 

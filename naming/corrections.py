@@ -253,6 +253,7 @@ def _labelled(outcomes: list[Outcome], before: list[TrackLabel], last: int) -> l
     numbers[NO_FACE] = NOT_A_FACE
     named = {label.person for label in before if label.name}
     numbers = keep_numbers(had, numbers, count(last + 1).__next__, barred=named)
+    roles = {label.name: label.role for label in before if label.name and label.role}
     return [
         TrackLabel(
             person=numbers[who],
@@ -260,6 +261,7 @@ def _labelled(outcomes: list[Outcome], before: list[TrackLabel], last: int) -> l
             confidence=confidence,
             accepted=isinstance(who, str),
             reasons=old.reasons if guess == old.guess else {},
+            role=roles.get(who, "") if isinstance(who, str) else "",
         )
         for (who, guess, confidence), old in zip(outcomes, before, strict=True)
     ]

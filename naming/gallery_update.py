@@ -9,7 +9,7 @@ from .chunk import Chunk, Model, chunk_slices
 from .identities import Identities
 from .propagation import numbered
 from .speakers import follow_faces
-from .straps import offers_names
+from .straps import misreadings, offers_names
 
 
 def shown_by(
@@ -26,7 +26,8 @@ def shown_by(
     `unchanged` has the gallery's name for each person whose name no editor took away. It differs from that in
     `labels` after a rename in this video alone.
     """
-    corrections = programme.corrections
+    spellings = misreadings(programme, automatic.tracks)
+    corrections, programme = programme.corrections, programme.respelt(lambda name: spellings.get(name, name))
     associations, identities = model.associate(programme), Identities(before.people)
     held = {
         (person.id, source): each for person in before.people for source, each in person.prototypes.items()
@@ -48,9 +49,10 @@ def shown_by(
         for person in sorted(set(people.tolist()) - {NOT_A_FACE}):
             prototype = chunk.prototype(np.unique(subclusters[people == person]))
             if is_textless and (old := held.get((person, source))):
-                prototype.evidence = old.evidence  # Seen again without its text, it keeps what that showed.
+                # Seen again without its text, it keeps what that showed.
+                prototype.evidence, prototype.role = old.evidence, old.role
             if person in overruled:
-                prototype.evidence = {}  # Its lines led to a name that the editor took away.
+                prototype.evidence, prototype.role = {}, ""  # They led to a name that the editor took away.
             prototype.name = confirmed.get(person)
             identities.add(person, source, prototype)
     follow_faces(identities, programme.key, automatic.tracks, labels.tracks)

@@ -34,6 +34,7 @@ from .association import speaking_tracks
 from .chunk import Chunk, Model, chunk_slices
 from .clustering import agglomerate, membership
 from .identities import Identities, video_of
+from .known_straps import role_of, spelt_as_known
 from .paper.recipes import METHODS, RECIPES
 from .speakers import find_speakers, voices_source
 from .straps import offers_names
@@ -128,6 +129,7 @@ def _name_chunk(source: str, chunk: Chunk, identities: Identities, scales: Scale
     numbers = list(identities.people)
     numbers = [numbers[index] for index in chunk.candidates(list(map(identities.whole, numbers)))]
     known = list(map(identities.whole, numbers))
+    chunk = spelt_as_known(chunk, known, scales)
     units = chunk.units(known, scales)
     clusters = agglomerate(units)
     belongs, chunk = membership(units, clusters), chunk.clustered(clusters[: chunk.count])
@@ -173,5 +175,7 @@ def _name_chunk(source: str, chunk: Chunk, identities: Identities, scales: Scale
     people: dict[int, int | None] = dict(zip(clusters[chunk.count :].tolist(), numbers, strict=True))
     for group in dict.fromkeys(groups[chunk.subcluster_of].tolist()):  # In order of first appearance.
         prototype = chunk.prototype(np.flatnonzero(groups == group))
-        people[group] = identities.add(people.get(group), source, prototype)
+        people[group] = number = identities.add(people.get(group), source, prototype)
+        for row in np.flatnonzero(groups == group).tolist():
+            labels[row].role = role_of(labels[row].name, prototype, identities.whole(number))
     return [replace(labels[row], person=people[int(groups[row])]) for row in chunk.subcluster_of.tolist()]

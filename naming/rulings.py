@@ -73,14 +73,15 @@ class Rulings:
     def label(self, found: TrackLabel, pin: OnAirDecision | None) -> TrackLabel:
         """What goes on air of the label that the namer has found."""
         if pin and pin.kind == "name":
-            found = TrackLabel(person=self.heir(pin.person), guess=pin.name, confidence=1.0, accepted=True)
+            role = found.role if found.name == pin.name else ""
+            found = TrackLabel(
+                person=self.heir(pin.person), guess=pin.name, confidence=1.0, accepted=True, role=role
+            )
         elif pin and found.person != self.heir(pin.person):
             found = TrackLabel(person=self.heir(pin.person))
-        return (
-            found
-            if not found.guess or self.allows(found.person, found.guess)
-            else TrackLabel(person=found.person)
-        )
+        if found.guess and not self.allows(found.person, found.guess):
+            return TrackLabel(person=found.person)
+        return replace(found, role=self.ledger.redacted(found.role))
 
     def line(self, line: Line) -> Line:
         """What goes on air of a line."""

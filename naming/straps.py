@@ -7,7 +7,7 @@ or a programme's title stays over one face after another. None of that depends o
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,7 +19,7 @@ from ..protocol.evidence import MOUTH, SPEAKING
 from ..protocol.lower_thirds import LOWER_THIRD, LOWER_THIRD_FRAME, PLATE, WORDING
 from ..protocol.records import Array
 from ..protocol.records.analysis import Observation, Track, series_by_frame
-from ..protocol.records.identities import Programme
+from ..protocol.records.identities import Programme, TrackLabel
 
 _LOOK_S = 1.7  # Text that was there is seen within this time.
 _JOINED_S = 2.5
@@ -32,9 +32,11 @@ _PLATE, _COMES_OR_GOES, _HOUSE_STYLE, _IN_SCRIPT = 2.5, 1.0, 1.5, 2.0
 _BESIDE_FACE, _HIGH_UP, _SMALL, _STAYS, _OVER_OTHERS = -1.5, -3.0, -2.0, -1.0, -6.0
 _AT_THE_EDGE = -4.0  # Graphics keep a margin, and a sign that the frame cuts off does not.
 _SURE = 1.5
+_LIKELY_WORDING = 1.5  # With less and no role, it may be a misread piece of a headline.
 
 # Log-odds that it is one face's and not another's.
-_LIPS, _ABOVE, _PLACED_ABOVE = 2.0, 0.7, 6.0
+_LIPS, _ABOVE, _PLACED_ABOVE, _BELOW = 2.0, 0.7, 6.0, -2.0
+_HAS_ANOTHER = -3.0  # Less than lips can say, so that a listener does not get what the speaker cannot have.
 _SURE_FACE = 0.85
 
 
@@ -72,8 +74,7 @@ def find_straps(programme: Programme, person_of: Sequence[int] | None = None) ->
     faces = _Faces(programme, range(len(programme.tracks)) if person_of is None else person_of)
     frames = [each for each in programme.observations if each.kind == LOWER_THIRD_FRAME]
     straps = [_strap(showing, frames) for showing in showings]
-    for strap in straps:
-        faces.choose(strap, is_one_of_several=any(_are_side_by_side(strap, other) for other in straps))
+    _give_out(straps, faces)
     straps = [strap for strap in straps if strap.share]
     _merge_misreadings(straps, faces.person_of)
 
@@ -100,12 +101,31 @@ def offers_names(programme: Programme) -> bool:
     return unwritten.offers_names or any(strap.is_sure for strap in find_straps(programme))
 
 
+def misreadings(programme: Programme, labels: Sequence[TrackLabel]) -> dict[str, str]:
+    """Each name that was read under a face whose label spells it a little otherwise, with that spelling."""
+    names = {label.name for label in labels}
+    pairs = ((strap.name, labels[strap.track].name) for strap in find_straps(programme) if strap.is_sure)
+    return {read: name for read, name in pairs if name and read not in names and read_alike(read, name)}
+
+
+def _give_out(straps: list[LowerThird], faces: "_Faces") -> None:
+    """Where the picture leaves a face in doubt, those who have had lower thirds of their own give way."""
+    several = [any(_are_side_by_side(strap, other) for other in straps) for strap in straps]
+    for strap, is_one_of_several in zip(straps, several, strict=True):
+        faces.choose(strap, is_one_of_several)
+    owned = [(each.name, faces.person_of[each.track]) for each in straps if each.is_sure]
+    for strap, is_one_of_several in zip(straps, several, strict=True):
+        if owned and 0 < strap.share < _SURE_FACE:
+            taken = {person for name, person in owned if not read_alike(name, strap.name)}
+            faces.choose(strap, is_one_of_several, taken)
+
+
 def _showings(looks: list[Observation]) -> list[list[Observation]]:
     showings: list[list[Observation]] = []
     going: list[list[Observation]] = []
     for look in sorted(looks, key=lambda each: each.start_s):
         going = [showing for showing in going if showing[-1].end_s + _JOINED_S >= look.start_s]
-        own = next((each for each in going if _read_alike(each[-1].name or "", look.name or "")), None)
+        own = next((each for each in going if read_alike(each[-1].name or "", look.name or "")), None)
         if own is None:
             showings.append(own := [])
             going.append(own)
@@ -121,14 +141,16 @@ def _strap(showing: list[Observation], frames: list[Observation]) -> LowerThird:
     wording = float(best.values[WORDING])
     strap.odds = _PRIOR + min(wording, _MOST_WORDING)
     strap.odds += _PLATE * float(best.values[PLATE]) + role_odds(best.text, wording)
-    strap.is_plausible = bool(best.values[PLATE]) and wording >= DOUBTFUL_WORDING
+    strap.is_plausible = bool(best.values[PLATE]) and wording >= (
+        DOUBTFUL_WORDING if best.text else _LIKELY_WORDING
+    )
     for frame in frames:
         if frame.name == name and strap.start_s <= frame.end_s <= strap.end_s and frame.values is not None:
             strap.frame = frame.values.tobytes()
     return strap
 
 
-def _read_alike(one: str, other: str) -> bool:
+def read_alike(one: str, other: str) -> bool:
     return one == other or fuzz.ratio(folded(one), folded(other)) >= _MISREAD
 
 
@@ -145,7 +167,7 @@ def _merge_misreadings(straps: list[LowerThird], person_of: Sequence[int]) -> No
             name
             for name in ranked
             if outlines[name] == outlines[strap.name]
-            or (people[name] & people[strap.name] and _read_alike(name, strap.name))
+            or (people[name] & people[strap.name] and read_alike(name, strap.name))
         )
 
 
@@ -166,7 +188,7 @@ class _Faces:
         self._mouths = {each.track: each for each in programme.observations if each.kind == MOUTH}
         self._starts_s, self._ends_s = np.array([track.times_s[[0, -1]] for track in self._tracks]).T
 
-    def choose(self, strap: LowerThird, is_one_of_several: bool) -> None:
+    def choose(self, strap: LowerThird, is_one_of_several: bool, taken: Container[int] = ()) -> None:
         """Faces compete while they share the picture. Of several shots, the first and the longest count."""
         shown = self._in_view(strap.start_s, strap.end_s)
         if not len(shown):
@@ -175,6 +197,7 @@ class _Faces:
         highs_s = np.minimum(self._ends_s[shown], strap.end_s)
         seen_s = np.maximum(highs_s - lows_s, 1e-3)
         odds = np.exp([self._face_odds(self._tracks[at], strap, is_one_of_several) for at in shown])
+        odds *= np.exp([_HAS_ANOTHER * (self.person_of[at] in taken) for at in shown])
         together_s = (np.minimum.outer(highs_s, highs_s) - np.maximum.outer(lows_s, lows_s)).clip(0)
         np.fill_diagonal(together_s, seen_s)
         shares = odds * seen_s / (together_s @ odds)
@@ -228,15 +251,16 @@ class _Faces:
         (speaking,) = series_by_frame([track], mouth, MOUTH, SPEAKING)
         # A strap follows the first words by a second or so.
         lips = speaking[(track.times_s >= strap.start_s - 1) & (track.times_s <= strap.end_s)]
-        left, top, width, _ = strap.box
+        left, top, width, height = strap.box
         is_above = y + h / 2 < top and abs(x + w / 2 - left - width / 2) < max(width / 2 + w, 0.18)
         # Of two who both talk, the one with the livelier lips is no likelier to be named.
-        speaks, size = float(np.clip(lips.mean(), -2, 1)) if len(lips) else 0.0, 3 * float(np.log(h))
+        speaks = float(np.clip(lips.mean(), -2, 1)) if len(lips) else 0.0
+        prominence = 3 * float(np.log(h)) + _BELOW * (y + h / 2 > top + height)
         # Most straps begin at the left or are centred, whoever they name. Any other was put under its face.
         if is_one_of_several or left > 0.5:
             placed = is_above * (_PLACED_ABOVE - 3 * max(top - y - h, 0))
-            return size + placed + speaks * (0.1 if is_one_of_several else 0.5)
-        return size + _ABOVE * is_above + _LIPS * speaks
+            return prominence + placed + speaks * (0.1 if is_one_of_several else 0.5)
+        return prominence + _ABOVE * is_above + _LIPS * speaks
 
 
 def _box_during(track: Track, strap: LowerThird) -> Array:

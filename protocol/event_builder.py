@@ -28,8 +28,9 @@ class Stamp(NamedTuple):
         self, state: Literal["new", "update", "end"], track: int, label: TrackLabel, box: Array | Box
     ) -> Label:
         confidence = round(float(label.confidence), 3) if label.name else 0.0
+        role = label.role if label.name and label.role else None
         who = {"track": track, "person": label.person, "name": label.name, "confidence": confidence}
-        return Label(**self._asdict(), **who, state=state, box=_rounded(box))
+        return Label(**self._asdict(), **who, state=state, box=_rounded(box), role=role)
 
     def ending(self, label: Label) -> Label:
         return replace(label, **self._asdict(), state="end")
@@ -54,7 +55,7 @@ class Stamp(NamedTuple):
 def is_news(told: TrackLabel, label: TrackLabel) -> bool:
     """Whether a track's label differs enough, from the one that subscribers were told, for an `update`."""
     moved = bool(label.name) and abs(label.confidence - told.confidence) >= _CONFIDENCE_STEP
-    return moved or (label.person, label.name) != (told.person, told.name)
+    return moved or (label.person, label.name, label.role) != (told.person, told.name, told.role)
 
 
 def _rounded(box: Array | Sequence[float]) -> Box:

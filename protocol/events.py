@@ -40,7 +40,7 @@ class Event(Struct, kw_only=True, frozen=True, gc=False):
 
 
 class Label(Event, kw_only=True, frozen=True):
-    """A track begins, gets another name or confidence, or ends."""
+    """A track begins, gets another name, role or confidence, or ends."""
 
     kind = "label"
 
@@ -50,6 +50,7 @@ class Label(Event, kw_only=True, frozen=True):
     name: str | None
     confidence: float
     box: Box
+    role: str | None = None  # From a lower third.
 
 
 class Face(Struct, frozen=True, gc=False):

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from ..protocol.errors import InputError
 from ..protocol.live_messages import ON_AIR_PREFIX, evidence_against
 from ..protocol.names import folded, suggestion
-from ..protocol.records.decisions import Decision, name_digest
+from ..protocol.records.decisions import Decision, Ledger, name_digest
 from ..protocol.records.identities import DistanceStatistics, Prototype, Sight
 from .decision_log import FIRST_STEP
 from .gallery import PHOTO_PREFIX, GalleryFile
@@ -35,6 +35,7 @@ class Member:
     screen_time_s: float
     thumbnail: bytes = field(repr=False)  # A square JPEG, or empty.
     record: dict[str, str] = field(default_factory=dict)
+    role: str = ""  # From lower thirds.
 
 
 def members(gallery: GalleryFile) -> list[Member]:
@@ -52,7 +53,8 @@ def members(gallery: GalleryFile) -> list[Member]:
         videos = {source.rpartition("#")[0] for source, _ in seen if not source.startswith(ON_AIR_PREFIX)}
         counts = len(videos), len(sources) - len(seen)
         seconds, record = float(sum(seconds for _, seconds in seen)), ledger.records.get(number, {})
-        found.append(Member(number, name, given, *counts, seconds, thumbnails.get(number, b""), record))
+        role, thumbnail = gallery.role(number) if name else "", thumbnails.get(number, b"")
+        found.append(Member(number, name, given, *counts, seconds, thumbnail, record, role))
     return sorted(found, key=lambda each: (each.name is None, -each.screen_time_s, each.person))
 
 
@@ -184,11 +186,11 @@ def erase(gallery: GalleryFile, people: Iterable[int], name: str | None) -> None
             gallery.rows("DELETE FROM people WHERE id = ?", number)
         query = "DELETE FROM sources WHERE source GLOB ? AND source NOT IN (SELECT source FROM prototypes)"
         gallery.rows(query, f"{PHOTO_PREFIX}*")
-        if name:
-            _drop_name(gallery, cache(kept))
         spellings = {name or "", *(old for each in ledger.renames for old in (each.old_name, each.name))}
         digests = sorted({name_digest(each, salt) for each in spellings if is_theirs(each)})
         added = [Decision(kind="forget", salt=salt, digests=digests)] if digests else []
+        if name:
+            _drop_name(gallery, cache(kept), Ledger(added).redacted)
         added += [Decision(kind="forget", person=number) for number in sorted(numbers)]
         for each in gallery.log.read():
             if each.kind != "forget" and (
@@ -264,13 +266,13 @@ def _without_them(decision: Decision, salt: bytes) -> Decision | None:
     return None
 
 
-def _drop_name(gallery: GalleryFile, kept: Callable[[str], str | None]) -> None:
-    """Everyone has evidence for or against each name that was heard with them."""
+def _drop_name(gallery: GalleryFile, kept: Callable[[str], str | None], redact: Callable[[str], str]) -> None:
+    """Everyone has evidence for or against each name that was heard with them. A role may hold one."""
     for row, claim in gallery.rows("SELECT rowid, claim FROM prototypes"):
         [(blob,)] = gallery.rows("SELECT record FROM prototypes WHERE rowid = ?", row)
         old = gallery.unpacked(blob, Prototype)
-        new = respelt(old, kept)
-        if (new.evidence, new.name) != (old.evidence, old.name):
+        new = replace(respelt(old, kept), role=redact(old.role))
+        if (new.evidence, new.name, new.role) != (old.evidence, old.name, old.role):
             query = "UPDATE prototypes SET record = ?, claim = ? WHERE rowid = ?"
             gallery.rows(query, pack(new), claim and (kept(claim) or ""), row)
     for column in ("given", "called"):

@@ -11,7 +11,7 @@ from .decision_log import LOG_TABLES
 from .gallery_records import pack
 
 if TYPE_CHECKING:
-    from .gallery import GalleryFile
+    from .gallery_tables import GalleryTables
 
 # Every name in these tables is in its stored form (protocol/records/decisions.py).
 _FORMAT_2 = (
@@ -48,7 +48,7 @@ class _Prototype1(Prototype, kw_only=True):
     evidence: dict[str, float]  # pyright: ignore
 
 
-def keep_evidence_by_term(gallery: "GalleryFile") -> None:
+def keep_evidence_by_term(gallery: "GalleryTables") -> None:
     """From format 1, which had the sum of all evidence, and an editor's name as exactly 200 of it."""
     gallery.rows("ALTER TABLE portraits RENAME TO prototypes")
     gallery.rows("DROP INDEX portraits_by_source")
@@ -64,7 +64,7 @@ def keep_evidence_by_term(gallery: "GalleryFile") -> None:
         gallery.rows("UPDATE prototypes SET record = ? WHERE rowid = ?", pack(prototype), row)
 
 
-def keep_decisions_in_a_log(gallery: "GalleryFile") -> None:
+def keep_decisions_in_a_log(gallery: "GalleryTables") -> None:
     """From format 2, which had tables of former names and of retired numbers."""
     for statement in _FORMAT_3:
         gallery.rows(statement)

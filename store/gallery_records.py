@@ -17,7 +17,7 @@ Record = TypeVar("Record", Prototype, DistanceStatistics)
 
 # The maker of every kind that needs no model file. Raised whenever those descriptors change.
 _BUILT_IN = "onscreen-1"
-_BY_KIND = {Prototype: ("descriptors", "weights", "counts"), DistanceStatistics: ("within", "same", "apart")}
+_BY_KIND = {Prototype: ("descriptors", "weights", "counts"), DistanceStatistics: ("within", "apart")}
 
 
 def pack(record: Struct) -> bytes:

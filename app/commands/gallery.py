@@ -104,10 +104,11 @@ def _field(text: str) -> tuple[str, str]:
 def _print(members: Sequence["Member"]) -> None:
     table = csv.writer(sys.stdout, lineterminator="\n")
     columns = ["person", "name", "named_by", "videos", "photos", "screen_time_s"]
-    keys = sorted({key for member in members for key in member.record})
+    records = [({"role": each.role} if each.role else {}) | each.record for each in members]
+    keys = sorted(set().union(*records))
     table.writerow(columns + record_columns(keys, columns))
-    for member in members:
+    for member, fields in zip(members, records, strict=True):
         named_by = "user" if member.given else "text" if member.name else ""
         name, counts = safe_cell(plain(member.name or "")), (member.videos, member.photos)
-        record = (safe_cell(member.record.get(key, "")) for key in keys)
+        record = (safe_cell(fields.get(key, "")) for key in keys)
         table.writerow([member.person, name, named_by, *counts, f"{member.screen_time_s:.1f}", *record])

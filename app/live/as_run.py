@@ -116,7 +116,11 @@ class AsRunLog:
         with self._lock:
             labels = {
                 each.track: TrackLabel(
-                    person=each.person, guess=each.name, confidence=each.confidence, accepted=bool(each.name)
+                    person=each.person,
+                    guess=each.name,
+                    confidence=each.confidence,
+                    accepted=bool(each.name),
+                    role=each.role or "",
                 )
                 for each in seen.labels
             }

@@ -39,9 +39,9 @@ def erased(
     def unlabelled(labels: Labels) -> Labels:
         def one(label: AnyLabel) -> AnyLabel:
             is_theirs = label.person in people or label.guess in barred
-            return (
-                replace(label, guess=None, confidence=0.0, accepted=False, reasons={}) if is_theirs else label
-            )
+            if is_theirs:
+                return replace(label, guess=None, confidence=0.0, accepted=False, reasons={}, role="")
+            return replace(label, role=ledger.redacted(label.role)) if label.role else label
 
         faces = [
             TrackLabel(person=tracks[track] or label.person) if track in tracks else one(label)

@@ -128,11 +128,12 @@ class Result:
                 found.setdefault(label.name, []).append(strap)
         return found
 
-    @property
+    @cached_property
     def roles(self) -> dict[str, str]:
-        """By name, what the first lower third to say so says that each person is."""
+        """By name, what a lower third says that each person is: the first here, or else the gallery's."""
+        known = {label.name: label.role for label in self.labels.tracks if label.name and label.role}
         given = ((name, [each.role for each in own if each.role]) for name, own in self.lower_thirds.items())
-        return {name: roles[0] for name, roles in given if roles}
+        return known | {name: roles[0] for name, roles in given if roles}
 
     @cached_property
     def company(self) -> list[Company]:

@@ -89,6 +89,10 @@ class Term:
         """By sub-cluster, a name too doubtful to be evidence, with its probability. Review suggests it."""
         return {}
 
+    def roles(self) -> Mapping[int, str]:
+        """By sub-cluster, what it is said to be."""
+        return {}
+
     def bounded(self, sums: Array) -> Array:
         """What its weighted evidence counts for, once that is summed over a person."""
         return sums

@@ -9,6 +9,7 @@ from math import inf
 
 import numpy as np
 
+from ...protocol.lower_thirds import LOWER_THIRD
 from ...protocol.records import Array
 from ..straps import LowerThird, find_straps
 from . import Term
@@ -19,7 +20,7 @@ _WORTH_OFFERING = 0.2
 
 
 class LowerThirdsTerm(Term):
-    key = "lower third"
+    key = LOWER_THIRD
 
     def candidates(self) -> Mapping[str, float]:
         return {strap.name: inf for strap in self._straps if strap.is_sure}
@@ -33,6 +34,11 @@ class LowerThirdsTerm(Term):
 
     def bounded(self, sums: Array) -> Array:
         return np.minimum(sums, _EVIDENCE)
+
+    def roles(self) -> Mapping[int, str]:
+        """Each one's first."""
+        said = (strap for strap in reversed(self._straps) if strap.is_sure and strap.role)
+        return {int(self.scope.subcluster_of[strap.track]): strap.role for strap in said}
 
     def offers(self) -> Mapping[int, tuple[str, float]]:
         offered = sorted(

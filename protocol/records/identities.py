@@ -31,6 +31,7 @@ class Prototype(Struct, kw_only=True):
     # By term and then by name: the log-likelihood ratio, against someone who has no name. It is unweighted.
     evidence: dict[str, dict[str, float]] = {}
     name: str | None = None  # An editor said so. It overrules any evidence.
+    role: str = ""  # What a lower third said that they are.
     subclusters: list[Subcluster] = field(default_factory=list, name="looks")  # The few seen longest.
 
     def total_evidence(self, weights: Mapping[str, float]) -> dict[str, float]:
@@ -52,7 +53,6 @@ class DistanceStatistics(Struct, kw_only=True):
     """What one video showed of how far apart each kind of descriptor lies."""
 
     within: dict[str, Spread] = {}  # Within a track.
-    same: dict[str, Spread] = {}  # Between sub-clusters that speak as one person, over what `apart` is.
     apart: dict[str, Spread] = {}  # Between people.
 
 
@@ -77,6 +77,7 @@ class TrackLabel(Struct, kw_only=True):
     confidence: float = 0.0  # The probability that `guess` is right.
     accepted: bool = False
     reasons: dict[str, float] = {}  # What each term adds to the log-odds that its person has that name.
+    role: str = ""  # What a lower third, here or in another video, said that the owner of its name is.
 
     @property
     def name(self) -> str | None:
@@ -144,11 +145,7 @@ class Corrections(Struct, kw_only=True):
     elsewhere: dict[str, Prototype] = {}  # How people looked where they were named in other videos.
 
     def __bool__(self) -> bool:
-        return bool(self.renamed) or self.concern_faces
-
-    @property
-    def concern_faces(self) -> bool:
-        return any(getattr(self, name) for name in self.__struct_fields__ if name != "renamed")
+        return any(getattr(self, name) for name in self.__struct_fields__)
 
     def spelt(self, name: str) -> str:
         return self.renamed.get(name.casefold(), name)
@@ -215,7 +212,7 @@ def summed(parts: Iterable[Mapping[str, float]]) -> dict[str, float]:
 
 
 def combined(parts: Iterable[Prototype]) -> Prototype:
-    """One prototype from several of one person. Of names that editors gave, the longest seen holds."""
+    """One prototype from several of one person. Of roles and of editors' names, the longest seen holds."""
     parts = list(parts)
     weights = summed(part.weights for part in parts)
     totals: dict[str, Array] = {}
@@ -224,6 +221,7 @@ def combined(parts: Iterable[Prototype]) -> Prototype:
             totals[kind] = totals.get(kind, 0) + part.weights[kind] * mean.astype("float32")
     terms = dict.fromkeys(term for part in parts for term in part.evidence)
     names = summed({part.name: part.seconds} for part in parts if part.name)
+    roles = summed({part.role: part.seconds} for part in parts if part.role)
     return Prototype(
         descriptors={kind: total / weights[kind] for kind, total in totals.items()},
         weights=weights,
@@ -231,5 +229,6 @@ def combined(parts: Iterable[Prototype]) -> Prototype:
         seconds=sum(part.seconds for part in parts),
         evidence={term: summed(part.evidence.get(term, {}) for part in parts) for term in terms},
         name=max(names, key=names.__getitem__, default=None),
+        role=max(roles, key=roles.__getitem__, default=""),
         subclusters=sorted((each for part in parts for each in part.subclusters), key=lambda s: -s.seconds),
     )

@@ -2,11 +2,13 @@
 
 import base64
 import html
+import shutil
 from dataclasses import replace
 
 import pytest
 
 import onscreen
+from onscreen.app import gallery
 from onscreen.drivers.rendering.demo import DEMO_WITH_GUEST
 from onscreen.drivers.rendering.scene import render_scene
 from onscreen.drivers.rendering.screenplay import StagedStrap
@@ -34,7 +36,14 @@ def test_only_the_guest_is_named_and_in_his_earlier_shot_too(interview, tmp_path
     report, (strap,) = result.report.read_text(encoding="utf-8"), result.lower_thirds["Henrik Okafor"]
     assert strap.frame and base64.b64encode(strap.frame).decode() in report
     assert html.escape(ROLE) in report and ROLE not in report
-    assert onscreen.name(interview, out=tmp_path / "off", search=False, lower_thirds=False).cast == []
+    assert [each.role for each in gallery.list_people(tmp_path) if each.name] == [ROLE]
+    known = tmp_path / ".onscreen/gallery.db"
+    unread = {"search": False, "lower_thirds": False}
+    later = shutil.copy(interview, tmp_path / "later.mp4")
+    with later.open("ab") as file:
+        file.write(b"\0\0\0\x08free")  # So that it is another video.
+    assert onscreen.name(later, out=tmp_path / "later-day", gallery=known, **unread).roles == result.roles
+    assert onscreen.name(interview, out=tmp_path / "off", **unread).cast == []
 
 
 @pytest.mark.parametrize("speed", [2, float("inf")])
@@ -42,6 +51,7 @@ def test_live(interview, speed):
     with onscreen.Live(interview, speed=speed, engine="inline") as live:
         named = [event for event in live if event.kind == "label" and event.name]
     assert {event.name for event in named} == {"Henrik Okafor"}
+    assert named[-1].role == ROLE
 
 
 def test_a_real_strap_over_two_who_talk_at_once_goes_to_no_wrong_face(data, tmp_path):

@@ -5,7 +5,8 @@ import pytest
 from made_up import TalkingTrack, name_made_up
 
 from onscreen.naming import chunk
-from onscreen.protocol.records.analysis import DescribedFace
+from onscreen.protocol.lower_thirds import LOWER_THIRD
+from onscreen.protocol.records.analysis import DescribedFace, Observation
 from onscreen.protocol.records.dialogue import Dialogue, Line
 from onscreen.protocol.records.identities import Programme
 
@@ -262,3 +263,30 @@ def test_faces_that_the_network_finds_all_alike_are_told_apart_by_those_seen_tog
         shifted = face.descriptors["embedding"] + shared
         face.descriptors["embedding"] = shifted / np.linalg.norm(shifted)
     assert names(name_made_up([pilot])[0][0]) == [*TALKERS, "Cy", None, "Cy", None]
+
+
+def news(key, *guests):
+    """Each guest is a face, a name and a role. They have two shots, and their lower third is in the first."""
+    made = programme(*(face for face, *_ in guests for _ in range(2)), "host", "other", "host", key=key)
+    shown = {"kind": LOWER_THIRD, "box": (0.1, 0.8, 0.25, 0.06), "values": np.array([4.0, 1])}
+    made.observations = [
+        Observation(**shown, start_s=6 * at + 0.5, end_s=6 * at + 2.5, name=name, text=role)
+        for at, (_, name, role) in enumerate(guests)
+        if name
+    ]
+    return made
+
+
+@pytest.mark.parametrize(
+    ("guest", "name", "role"),
+    [
+        (("marta", None, ""), "Marta Núñez", "Pilot"),
+        (("marta", "Marta Nunez", "Mayor"), "Marta Núñez", "Mayor"),
+        (("marta", "Marla Nuñez", ""), "Marta Núñez", "Pilot"),
+        (("cousin", "Maria Núñez", ""), "Maria Núñez", ""),
+    ],
+)
+def test_the_gallery_gives_the_role_and_mends_a_misreading_only_under_the_same_face(guest, name, role):
+    _, gallery = name_made_up([news("monday", ("marta", "Marta Núñez", "Pilot"))])
+    (labels,), _ = name_made_up([news("tuesday", guest)], gallery)
+    assert [(label.name, label.role) for label in labels.tracks[:3]] == [(name, role)] * 2 + [(None, "")]

@@ -58,6 +58,14 @@ def test_two_who_talk_at_once_leave_it_in_doubt():
     assert min(strap.probabilities()[0], strap.probabilities()[1]) > 0.2
 
 
+def test_of_two_who_talk_at_once_the_one_with_another_name_gives_way_but_not_to_a_listener():
+    observed = looks("Peter Holm", 1, 4) + looks("Marta Quill", 10, 14)
+    talking = [face(0, 5), face(5, 20, LEFT, 1.5), face(5, 20, RIGHT, 1.5)]
+    assert named(talking, observed, people=[0, 0, 1]) == {("Peter Holm", 0), ("Marta Quill", 2)}
+    listening = [*talking[:2], face(5, 20, RIGHT, -2)]
+    assert ("Marta Quill", 2) not in named(listening, observed, people=[0, 0, 1])
+
+
 def test_in_a_split_screen_each_has_the_name_below_though_only_one_speaks():
     both = [face(0, 10, LEFT, 1.5), face(0, 10, RIGHT, -3)]
     observed = looks("Marta Quill", 3, 7) + looks("Peter Holm", 3, 7, x=0.6)

@@ -58,7 +58,7 @@ def ask(publisher, *frames):
 def test_a_label_has_exactly_the_documented_fields(publisher):
     publisher.publish(label(4, "new"))
     head, (event,) = ask(publisher, msgpack.packb({"request": "state"}))
-    fields = "schema source epoch seq time_s pts_s wall_s track person state name confidence box"
+    fields = "schema source epoch seq time_s pts_s wall_s track person state name confidence box role"
     assert list(event) == fields.split()
     assert head["latest"] == {"label.a.": 1}
 

@@ -152,7 +152,7 @@ def test_a_word_on_one_face_holds_against_its_lines_and_can_be_undone(studio, ki
 def test_a_refusal_frees_the_name_for_its_owner_and_outlasts_the_window_and_the_classifier(
     studio, monkeypatch
 ):
-    monkeypatch.setattr("onscreen.actors.classifier.WINDOW", WindowLimits(20.0, 64))
+    monkeypatch.setattr("onscreen.actors.live_classifier.WINDOW", WindowLimits(20.0, 64))
     studio.replace_classifier()
     studio.cue(*("Cy:Cy", "Bo:Bo") * 3, *("Ann:Ann", "Bo:Bo", "Cy") * 5, Cy="Ann")
     assert studio.play(17)[4] == "Ann"

@@ -30,7 +30,9 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("calibrate", "give either POINTS.csv and --size, or --sensor and --camera")
     if args.points and not args.size:
         raise InputError(args.points, "needs the size of its pictures, as in --size 640x480")
-    from ...store.calibrations import check_calibration_path, check_writable
+    from ...actors.engines.threads import one_thread
+    from ...protocol.whole_file import check_creatable
+    from ...store.calibrations import check_calibration_path
     from ...viewsphere.rig.calibration import CannotCalibrate, calibrate_views
     from ..rig.calibration_report import read_points, report
 
@@ -40,13 +42,15 @@ def run(args: argparse.Namespace) -> None:
         from ..rig.calibration_page import calibrate_live
 
         for path in filter(None, (args.out, args.plot)):  # Before the operator has marked anything.
-            check_writable(path)
+            check_creatable(path)
         calibrate_live(args)
         return
     try:
-        report(calibrate_views(read_points(args.points, args.size), args.size, args.aspect), args)
+        with one_thread():  # On such small matrices, more threads only spin.
+            fit = calibrate_views(read_points(args.points, args.size), args.size, args.aspect)
     except CannotCalibrate as reason:
         raise InputError(args.points, str(reason)) from reason
+    report(fit, args)
 
 
 def _size(text: str) -> tuple[int, int]:

@@ -83,12 +83,14 @@ def run(args: argparse.Namespace) -> None:
         logger.info("Wrote %s. Use it with --models %s.", path, args.out)
         print(json.dumps({"weights": str(path), "left_out": left_out}, indent=2))
         return
+    from ...actors.engines.threads import one_thread
     from ...vision.training.recipe import TrainingRecipe, train
 
     recipe = TrainingRecipe(args.faces, args.backgrounds, args.leave_out, args.seed, read_table)
-    if args.kind == "locator":
-        path, figures = train("locator", recipe, args.out, effort=args.trees)
-    else:
-        path, figures = train("detector", recipe, args.out, effort=args.mine, models=args.models)
+    with one_thread():  # On such small matrices, more threads only spin.
+        if args.kind == "locator":
+            path, figures = train("locator", recipe, args.out, effort=args.trees)
+        else:
+            path, figures = train("detector", recipe, args.out, effort=args.mine, models=args.models)
     logger.info("Wrote %s. Use it with --models %s.", path, args.out)
     print(json.dumps({"weights": str(path), "left_out": figures}, indent=2))

@@ -21,6 +21,7 @@ _SAMPLES = ("faces", "pose", "sensor", "status")  # The next soon replaces one t
 _SILENT_S = 5.0  # Every source has a status at least once a second.
 _DOUBTFUL_S = 5.0  # A broker that dies may take with it what it answered for this lately.
 _TURN_S = 0.02
+_TEND_EVERY_S = 0.005  # Events come in bursts, and tending costs more than sending one.
 
 
 @dataclass
@@ -87,7 +88,7 @@ class MqttBridge:
         self._subscriber = subscribe(topics, replay)
         self._present = _Present(lambda: subscribe(["label.", "status."], False))
         self._broker, self._prefixes = broker, tuple(topics) or ("",)
-        self._connections = 0
+        self._connections, self._tended_s = 0, -math.inf
         self._retained: dict[str, dict[str, Any]] = {}  # By source.
         self._lately: dict[str, deque[tuple[float, Event]]] = {}  # By topic: what was sent surely, and when.
         self._answered_s = -math.inf  # The broker had everything that was sent by then.
@@ -103,17 +104,10 @@ class MqttBridge:
 
     def turn(self, *, reading: bool = True) -> Event | Gap | None:
         """Passes on one event or gap at most, and returns it. It waits only for a moment."""
-        broker = self._broker
-        broker.turn(0 if broker.has_room and reading else _TURN_S)
-        self._present.follow()
-        if broker.connected and broker.connections != self._connections:
-            self._greet()
-        if broker.has_all:
-            self._answered_s = time.monotonic()
-        if not broker.has_room:
-            return None
-        self._retain()
-        item = self._subscriber.receive(_TURN_S) if reading else None
+        is_flowing = reading and self._broker.has_room
+        if not is_flowing or time.monotonic() > self._tended_s + _TEND_EVERY_S:
+            self._tend(0 if is_flowing else _TURN_S)
+        item = self._subscriber.receive(_TURN_S) if reading and self._broker.has_room else None
         if isinstance(item, Gap):
             self._report(item, "publisher")
         elif item is not None:
@@ -135,6 +129,19 @@ class MqttBridge:
         self._broker.close()
         self._present.subscriber.close()
         self._subscriber.close()
+
+    def _tend(self, wait_s: float) -> None:
+        """Hears the broker's answers, and keeps the retained messages up to date."""
+        broker = self._broker
+        broker.turn(wait_s)
+        self._present.follow()
+        if broker.connected and broker.connections != self._connections:
+            self._greet()
+        self._tended_s = time.monotonic()
+        if broker.has_all:
+            self._answered_s = self._tended_s
+        if broker.has_room:
+            self._retain()
 
     def _greet(self) -> None:
         """A broker that has restarted may have lost anything, and has been sent some events twice."""

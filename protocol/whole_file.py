@@ -3,6 +3,7 @@
 import os
 import secrets
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -47,6 +48,16 @@ def _hold(file: BinaryIO) -> None:
         import fcntl
 
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def check_creatable(path: Path) -> None:
+    """Raises now what making this file would raise after all the work. It creates nothing."""
+    if os.path.isdir(path):  # noqa: PTH112 (It never raises.)
+        raise InputError(path, "cannot be written (it is a folder)")
+    try:
+        tempfile.TemporaryFile(dir=next(filter(os.path.exists, path.absolute().parents))).close()
+    except OSError as error:
+        raise InputError(path, f"cannot be written ({error.strerror})") from error
 
 
 def save_whole(path: Path, content: bytes, advice: str = "") -> None:

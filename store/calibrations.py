@@ -1,6 +1,5 @@
 """A camera's calibration as a JSON file."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -32,16 +31,6 @@ def check_calibration_path(path: Path) -> None:
         except InputError as error:
             cause = "exists and is not a calibration: delete it, or choose another name"
             raise InputError(path, cause) from error
-
-
-def check_writable(path: Path) -> None:
-    if path.is_dir():
-        raise InputError(path, "cannot be written (it is a folder)")
-    try:
-        folder = next(folder for folder in path.absolute().parents if folder.exists())
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise InputError(path, f"cannot be written ({error.strerror})") from error
 
 
 def load_calibration(path: Path) -> Calibration:

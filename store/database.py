@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from ..protocol.errors import InputError, OnscreenError
+from ..protocol.whole_file import check_creatable
 
 _BUSY_WAIT_S = 30
 _DAMAGED = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR}
@@ -66,10 +67,7 @@ class Database:
                 connection.execute(f"PRAGMA user_version = {cls.VERSION}")
                 connection.rollback()
             return
-        try:
-            tempfile.TemporaryFile(dir=next(filter(os.path.exists, path.absolute().parents))).close()
-        except OSError as error:
-            raise InputError(path, f"cannot be written ({error.strerror})") from error
+        check_creatable(path)
 
     def __enter__(self) -> Self:
         return self

@@ -1,5 +1,5 @@
-import { element, listen, notify, onRun, post, run, watch } from "./base.js";
-import { byId, delayText, place, pointer, shape } from "./rig.js";
+import { byId, element, listen, notify, onRun, post, run, watch } from "./base.js";
+import { delayText, place, pointer, shape } from "./rig.js";
 
 const order = (action, more) => post("/order", { action, ...more }).catch((error) => notify(error.message));
 const facing = byId("facing");

@@ -1,5 +1,7 @@
 // The browser's side of app/web. A page's module does: import { post, listen } from "./base.js";
 
+export const byId = (id) => document.getElementById(id);
+
 const token = document.querySelector("meta[name=token]").content;
 const runId = document.querySelector("meta[name=run]")?.content;
 
@@ -17,7 +19,7 @@ let noticeTimer;
 
 /** Shows a line at the foot of the page for a few seconds. */
 export function notify(text) {
-  const notice = document.getElementById("notice");
+  const notice = byId("notice");
   notice.textContent = text;
   notice.hidden = false;
   clearTimeout(noticeTimer);
@@ -68,7 +70,7 @@ function setRun(state, detail = "") {
   Object.assign(run, { state, detail, over: ["finished", "failed", "replaced"].includes(state) });
   document.body.dataset.run = state;
   const [word, tone] = RUN_STATES[state];
-  const [badge, banner] = ["connection", "run"].map((id) => document.getElementById(id));
+  const [badge, banner] = ["connection", "run"].map(byId);
   if (badge) Object.assign(badge, { textContent: word, className: `badge ${tone}`, hidden: false });
   if (banner) Object.assign(banner, { textContent: runText(), className: tone, hidden: state === "going" });
   if (state === "replaced") banner?.append(element("button", { onclick: () => location.reload() }, "Show the new run"));

@@ -1,5 +1,5 @@
-import { get, listen, notify, onRun, post, run } from "./base.js";
-import { byId, delayText, pointer, shape } from "./rig.js";
+import { byId, get, listen, notify, onRun, post, run } from "./base.js";
+import { delayText, pointer, shape } from "./rig.js";
 
 const picture = byId("picture");
 const overlay = byId("marking");

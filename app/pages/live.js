@@ -1,9 +1,8 @@
 // The wall of `onscreen live`: every source side by side, the cast, and corrections.
 
-import { element, listen, mayWrite, notify, onRun, post, run } from "./base.js";
+import { byId, element, listen, mayWrite, notify, onRun, post, run } from "./base.js";
 import { keyed, placeNames } from "./live_names.js";
 
-const byId = (id) => document.getElementById(id);
 const TONES = { running: "good", ended: "over", removed: "over", failed: "bad", reconnecting: "bad" };
 const tiles = new Map();
 let chosen; // The face that the dialog is about. It may have left the screen since.

@@ -1,6 +1,4 @@
-// What the rig's two pages share.
-
-export const byId = (id) => document.getElementById(id);
+// What the lab's pages share.
 
 export function place(shape, attributes) {
   for (const [name, value] of Object.entries(attributes)) shape.setAttribute(name, value);

@@ -1,8 +1,8 @@
-import { element, listen, onRun, run, watch } from "./base.js";
+import { byId, element, listen, onRun, run, watch } from "./base.js";
+import { shape } from "./rig.js";
 
 const TRACE_S = 10;
 const RADIUS = 100;
-const byId = (id) => document.getElementById(id);
 const people = [...byId("people").children].map((item) => item.textContent);
 const cards = new Map();
 
@@ -43,10 +43,8 @@ function drawTraces(card, head, time) {
   while (card.history[0].time < time - TRACE_S) card.history.shift();
   const names = [...new Set(card.history.flatMap(({ chances }) => [...chances.keys()]))];
   const lines = names.map((name) => {
-    const line = document.createElementNS("http://www.w3.org/2000/svg", "polyline");
     const at = (past) => `${300 * (1 + (past.time - time) / TRACE_S)},${100 - 100 * (past.chances.get(name) ?? 0)}`;
-    set(line, { class: colourOf(name), points: card.history.map(at).join(" ") });
-    return line;
+    return shape("polyline", { class: colourOf(name), points: card.history.map(at).join(" ") });
   });
   card.find(".traces g").replaceChildren(...lines);
   const keys = names.map((name) => element("li", { className: colourOf(name) }, name ?? "unknown"));

@@ -1,15 +1,18 @@
-"""Each feature for vision labs, through the command line and through Python, on an input and on ten times it.
+"""The CPU cost of each feature for labs and events, on an input and on ten times it: `speed.py lab`.
 
 The small inputs are a real FASTRAK log, Zhang's five views of a target, marks and a run from the simulated
-rig, two people's view spheres from QMUL, and a clip of three people.
+rig, two people's view spheres from QMUL, a clip of three people, and 15 people's marked photographs.
 """
 
 import csv
 import shutil
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
+from urllib.request import urlopen
 
 import cv2
 import numpy as np
@@ -18,9 +21,20 @@ from videos import looped
 
 from onscreen.actors.engines.threads import one_thread
 from onscreen.actors.rig_wiring import open_rig
+from onscreen.actors.sitting import Sitting
+from onscreen.app.web import create_app, published_events, serve
 from onscreen.drivers.simulated_rig.world import World, wand_marks
+from onscreen.protocol.event_builder import Stamp
+from onscreen.protocol.records.identities import TrackLabel
+from onscreen.protocol.records.spheres import CELLS, View
 from onscreen.protocol.rig import RigFrame, RigSetup, SensorSetup
+from onscreen.protocol.subscriber import Subscriber
+from onscreen.protocol.transport.addresses import FREE_ENDPOINT
+from onscreen.protocol.transport.publisher import Publisher
+from onscreen.store.calibrations import calibration_json
 from onscreen.store.rig_runs import RunWriter
+from onscreen.store.sittings import SittingLog
+from onscreen.store.spheres import SphereDatabase
 from onscreen.viewsphere.faces import FaceFinder
 from onscreen.viewsphere.methods import HeadPose
 from onscreen.viewsphere.rig.head_finder import HeadFinder
@@ -28,14 +42,17 @@ from onscreen.viewsphere.rig.head_model import head_pose
 from onscreen.vision.models.finding import find_models
 from onscreen.vision.yunet import YuNet
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from brokers import Mosquitto
+
 Timings = Iterator[tuple[str, str, str]]  # A feature, and its seconds as a command and in Python.
 
 
 def lab_rows(data: Path, work: Path) -> Iterator[list[object]]:
     work = work / "lab"
     shutil.rmtree(work, ignore_errors=True)
-    yield ["Wall s", "Command", "Python", "Command, x10", "Python, x10"]
-    for part in (_sensing, _calibrating, _replaying, _spheres, _tracking):
+    yield ["CPU s", "Command", "Python", "Command, x10", "Python, x10"]
+    for part in (_sensing, _calibrating, _capturing, _spheres, _tracking, _events, _training):
         timings = []
         for times in (1, 10):
             (folder := work / f"x{times}").mkdir(parents=True, exist_ok=True)
@@ -45,14 +62,14 @@ def lab_rows(data: Path, work: Path) -> Iterator[list[object]]:
 
 
 def _command(*line: object) -> str:
-    return f"{measure([*ONSCREEN, *line]).wall_s:.2f}"
+    return f"{measure([*ONSCREEN, *line]).cpu_s:.2f}"
 
 
 def _python(call: Callable[[], object]) -> str:
     with one_thread():
-        start_s = time.perf_counter()
+        start_s = time.process_time()
         call()
-        return f"{time.perf_counter() - start_s:.2f}"
+        return f"{time.process_time() - start_s:.2f}"
 
 
 def _sensing(data: Path, folder: Path, times: int) -> Timings:
@@ -75,35 +92,34 @@ def _calibrating(data: Path, folder: Path, times: int) -> Timings:
     yield "`calibrate`, five views of a target", calibrate(np.vstack(views), "x,y,z,u,v,view"), ""
 
 
-def _replaying(_: Path, folder: Path, times: int) -> Timings:
-    world, run = World(person=1, fps=10), folder / "take.run"
+def _capturing(_: Path, folder: Path, times: int) -> Timings:
+    world, run, database = World(person=1, fps=10), folder / "take.run", folder / "sitting.db"
     calibration = world.calibration()
+    (folder / "camera.json").write_bytes(calibration_json(calibration))
     finder = HeadFinder(calibration, YuNet(_detector_path()))
+    with closing(RunWriter(run, 1)) as writer:
+        for reading in world.readings(11 * times):
+            writer.write(reading)
 
-    def record() -> None:
-        with closing(RunWriter(run, 1)) as writer:
-            for reading in world.readings(10 * times):
-                writer.write(reading)
-
-    def replay(take: Callable[[RigFrame], object]) -> None:
+    def label() -> None:
         with open_rig(RigSetup(sensor=SensorSetup(port=str(run)), paced=False)) as rig:
-            for message in rig:
-                if isinstance(message, RigFrame):
-                    take(message)
+            for frame in rig:
+                if isinstance(frame, RigFrame) and frame.sensor:
+                    finder.feed(frame)
+                    if finder.head:
+                        head_pose(calibration, finder.head, frame.sensor)
 
-    def label(frame: RigFrame) -> None:
-        finder.feed(frame)
-        if finder.head and frame.sensor:
-            head_pose(calibration, finder.head, frame.sensor)
-
-    yield "`World.readings`, 10 s at 10 frames a second", "", _python(record)
-    yield (
-        "`rig replay` or `open_rig`",
-        _command("rig", "replay", run),
-        _python(lambda: replay(lambda _: None)),
-    )
-    yield "The same with `HeadFinder` and `head_pose`", "", _python(lambda: replay(label))
-    assert finder.head, finder.problem
+    title = "`rig replay` or `open_rig` with `head_pose`, 11 s at 10 frames a second"
+    yield title, _command("rig", "replay", run), _python(label)
+    with SphereDatabase(database, create=True) as opened:
+        with opened.writing():  # So that the short run fills the sphere too, and the command succeeds.
+            for yaw, tilt in CELLS[2:] if times == 1 else ():
+                opened.save_view("A", View(crop=np.zeros((8, 8), np.uint8), yaw_deg=yaw, tilt_deg=tilt))
+        devices = "--sensor", run, "--calibration", folder / "camera.json"
+        yield "`acquire` from that run", _command("acquire", database, "--subject", "A", *devices), ""
+        sitting = Sitting(*SittingLog.of(opened, "A"))
+        moved = _python(lambda: sitting.correct(np.add(sitting.zero.marks_px, 1)))
+    yield "`sphere undo`, or moving a mark", _command("sphere", "undo", database, "--subject", "A"), moved
 
 
 def _spheres(data: Path, folder: Path, times: int) -> Timings:
@@ -131,8 +147,48 @@ def _spheres(data: Path, folder: Path, times: int) -> Timings:
 
 def _tracking(data: Path, folder: Path, times: int) -> Timings:
     video = looped(data / "scenes/trio/video.mp4", folder / "video.mkv", 5 * times)
-    options = ["--seconds", 5 * times, "--speed", "inf", "--publish", "off"]
-    yield "`track`, 5 s of three people at 360p", _command("track", video, *options), ""
+    track = "track", video, "--speed", "inf", "--publish", FREE_ENDPOINT
+    yield "`track`, 5 s of three people at 360p", _command(*track, "--seconds", 5 * times), ""
+    knowing = _command(*track, "--seconds", 5, "--people", folder / "lab.db")
+    yield "`track --people` for 5 s, two people", knowing, ""
+
+
+def _events(_: Path, folder: Path, times: int) -> Timings:
+    """Four minutes of one channel: a label for every ten frames. A reader's time includes the sender's."""
+    count, stamp, app = 6000 * times, Stamp("studio", 1.0, 1.0, 0.0), create_app()
+    label, box = TrackLabel(person=3, guess="Oriel Marsh", accepted=True), (0.1, 0.2, 0.3, 0.4)
+
+    def subscribe() -> None:
+        with Subscriber(publisher.endpoint) as subscriber:
+            assert len(list(islice(subscriber, count))) == count
+
+    def stream() -> None:
+        with serve(app) as site, urlopen(f"{site.origin}/events?after={publisher.epoch}-0") as answer:
+            assert len(list(islice((line for line in answer if line.startswith(b"data:")), count))) == count
+
+    with Publisher(FREE_ENDPOINT) as publisher, Mosquitto(folder) as broker:
+        app.get("/events")(lambda: published_events(publisher))
+        for number in range(count):
+            faces = stamp.faces([(1, box), (2, box)])
+            publisher.publish(faces if number % 10 else stamp.label("new", 1, label, box))
+        command = "subscribe", publisher.endpoint, "--count", count
+        yield "`subscribe` or `Subscriber`, 6,000 events", _command(*command), _python(subscribe)
+        yield "`subscribe --mqtt`", _command(*command, "--mqtt", broker.url), ""
+        yield "Server-sent events", "", _python(stream)
+
+
+def _training(data: Path, folder: Path, times: int) -> Timings:
+    (faces := folder / "faces").mkdir()
+    photos = (data / "faces").absolute()
+    rows = list(csv.DictReader((photos / "labels.csv").read_text().splitlines()))
+    people = sorted({row["subject"] for row in rows})[: 15 * times]
+    with (faces / "labels.csv").open("w", newline="") as file:
+        table = csv.DictWriter(file, list(rows[0]))
+        table.writeheader()
+        table.writerows(row | {"path": photos / row["path"]} for row in rows if row["subject"] in people)
+    yield "`train locator`, 15 people", _command("train", "locator", faces, "--out", folder / "models"), ""
+    mined = "--mine", 150 * times
+    yield "`train detector --mine 150`", _command("train", "detector", faces, *mined, "--out", faces), ""
 
 
 def _detector_path() -> str:

@@ -123,7 +123,8 @@ class Ledger:
         return name
 
     def is_forgotten(self, stored: str) -> bool:
-        return any(name_digest(bare(stored), each.salt) in each.digests for each in self.forgettings)
+        named = (each for each in self.forgettings if each.digests)
+        return any(name_digest(bare(stored), each.salt) in each.digests for each in named)
 
     def redacted(self, text: str) -> str:
         """Without the forgotten names. One in lower case is taken for an ordinary word, as "will" is."""

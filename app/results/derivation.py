@@ -44,6 +44,7 @@ class Derivation:
     is_analysis_saved: bool = False
     decisions: list[Decision] = field(default_factory=list)  # Those that concern it, as of `decide`.
     lock: threading.RLock = field(default_factory=threading.RLock)
+    _erased: tuple[int, Analysis, Names] | None = None  # What `_erase` last left, and the log's clock then.
 
     @classmethod
     def read(cls, folder: Path) -> "Derivation":
@@ -72,14 +73,17 @@ class Derivation:
         """Applies the log, in memory."""
         log, key = gallery.log, self.basis.key
         with self.lock:
-            clock = log.clock
-            for _ in range(2):  # A decision can bring in a person, of whom others speak.
+            # Twice on the log as it stands. A decision can bring in a person of whom others speak, and
+            # erasing adds marks.
+            passes, clock = 0, log.clock
+            while passes < 2:
                 self.decisions = concerning(log.ledger, log.read(key), self.names)
-                self._erase(gallery)
+                self._erase(gallery, clock)
                 if not is_applied(self.names, self.decisions):
                     owner = partial(gallery.owner, but=key)
                     self.names = self.decider.decided(self.names, self.decisions, owner, gallery.spare_number)
-            self._erase(gallery)
+                passes, clock = (passes + 1, clock) if (now := log.clock) == clock else (0, now)
+            self._erase(gallery, clock)
             self.basis.seen_at = clock
             if log.ledger.forgettings:
                 is_gone = log.ledger.is_forgotten
@@ -164,7 +168,11 @@ class Derivation:
         result = self.result
         return result.dialogue, result.labels, result.extras, result.season_link, result.records
 
-    def _erase(self, gallery: GalleryFile) -> None:
+    def _erase(self, gallery: GalleryFile, clock: int) -> None:
+        """It reads every word, and review asks at each request. So it is done once for each change."""
+        last = self._erased
+        if last and last[0] == clock and last[1] is self.analysis and last[2] is self.names:
+            return
         analysis, names, tracks = erased(self.analysis, self.names, self.decisions)
         found: dict[int, list[int]] = defaultdict(list)
         for track in tracks.keys() - self.decider.resolver.erased(self.decisions).keys():
@@ -178,6 +186,7 @@ class Derivation:
             gallery.log.add(marks)
             self.decisions = concerning(gallery.log.ledger, gallery.log.read(self.basis.key), names)
         self.change(analysis, names)
+        self._erased = clock, analysis, names
 
 
 def first_basis(folder: Path, analysis: Analysis, fingerprint: str) -> Basis:

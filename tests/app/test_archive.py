@@ -12,6 +12,7 @@ import onscreen
 from onscreen.app import gallery
 from onscreen.app.batch import job
 from onscreen.app.cli import main
+from onscreen.app.results import derivation
 from onscreen.protocol.errors import InputError
 
 # ruff: noqa: F811 (fixtures)
@@ -189,6 +190,22 @@ def test_forgetting_leaves_nothing_in_any_file_and_lasts(tapes, tmp_path, capsys
         result = onscreen.load(tapes.out / stem)
         assert [bool(track.faces) for track in result.analysis.tracks] == [t not in INES for t in range(48)]
         assert tapes.shown(stem, INES) == {""} and tapes.shown(stem, TOBIAS) == {"Tobias"}
+
+
+def test_forgetting_saves_each_result_once_and_review_does_not_erase_at_each_request(tapes, monkeypatch):
+    def counting(function, calls):
+        return lambda *given, **named: calls.append(given) or function(*given, **named)
+
+    tapes.add("one", 0)
+    tapes.name()
+    saves, erasures = [], []
+    monkeypatch.setattr(derivation, "write_result", counting(derivation.write_result, saves))
+    onscreen.forget(tapes.out, "Ines")
+    assert len(saves) == 1 and tapes.shown("one", INES) == {""}
+    with onscreen.Review(tapes.out) as review:
+        review.result()
+        monkeypatch.setattr(derivation, "erased", counting(derivation.erased, erasures))
+        assert review.questions() and not erasures
 
 
 def test_the_next_run_removes_what_a_killed_one_left(tapes):

@@ -4,7 +4,7 @@
     python benchmarks/archive.py nightly WORK [--videos 1000]
     python benchmarks/archive.py photo WORK
 
-WORK keeps what is built, so a second run only measures. `--models` is as for `onscreen name`.
+WORK keeps the analyses and the index, for the next run. `--models` is as for `onscreen name`.
 
 search   The index is synthetic: each hour has 10 named people, 50 strangers, 600 appearances and 600 lines.
          The gallery has those who are named. One result is real: a programme, repeated to fill an hour.
@@ -17,7 +17,6 @@ import argparse
 import os
 import resource
 import shutil
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -26,12 +25,13 @@ from pathlib import Path
 import cv2
 import msgspec
 import numpy as np
-from measuring import measure
+from measuring import ONSCREEN, measure
 from msgspec.structs import replace
 from scenes import header, row
 
 import onscreen
 from onscreen.actors.file_pipeline import fingerprint
+from onscreen.app.gallery import list_people
 from onscreen.app.options import NameOptions
 from onscreen.app.results.archive import Archive
 from onscreen.app.results.folder import save_result
@@ -40,7 +40,7 @@ from onscreen.app.review.page import ReviewPage
 from onscreen.app.web import serve
 from onscreen.naming.namer import Namer
 from onscreen.naming.retrieval import quantised, sketches_of
-from onscreen.protocol.records.analysis import Analysis
+from onscreen.protocol.records.analysis import Analysis, Track
 from onscreen.protocol.records.dialogue import Dialogue
 from onscreen.protocol.records.identities import Programme, Prototype
 from onscreen.store.archive import NAMES, stamp_of
@@ -196,7 +196,7 @@ def search(work: Path, count: int, models: Path) -> None:
         "name": ["--person", "Name 500"],
         "photo": ["--photo", photo, "--models", models],
     }.items():
-        cost = measure([sys.executable, "-m", "onscreen", "find", out, *line], 0.02)
+        cost = measure([*ONSCREEN, "find", out, *line], 0.02)
         row(
             f"The whole command, by {what}",
             "",
@@ -237,55 +237,56 @@ def search(work: Path, count: int, models: Path) -> None:
     print(", ".join(sizes))
 
 
+def copied(scene: Path, folder: Path, number: int) -> Path:
+    """Another video to onscreen, since its size differs."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"tape-{number:05}{scene.suffix}"
+    path.write_bytes(scene.read_bytes() + bytes(8 + number))
+    return path.absolute()
+
+
+def scrambled(track: Track, seed: list[int]) -> Track:
+    def mixed(descriptors: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        return {kind: np.random.default_rng(seed).permutation(each) for kind, each in descriptors.items()}
+
+    return replace(track, faces=[replace(face, descriptors=mixed(face.descriptors)) for face in track.faces])
+
+
 def nightly(work: Path, count: int, models: Path) -> None:
-    scene, tapes, out = (
-        next((DATA / "scenes" / "trio").glob("video.*")),
-        work / f"tapes-{count}",
-        work / f"nights-{count}",
+    scene, night = next((DATA / "scenes/trio").glob("video.*")), work / "night"
+    real, found = (
+        onscreen.name(scene, out=work / "trio", models=models),
+        NameOptions(models=models).find_models(),
     )
+    shutil.rmtree(night, ignore_errors=True)
+    tapes, out = night / "tapes", night / "out"
+    for number in range(count):
+        path = copied(scene, tapes, number)
+        tracks = [
+            scrambled(track, [label.person, number % 50 if label.person % 2 else number])  # Half recur.
+            for track, label in zip(real.analysis.tracks, real.labels.tracks, strict=True)
+        ]
+        video = replace(real.analysis.video, path=str(path))
+        mark = fingerprint(video, video_key(path), found.identities, found.settings())
+        (out / path.stem).mkdir(parents=True)
+        write_analysis(out / path.stem, replace(real.analysis, video=video, tracks=tracks), mark)
 
-    def copied(folder: Path, number: int) -> Path:
-        folder.mkdir(parents=True, exist_ok=True)
-        (path := folder / f"tape-{number:05}{scene.suffix}").write_bytes(
-            scene.read_bytes() + bytes(8 + number)
-        )
-        return path
-
-    if not (out / "season.html").exists():
-        real, found = (
-            onscreen.name(scene, out=work / "trio", models=models),
-            NameOptions(models=models).find_models(),
-        )
-        for number in range(count):
-            tracks, video = [], replace(real.analysis.video, path=str(copied(tapes, number).absolute()))
-            for track, label in zip(real.analysis.tracks, real.labels.tracks, strict=True):
-                who = [label.person, number % 50 if label.person % 2 else number]  # Half of them recur.
-                faces = [
-                    replace(
-                        f,
-                        descriptors={
-                            k: np.random.default_rng(who).permutation(v) for k, v in f.descriptors.items()
-                        },
-                    )
-                    for f in track.faces
-                ]
-                tracks.append(replace(track, faces=faces))
-            mark = fingerprint(video, video_key(Path(video.path)), found.identities, found.settings())
-            analysis = replace(real.analysis, video=video, tracks=tracks)
-            (folder := out / f"tape-{number:05}").mkdir(parents=True, exist_ok=True)
-            write_analysis(folder, analysis, mark)
-        onscreen.name_all(tapes, out=out, models=models)
-    header("One new video", "Seconds", "CPU seconds", "Peak MB")
-    for what, folder, result in (
-        ("Alone", work / "lone", work / "lone-out"),
-        (f"Beside {count:,}", tapes, out),
-    ):
-        shutil.rmtree(work / "lone", ignore_errors=True), shutil.rmtree(work / "lone-out", ignore_errors=True)
-        copied(folder, count + len(list(tapes.iterdir())))
-        cost = measure(
-            [sys.executable, "-m", "onscreen", "name", folder, "--out", result, "--models", models]
-        )
+    def run(what: str, *words: object) -> None:
+        cost = measure([*ONSCREEN, *words])
         row(what, f"{cost.wall_s:.2f}", f"{cost.cpu_s:.2f}", f"{cost.memory_mb:.0f}")
+
+    header(f"{count:,} videos", "Seconds", "CPU seconds", "Peak MB")
+    name = "name", tapes, "--out", out, "--models", models
+    run("`name`, from their analyses", *name)
+    run("`name`, with nothing new", *name)
+    new = copied(scene, tapes, count)
+    run("`name`, with one new video", *name)
+    run("That video alone", "name", new, "--out", night / "alone", "--models", models)
+    most = max(list_people(out), key=lambda each: each.videos)
+    run(f"`gallery rename` of a stranger in {most.videos}", "gallery", "rename", out, most.person, "Ada")
+    run("`find --person`", "find", out, "--person", "Ada")
+    run("`export --format appearances`", "export", out, "--format", "appearances")
+    run("`forget`", "forget", out, "Ada")
 
 
 def photo(work: Path, _: int, models: Path) -> None:

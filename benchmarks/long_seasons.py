@@ -55,18 +55,13 @@ def measure(folder: Path, count: int) -> str:
             tracks.append(replace(track, faces=faces))
         return replace(episode.analysis, tracks=tracks, models=models.identities)
 
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        Archive(Path(scratch)) as archive,
-    ):
+    with tempfile.TemporaryDirectory() as scratch, Archive(Path(scratch)) as archive, archive.turn():
         start_s = time.process_time()
         gallery, videos = archive.gallery, []
         for key in map(str, range(count)):
             names = Names(episode.dialogue, Labels(tracks=[], line_tracks=[]))
-            basis, size = (
-                Basis(gallery="", key=key, method="joint", learnt=True),
-                len(episode.analysis.tracks),
-            )
+            basis = Basis(gallery="", key=key, method="joint", learnt=True)
+            size = len(episode.analysis.tracks)
             videos.append(
                 NewVideo(Path(scratch, key), partial(analysis, key), "", names, basis, size, nullcontext)
             )

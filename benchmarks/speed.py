@@ -194,7 +194,7 @@ def main() -> None:
         "lab": lambda: show(lab_rows(bench.data, bench.work)),
         "events": lambda: script("events.py"),
         "live": lambda: script("live.py", "streams", bench.loop(600), "--models", bench.models),
-        "review": lambda: script("review.py", bench.data, "--models", bench.models, "--only", "speed"),
+        "review": lambda: script("review.py", bench.data, "--models", bench.models, "--work", bench.work),
         "pose": lambda: script("pose.py", "speed", "--data", bench.data),
     }
     parser = argparse.ArgumentParser(

@@ -36,16 +36,26 @@ class Leveller:
 
 
 class LevelledReader:
-    """With `by_network`, yaw and tilt are the network's too, and `reader` gives only the signature."""
+    """With `by_network`, yaw and tilt are the network's too, and `reader` gives only the signature.
 
-    def __init__(self, reader: Reader, leveller: Leveller, by_network: bool) -> None:
-        self._reader, self._leveller, self._by_network = reader, leveller, by_network
+    A reader that `needs_crop` compares heads as a rig frames them. Where only the face's box is known, it
+    places that crop by the pose at which its search starts, so one wrong reading would lead to the next.
+    Its search then starts from the network's pose, and not as in the paper from the last one.
+    """
+
+    def __init__(self, reader: Reader, leveller: Leveller, *, by_network: bool, needs_crop: bool) -> None:
+        self._reader, self._leveller = reader, leveller
+        self._by_network, self._needs_crop = by_network, needs_crop
         self.continuity = reader.continuity
 
     def read(self, face: FoundFace, last: Reading | None = None) -> Reading:
         upright, lean_deg, angles_deg = self._leveller.level(face, lean_of(last.angles_deg) if last else 0)
-        near = last and last._replace(pose_deg=turned(last.angles_deg, -lean_deg)[:2])
-        reading = self._reader.read(upright, near)
+        if last:
+            is_guided = self._needs_crop and upright.crop_px is None
+            last = last._replace(
+                pose_deg=(angles_deg if is_guided else turned(last.angles_deg, -lean_deg))[:2]
+            )
+        reading = self._reader.read(upright, last)
         if not self._by_network:
             angles_deg[:2] = reading.pose_deg
         angles_deg = turned(angles_deg, lean_deg)

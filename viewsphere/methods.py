@@ -51,7 +51,9 @@ def open_reader(model: SphereModel, describe: Callable[[FoundFace], Array], find
     describe = lru_cache(1)(describe)  # The network and the model both ask.
     reader = DiscriminantReader(model, describe) if isinstance(model, Discriminant) else TemplateReader(model)
     leveller = Leveller(_shipped_network(), describe, finder)
-    return LevelledReader(reader, leveller, by_network=model is shipped_model())
+    return LevelledReader(
+        reader, leveller, by_network=model is shipped_model(), needs_crop=isinstance(reader, TemplateReader)
+    )
 
 
 @cache

@@ -67,6 +67,9 @@ def test_each_of_the_papers_methods_finds_the_nearest_views(recipe, people, eyes
         [FoundFace(face.picture, face.box_px) for face in person.faces], person.poses_deg, None, 1
     )
     assert np.abs(evaluation.tracked_errors(reader, live, walk, kalman=False)).mean() < 12
+    # A head that turned while it was hidden is far beyond the reach of a search from its last pose.
+    left, right = (int(np.abs(person.poses_deg - (yaw, 0)).sum(axis=1).argmin()) for yaw in (-60, 60))
+    assert abs(evaluation.tracked_errors(reader, live, [left, left, right], kalman=False)[-1, 0]) < 25
 
 
 def test_the_three_measures_are_the_papers():

@@ -1,15 +1,12 @@
 """Accuracy and speed of head pose and identity. Each part prints a Markdown table.
 
-python benchmarks/pose.py speed|qmul|pointing|shipped|strangers|scenes|sphere|chain
-    [--data DIR] [--models DIR]
+python benchmarks/pose.py speed|qmul|shipped|strangers|scenes|sphere [--data DIR] [--models DIR]
 """
 
 import argparse
 import copy
 import csv
 import dataclasses
-import json
-import re
 import subprocess
 import sys
 import tempfile
@@ -30,22 +27,20 @@ from onscreen.actors.engines.threads import one_thread
 from onscreen.actors.head_tracker import HeadTracker
 from onscreen.actors.photos import PhotoReader, slide_show
 from onscreen.app import gallery
-from onscreen.app.spheres.exchange import add_views, read_labels
-from onscreen.app.spheres.people import Eyes, load_people
-from onscreen.drivers.simulated_rig.world import World
+from onscreen.app.spheres.exchange import add_views
+from onscreen.app.spheres.people import Eyes
 from onscreen.naming.namer import Namer
 from onscreen.protocol import events
-from onscreen.protocol.records.spheres import Recipe, View, cell_of
+from onscreen.protocol.records.spheres import View, cell_of
 from onscreen.protocol.rig import TrackerFrame, TrackerSetup
 from onscreen.protocol.subscriber import Subscriber
 from onscreen.store.gallery import GalleryFile
-from onscreen.store.rig_runs import RunWriter
 from onscreen.store.spheres import SphereDatabase
 from onscreen.viewsphere.enrolled_people import EnrolledPeople
 from onscreen.viewsphere.faces import FoundFace, cut_view
 from onscreen.viewsphere.heads import Head
 from onscreen.viewsphere.levelling import turned
-from onscreen.viewsphere.methods import HeadPose, learn, open_reader, shipped_model
+from onscreen.viewsphere.methods import HeadPose, open_reader, shipped_model
 from onscreen.vision.geometry import box_overlaps
 from onscreen.vision.models.finding import Models, find_models
 
@@ -117,26 +112,6 @@ def qmul(args: argparse.Namespace, folder: Path) -> None:
     database = folder / "qmul.db"
     subprocess.run([*ONSCREEN, "sphere", "import", args.data / "pose/qmul/labels.csv", database], check=True)
     subprocess.run([*ONSCREEN, "sphere", "evaluate", database, "--splits", "8"], check=True)
-
-
-def pointing(args: argparse.Namespace, folder: Path) -> None:
-    """Leaves each person out in turn, and finds their face in the whole picture."""
-    labels, eyes = args.data / "pose/pointing04/labels.csv", Eyes(args.models)
-    with SphereDatabase(folder / "pointing.db", create=True) as database:
-        add_views(database, read_labels(labels))
-        people = load_people(database, None, eyes, 2)
-    errors = []
-    for name in people:
-        model = learn([person for other, person in people.items() if other != name], Recipe())
-        reader = open_reader(model, eyes.appearance.both_ways, eyes.finder)
-        for row in (row for row in rows_of(labels) if row["subject"] == name):
-            face = eyes.finder.in_picture(cv2.imread(str(labels.parent / row["path"])))
-            errors.append(
-                reader.reported(reader.read(face).pose_deg) - (float(row["yaw"]), float(row["tilt"]))
-            )
-    table(
-        ["Pointing'04, one person left out", "Yaw, tilt"], [f"{len(errors):,} whole pictures", pair(errors)]
-    )
 
 
 def shipped(args: argparse.Namespace, _: Path) -> None:
@@ -362,39 +337,8 @@ def sphere(args: argparse.Namespace, folder: Path) -> None:
     table(["Profiles", "Named rightly", "Named wrongly", "Strangers named"], *lines)
 
 
-def chain(args: argparse.Namespace, folder: Path) -> None:
-    """Calibrates, acquires four people from runs made faster than life, learns, and tracks a fifth live."""
-
-    def run(*words: object) -> str:
-        done = subprocess.run([*ONSCREEN, *map(str, words)], cwd=folder, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stderr
-
-    calibrated, rows = ["--calibration", "camera.json"], []
-    simulate = [*ONSCREEN, "rig", "simulate", "--person", "5", "--act", "wander", "--points", "points.csv"]
-    with subprocess.Popen(simulate, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        try:
-            rig = json.loads(process.stdout.readline())
-            run("calibrate", "points.csv", "--size", "640x480", "--out", "camera.json")
-            for person in range(1, 5):
-                with closing(RunWriter(folder / f"{person}.run", 1)) as writer:
-                    for reading in World(person, fps=10).readings(108):
-                        writer.write(reading)
-                run("acquire", "lab.db", "--subject", person, "--sensor", f"{person}.run", *calibrated)
-            run("sphere", "learn", "lab.db", "--out", "lab.model")
-            live = ["track", rig["camera"], "--sensor", rig["sensor"], "--seconds", 25, "--publish", "off"]
-            for model in ("lab.model", "shipped"):
-                report = run(*live, *calibrated, "--model", model)
-                rows.append([model, *re.search(r"yaw (.*), tilt (.*) degrees", report).groups()])
-        finally:
-            process.terminate()
-    table(["Model", "Yaw error against the sensor", "Tilt"], *rows)
-
-
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (speed, qmul, pointing, shipped, strangers, scenes, sphere, chain)
-    }
+    parts = {part.__name__: part for part in (speed, qmul, shipped, strangers, scenes, sphere)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")

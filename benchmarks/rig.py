@@ -20,9 +20,6 @@ from measuring import ONSCREEN
 from onscreen.actors.sphere_recorder import SphereRecorder
 from onscreen.app.spheres.people import find_detector
 from onscreen.drivers.polhemus.devices import DEVICES
-from onscreen.drivers.polhemus.layouts import RecordLayout
-from onscreen.drivers.polhemus.parser import RecordParser
-from onscreen.drivers.simulated_rig.firmware import Classic, Modern
 from onscreen.drivers.simulated_rig.rig import simulated_rig
 from onscreen.drivers.simulated_rig.world import World, number_of, wand_marks
 from onscreen.protocol.records.poses import RigidPose, seen_angles
@@ -53,17 +50,6 @@ def row(what: str, figure: str) -> None:
 
 
 def parsing(args: argparse.Namespace, folder: Path) -> None:
-    world = World()
-    for device in DEVICES.values():
-        for binary in (True, False):
-            firmware = (Modern if device.modern else Classic)(device, 1, lambda _: world.sample(20))
-            firmware.binary, firmware.items[1] = binary, device.output_list(binary)
-            chunk = b"".join(firmware.receive(b"P") for _ in range(100))
-            parser = RecordParser(RecordLayout(device, device.output_list(binary), binary))
-            start_s = time.process_time()
-            found = sum(len(parser.feed(chunk)) for _ in range(500))
-            rate = found / (time.process_time() - start_s)
-            row(f"{device.title}, {'binary' if binary else 'ASCII'}", f"{rate:,.0f} records a second")
     for log in sorted(args.data.glob("rig/*.raw")):
         row(
             log.name, f"{len(onscreen('sensor', log, '--items', '0,2,0,0,11,1').stdout.splitlines())} records"

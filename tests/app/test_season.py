@@ -10,6 +10,7 @@ from collections import Counter
 
 import pytest
 from browser import chromium, page  # noqa: F401
+from processes import wait_until
 from seasons import (
     EPISODES,
     names_of,
@@ -218,10 +219,15 @@ def test_a_waiting_subscriber_gets_every_event(demo_scene, demo_result, tmp_path
     with Publisher(FREE_ENDPOINT) as free:
         endpoint = free.endpoint
     events = []
+
+    def heard(_):
+        """However slow the machine, the subscriber is there before the result goes out."""
+        wait_until(lambda: events, "a status")
+
     with Subscriber(endpoint, replay=True, until_end=True) as subscriber:
         listening = threading.Thread(target=events.extend, args=(subscriber,), daemon=True)
         listening.start()
-        result = onscreen.name(demo_scene.video, out=tmp_path, publish=endpoint)
+        [result] = name_all(demo_scene.video, out=tmp_path, publish=endpoint, on_result=heard).results()
         listening.join(120)
     counts = Counter(event.kind for event in events)  # A gap has no kind.
     assert counts.pop("status") >= 3 and [e.state for e in events if e.kind == "status"][-1] == "ended"

@@ -107,7 +107,9 @@ class Live:
             if self.endpoint:
                 log.info("Publishing on %s", self.endpoint)
             if not (self._link.names or any(job.script or job.subtitles for job in jobs)):
-                log.info("With no script or gallery names, only captions with speaker tags can name anyone.")
+                log.info(
+                    "With no script or gallery names, names can come only from captions and lower thirds."
+                )
             stack.callback(self.health.beat)
             stack.enter_context(self.health)
             settings = replace(self._models.settings(), max_gap_s=options.max_gap_s)

@@ -6,6 +6,7 @@ the rows round it. Its name is observed once two readings agree, and from then o
 Text with no plate is mostly credits, subtitles and signs, so it is not read until it is seen to stay.
 """
 
+import re
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ import numpy as np
 from msgspec.structs import replace
 from rapidfuzz.distance import Indel
 
-from ..dialogue.lexicon import folded
+from ..dialogue.lexicon import unstroked
 from ..dialogue.name_straps import NameStrap, may_end_in_name, may_hold_name, read_strap
 from ..dialogue.strap_words import is_credit
 from ..protocol.live_messages import LiveInfo
@@ -55,6 +56,7 @@ class _Line:
     seen_s: float  # The last look that found it.
     since_s: float  # From when it has not been observed.
     looks: int = 1  # That found it.
+    text: str = ""  # Its quick reading.
     close_looks: int = 0  # That are left.
     readings: list[NameStrap] = field(default_factory=list)
     agreed: Observation | None = None
@@ -209,7 +211,7 @@ class _Look:
         if is_credit(text) and not has_plate:
             self._screen.credits_until_s = self._now_s + _CREDITS_S
         elif may_hold_name(text):
-            line.close_looks = _MOST_CLOSE_LOOKS
+            line.text, line.close_looks = text, _MOST_CLOSE_LOOKS
             if strap := read_strap([text]):
                 line.readings.append(strap)
                 alike = [each for each in earlier if any(r.name == strap.name for r in each.readings)]
@@ -222,7 +224,9 @@ class _Look:
         left, top, right, bottom = place
         picture = self._picture((left, top, min(right, left + most_heights * (bottom - top)), bottom))
         line = read_line(picture, squeeze)
-        return line._replace(text=with_changes_of_colour(line, picture))
+        # What is behind the letters may change colour in the middle of a name.
+        parted = with_changes_of_colour(line, picture)
+        return line._replace(text=parted) if parted != line.text and read_strap([parted]) else line
 
     def _complete_names_above(self, place: Rectangle) -> None:
         """A role may come in after its name."""
@@ -250,9 +254,8 @@ class _Look:
             own = min(own[0], line.place[0]), own[1], line.place[2], own[3]
         rows = block_round(own, [each for each in places if self._keeps_still(each)])
         readings = [[self._read(place, _CLOSE_HEIGHTS, _CLOSE_SQUEEZE) for place in row] for row in rows]
-        strap = read_strap(
-            ["\t".join(each.text for each in row if each.confidence > 0.6) for row in readings]
-        )
+        texts = ["\t".join(each.text for each in row if each.confidence > 0.6) for row in readings]
+        strap = read_strap([_with_bar(text, line.text) for text in texts])
         if not strap or readings[strap.row][0].confidence < _LEAST_CONFIDENCE:
             line.close_looks = min(line.close_looks, 1) if strap else 0
             return None
@@ -260,9 +263,10 @@ class _Look:
         line.readings.append(strap)
         if not other:
             return None
-        # Where they differ only in spaces or accents, the likelier spelling wins.
-        if other.odds > strap.odds and other.name != strap.name and folded(other.name) == folded(strap.name):
-            strap = strap._replace(name=other.name, odds=other.odds)
+        # Where they differ only in spaces or accents, the likelier spelling wins. Accents get lost.
+        if other.name != strap.name and unstroked(other.name) == unstroked(strap.name):
+            best = max(strap, other, key=lambda each: (each.odds, len(each.name.encode())))
+            strap = strap._replace(name=best.name, odds=best.odds)
         line.close_looks, place = 0, rows[strap.row][0]
         if place != own:  # A role may come back under another name, so only the name's own row stands for it.
             since_s = line.since_s
@@ -343,7 +347,14 @@ class _Look:
         return within(self._band.picture, self._in_colour(place))
 
 
+def _with_bar(text: str, earlier: str) -> str:
+    """The network often leaves out the bar between a name and a role. It stands if either reading has it."""
+    name, bar, _ = earlier.partition(" | ")
+    is_lost = bar and text.startswith(f"{name} ") and not re.match(r"[|Il1]? |\W", text[len(name) + 1 :])
+    return f"{name} |{text[len(name) :]}" if is_lost else text
+
+
 def _bears_out(earlier: str, name: str) -> bool:
     """A quick reading often loses a thin letter, or one of two alike."""
-    earlier, name = folded(earlier), folded(name)
+    earlier, name = unstroked(earlier), unstroked(name)
     return Indel.distance(earlier, name) == len(name) - len(earlier) <= 2

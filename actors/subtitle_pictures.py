@@ -19,7 +19,7 @@ from ..store.video_keys import video_key
 from ..vision.models.cache import cache_folder
 from ..vision.subtitle_reading import SubtitleReader
 
-_VERSION = 1  # Raised whenever the reading changes.
+_VERSION = 2  # Raised whenever the reading changes.
 _MOST_WAITING = 16
 
 

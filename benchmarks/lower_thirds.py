@@ -6,7 +6,8 @@
     python benchmarks/lower_thirds.py live DATA WORK
     python benchmarks/lower_thirds.py cost DATA WORK
 
-The rules were tuned on half of the texts, and on the channels of seeds 0 to 2. Figures come from the rest.
+The rules were tuned on half of the texts, and on the channels of seeds 0 to 2, or 0 to 3 abroad.
+Figures come from the rest.
 `abroad` has channels in six other languages, each with its own order of role and name.
 The channels need Debian's `ffmpeg`, `fonts-dejavu` and `fonts-liberation`.
 """
@@ -393,7 +394,10 @@ def cost(data: Path, work: Path) -> None:
         print(f"{name}: {cpu_s[0]:.1f} CPU s against {cpu_s[1]:.1f}, or {cpu_s[0] / cpu_s[1] - 1:.1%} more")
 
 
-def channels(data: Path, work: Path, seed: int = 3, count: int = 12, is_foreign: bool = False) -> None:
+def channels(
+    data: Path, work: Path, seed: int | None = None, count: int = 12, is_foreign: bool = False
+) -> None:
+    seed = seed if seed is not None else 3 + is_foreign
     scores = {title: Counter[str]() for title in ENCODINGS}
     for number in range(count):
         title, shots, video = programme(data, work, seed, number, is_foreign)

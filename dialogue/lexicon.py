@@ -15,6 +15,7 @@ from ..protocol.records import Array
 from .words import letters
 
 TABLE = Path(__file__).with_name("weights") / "lexicon.npz"
+_STROKED = str.maketrans("łøđħ", "lodh")
 
 
 class WordKind(IntFlag):
@@ -30,6 +31,11 @@ class WordKind(IntFlag):
 def folded(text: str) -> str:
     """The letters alone, without case or accents, which capitals and OCR both lose."""
     return letters(unicodedata.normalize("NFKD", text.replace("ı", "i")))
+
+
+def unstroked(text: str) -> str:
+    """As `folded`, and without the strokes through letters, which are no accents to Unicode."""
+    return folded(text).translate(_STROKED)
 
 
 def word_hash(word: str) -> int:

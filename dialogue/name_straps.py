@@ -195,7 +195,7 @@ def _name_in(written: str) -> tuple[str, float] | None:
     odds = _as_first(first) + sum(map(_as_middle, middle)) + _as_last(last)
     odds += 1.5 * is_titled + 0.5 * ("(" in written) + 1.0 * any(word.endswith(".") for word in words[1:-1])
     odds -= 6.0 * (WordKind.PLACE in kind_of(" ".join(words))) + 4.0 * (folded(first) in SAINTS)
-    if middle and not (WordKind.GIVEN in _kind(middle[-1]) or _is_listed(last)):
+    if middle[-1:] == words[-2:-1] and _kind(middle[-1]) & _NAMES != WordKind.GIVEN and not _is_listed(last):
         odds -= 4.0 if written.isupper() else 1.0  # A whole name, and then what a headline says of it.
     if not (is_titled or any(map(_is_listed, (first, *middle, last)))):
         odds -= 1.0  # So are most words of a language that the lexicon hardly knows.

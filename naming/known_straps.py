@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..dialogue.lexicon import folded
+from ..dialogue.lexicon import unstroked
 from ..protocol.lower_thirds import LOWER_THIRD
 from ..protocol.records.identities import Prototype
 from .appearance import Scales
@@ -36,7 +36,7 @@ def spelt_as_known(chunk: Chunk, known: Sequence[Prototype], scales: Scales) -> 
             if clusters is None:
                 units = chunk.units(known, scales)
                 clusters = agglomerate(replace(units, evidence=0 * units.evidence, given=0 * units.given))
-            if folded(name) == folded(written) or clusters[row] in clusters[np.flatnonzero(evidence)]:
+            if unstroked(name) == unstroked(written) or clusters[row] in clusters[np.flatnonzero(evidence)]:
                 spellings[written] = name
     return chunk.respelt(spellings) if spellings else chunk
 

@@ -13,9 +13,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from rapidfuzz import fuzz
 
-from ..dialogue.lexicon import folded
+from ..dialogue.lexicon import unstroked
 from ..dialogue.name_straps import DOUBTFUL_WORDING, display_role, role_odds, same_person_as
-from ..protocol.evidence import MOUTH, SPEAKING
+from ..protocol.evidence import MOTION, MOUTH, SPEAKING
 from ..protocol.lower_thirds import LOWER_THIRD, LOWER_THIRD_FRAME, PLATE, WORDING
 from ..protocol.records import Array
 from ..protocol.records.analysis import Observation, Track, series_by_frame
@@ -38,6 +38,7 @@ _LIKELY_WORDING = 1.5  # With less and no role, it may be a misread piece of a h
 _LIPS, _ABOVE, _PLACED_ABOVE, _BELOW = 2.0, 0.7, 6.0, -2.0
 _HAS_ANOTHER = -3.0  # Less than lips can say, so that a listener does not get what the speaker cannot have.
 _SURE_FACE = 0.85
+_MOVING = 1.25  # Of a mouth, against its head.
 
 
 @dataclass
@@ -151,7 +152,7 @@ def _strap(showing: list[Observation], frames: list[Observation]) -> LowerThird:
 
 
 def read_alike(one: str, other: str) -> bool:
-    return one == other or fuzz.ratio(folded(one), folded(other)) >= _MISREAD
+    return one == other or fuzz.ratio(unstroked(one), unstroked(other)) >= _MISREAD
 
 
 def _merge_misreadings(straps: list[LowerThird], person_of: Sequence[int]) -> None:
@@ -160,7 +161,7 @@ def _merge_misreadings(straps: list[LowerThird], person_of: Sequence[int]) -> No
     for strap in straps:
         seconds[strap.name] += round(strap.end_s - strap.start_s) + 1
         people[strap.name].add(person_of[strap.track])
-    outlines = {name: re.sub("rn", "m", folded(name)).replace("l", "i") for name in seconds}
+    outlines = {name: re.sub("rn", "m", unstroked(name)).replace("l", "i") for name in seconds}
     ranked = [name for name, _ in seconds.most_common()]
     for strap in straps:
         strap.name = next(
@@ -247,20 +248,28 @@ class _Faces:
 
     def _face_odds(self, track: Track, strap: LowerThird, is_one_of_several: bool) -> float:
         x, y, w, h = _box_during(track, strap)
-        mouth = [self._mouths[track.id]] if track.id in self._mouths else []
-        (speaking,) = series_by_frame([track], mouth, MOUTH, SPEAKING)
-        # A strap follows the first words by a second or so.
-        lips = speaking[(track.times_s >= strap.start_s - 1) & (track.times_s <= strap.end_s)]
         left, top, width, height = strap.box
         is_above = y + h / 2 < top and abs(x + w / 2 - left - width / 2) < max(width / 2 + w, 0.18)
-        # Of two who both talk, the one with the livelier lips is no likelier to be named.
-        speaks = float(np.clip(lips.mean(), -2, 1)) if len(lips) else 0.0
+        speaks = self._speaks(track, strap)
         prominence = 3 * float(np.log(h)) + _BELOW * (y + h / 2 > top + height)
         # Most straps begin at the left or are centred, whoever they name. Any other was put under its face.
         if is_one_of_several or left > 0.5:
             placed = is_above * (_PLACED_ABOVE - 3 * max(top - y - h, 0))
             return prominence + placed + speaks * (0.1 if is_one_of_several else 0.5)
         return prominence + _ABOVE * is_above + _LIPS * speaks
+
+    def _speaks(self, track: Track, strap: LowerThird) -> float:
+        """Log-odds. Of two who both talk, the livelier or the better heard is hardly likelier to be named."""
+        mouth = [self._mouths[track.id]] if track.id in self._mouths else []
+        # A strap follows the first words by a second or so.
+        during = (track.times_s >= strap.start_s - 1) & (track.times_s <= strap.end_s)
+        if not during.any():
+            return 0.0
+        speaking, motion = (
+            series_by_frame([track], mouth, MOUTH, each)[0][during] for each in (SPEAKING, MOTION)
+        )
+        is_moving = np.mean(motion > _MOVING) > 0.5
+        return float(np.clip(speaking.mean(), 0.75 if is_moving else -2, 1))
 
 
 def _box_during(track: Track, strap: LowerThird) -> Array:

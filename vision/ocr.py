@@ -6,6 +6,7 @@ network drops are restored here. The finder marks the core of each line, and the
 """
 
 import re
+import unicodedata
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -79,6 +80,8 @@ def read_line(picture: Array, squeeze: float = 1.0) -> ReadLine:
     for column in np.flatnonzero((best != 0) & (best != len(alphabet) - 1)).tolist():
         if column and best[column] == best[column - 1]:
             sureness[-1] = max(sureness[-1], odds[column, best[column]])
+        elif text and column == last + 1 and _are_one_letter(text[-1], alphabet[best[column]]):
+            text = text[:-1] + max(text[-1], alphabet[best[column]])  # The accented one.
         else:
             if text and odds[last + 1 : column, -1].max(initial=0) >= _LEAST_SPACE:
                 text, sureness, columns = text + " ", [*sureness, 1.0], [*columns, (last + column) / 2]
@@ -93,6 +96,14 @@ def load_networks() -> None:
     """Ahead of their first use, for those who cannot wait then."""
     _session(_FINDER)
     _alphabet()
+
+
+def _are_one_letter(first: str, second: str) -> bool:
+    """A letter that spans two columns may be read with its accent in only one."""
+    first, second = (
+        unicodedata.normalize("NFD", each).replace("ł", "l").replace("Ł", "L")[:1] for each in (first, second)
+    )
+    return first == second
 
 
 def _run(model: str, picture: Array) -> Array:

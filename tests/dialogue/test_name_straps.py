@@ -26,6 +26,7 @@ from onscreen.dialogue.name_straps import DOUBTFUL_WORDING, read_strap, role_odd
         ("Oberbürgermeister Otto Schulz", "Otto Schulz", "Oberbürgermeister"),
         ("Sabine Koch, SPD\nLandrätin", "Sabine Koch", "SPD, Landrätin"),
         ("Dott.ssa Maria D'Angelo\nVirologa", "Maria D'Angelo", "Virologa"),
+        ("BEGOÑA SÁENZ DE TEJADA", "Begoña Sáenz de Tejada", ""),
         ("FEMKE DE JONG", "Femke de Jong", ""),
         ("Willem van 't Hof\nboer", "Willem van 't Hof", "boer"),
         ("mł. insp. Mariusz Wrona\nrzecznik", "Mariusz Wrona", "rzecznik"),

@@ -58,6 +58,12 @@ def test_two_who_talk_at_once_leave_it_in_doubt():
     assert min(strap.probabilities()[0], strap.probabilities()[1]) > 0.2
 
 
+def test_the_sound_does_not_decide_between_two_whose_lips_both_move():
+    both = [face(0, 10, LEFT, 1.5), face(0, 10, RIGHT, -1)]
+    both[1].lips[:] = 2
+    assert named(both, looks("Marta Quill", 3, 7)) == set()
+
+
 def test_of_two_who_talk_at_once_the_one_with_another_name_gives_way_but_not_to_a_listener():
     observed = looks("Peter Holm", 1, 4) + looks("Marta Quill", 10, 14)
     talking = [face(0, 5), face(5, 20, LEFT, 1.5), face(5, 20, RIGHT, 1.5)]

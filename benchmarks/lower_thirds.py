@@ -31,7 +31,7 @@ from measuring import ONSCREEN, measure
 from PIL import Image, ImageDraw, ImageFont
 
 import onscreen
-from onscreen.dialogue.lexicon import folded
+from onscreen.dialogue.lexicon import unaccented
 from onscreen.dialogue.name_straps import read_strap
 from onscreen.naming.straps import find_straps
 from onscreen.protocol.records.identities import Programme
@@ -168,7 +168,8 @@ def texts(data: Path) -> None:
         own = records(data, half)
         found = [read_strap(record["text"].split("\n")) for record in own]
         right = sum(
-            bool(s and folded(s.name) == folded(true_name(r))) for s, r in zip(found, own, strict=True)
+            bool(s and unaccented(s.name) == unaccented(true_name(r)))
+            for s, r in zip(found, own, strict=True)
         )
         print(f"{title}: {right} of {len(own)} names are right ({right / len(own):.1%})")
 
@@ -370,13 +371,13 @@ def programme(
 def live(data: Path, work: Path) -> None:
     """A strap's time counts from the start of the 0.4 s that it takes to come in."""
     _, shots, video = programme(data, work, 3, 0)
-    due_s = {folded(shot.name): at * SHOT_S + shot.start_s for at, shot in enumerate(shots) if shot.name}
+    due_s = {unaccented(shot.name): at * SHOT_S + shot.start_s for at, shot in enumerate(shots) if shot.name}
     count, names_s, labels_s = len(due_s), [], []
     with onscreen.Live(video, models=data / "models", engine="inline") as events:
         for event in events:
             if event.kind == "faces":
                 labels_s.append(time.time() - event.wall_s)
-            elif event.kind == "label" and (name := folded(event.name or "")) in due_s:
+            elif event.kind == "label" and (name := unaccented(event.name or "")) in due_s:
                 names_s.append(event.time_s - due_s.pop(name) + time.time() - event.wall_s)
     print(
         f"{len(names_s)} of {count} names, after {np.median(names_s):.2f} s and at most {max(names_s):.2f} s"
@@ -405,10 +406,10 @@ def channels(
         result = onscreen.name(video, out=out, models=data / "models", search=False, engine="inline")
         straps = [s for s in find_straps(Programme.of(result.analysis, result.dialogue)) if s.is_sure]
         for at, shot in enumerate(shots):
-            read = {folded(strap.name) for strap in straps if (strap.start_s + 0.2) // SHOT_S == at}
-            scores[title].update(misread=len(read - {folded(shot.name or "")}))
-            given = {folded(face.name) for face in result.on_screen((at + 0.5) * SHOT_S) if face.name}
-            right = given & {folded(shot.name or "")}
+            read = {unaccented(strap.name) for strap in straps if (strap.start_s + 0.2) // SHOT_S == at}
+            scores[title].update(misread=len(read - {unaccented(shot.name or "")}))
+            given = {unaccented(face.name) for face in result.on_screen((at + 0.5) * SHOT_S) if face.name}
+            right = given & {unaccented(shot.name or "")}
             scores[title].update(
                 straps=bool(shot.name), decoys=not shot.name, right=len(right), wrong=len(given - right)
             )

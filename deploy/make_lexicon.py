@@ -13,7 +13,7 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from spellchecker import SpellChecker  # pyright: ignore[reportMissingImports]
 
-from onscreen.dialogue.lexicon import TABLE, WordKind, folded, word_hash
+from onscreen.dialogue.lexicon import TABLE, WordKind, unaccented, word_hash
 
 LANGUAGES = "en de fr es it pt nl"
 MULTILINGUAL, GERMAN = "google-bert/bert-base-multilingual-cased", "google-bert/bert-base-german-cased"
@@ -79,7 +79,7 @@ def main() -> None:
     for kind in FAKER:
         for entry in listed(kind):
             for word in entry.split("/"):
-                if len(folded(word)) > 1 or not word.isascii():
+                if len(unaccented(word)) > 1 or not word.isascii():
                     kinds[word_hash(word)] |= kind
     for language in LANGUAGES.split():
         counts = SpellChecker(language=language).word_frequency

@@ -28,18 +28,18 @@ class WordKind(IntFlag):
     GRAMMAR = auto()  # and once in a thousand.
 
 
-def folded(text: str) -> str:
+def unaccented(text: str) -> str:
     """The letters alone, without case or accents, which capitals and OCR both lose."""
     return letters(unicodedata.normalize("NFKD", text.replace("ı", "i")))
 
 
 def unstroked(text: str) -> str:
-    """As `folded`, and without the strokes through letters, which are no accents to Unicode."""
-    return folded(text).translate(_STROKED)
+    """As `unaccented`, and without the strokes through letters, which are no accents to Unicode."""
+    return unaccented(text).translate(_STROKED)
 
 
 def word_hash(word: str) -> int:
-    return zlib.crc32(folded(word).encode())
+    return zlib.crc32(unaccented(word).encode())
 
 
 def kind_of(word: str) -> WordKind:

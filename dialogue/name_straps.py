@@ -14,8 +14,8 @@ from typing import NamedTuple
 from rapidfuzz import fuzz
 
 from .labels import display
-from .lexicon import WordKind, folded, kind_of
-from .strap_words import PARTICLES, SAINTS, SUFFIXES, TITLES, is_credit, is_role, is_role_on_air
+from .lexicon import WordKind, kind_of, unaccented
+from .strap_words import PARTICLES, SAINTS, SUFFIXES, TITLES, holds_role, is_credit, is_role_on_air
 
 _MOST_WORDS = 4  # Apart from initials and particles.
 _MOST_CHARACTERS = 200
@@ -60,7 +60,7 @@ def may_hold_name(row: str) -> bool:
     words = re.sub(r"^\W+", "", row).split()
     if len(words) == 1 and WordKind.GIVEN in kind_of(words[0]) and words[0][0].isupper():
         return True
-    if len(words) > 2 and folded(words[0]) in TITLES and words[0].endswith("."):
+    if len(words) > 2 and unaccented(words[0]) in TITLES and words[0].endswith("."):
         return True
     return (strap := read_strap([row])) is not None and strap.odds > _WORTH_A_LOOK
 
@@ -71,7 +71,7 @@ def may_end_in_name(row: str) -> bool:
     strap = read_strap([row])
     if strap and strap.odds > _WORTH_A_LOOK:
         return strap.role_leads or not strap.role
-    return bool(rest) and len(role.split()) <= _MOST_WORDS + 1 and is_role(role)
+    return bool(rest) and len(role.split()) <= _MOST_WORDS + 1 and holds_role(role)
 
 
 def role_odds(role: str, wording: float = 3.0) -> float:
@@ -82,7 +82,7 @@ def role_odds(role: str, wording: float = 3.0) -> float:
         r"[?!…,]$| \S+ [a-z]{5,}\.$", role
     ):
         return -3.0  # A score, or the rest of a sentence.
-    if is_role(role):
+    if holds_role(role):
         return 3.0
     if wording < DOUBTFUL_WORDING or WordKind.PLACE in kind_of(role):
         return 0.0
@@ -111,7 +111,7 @@ def same_person_as(name: str, speakers: Iterable[str], others: Iterable[str] = (
 
 
 def _bare_words(name: str) -> list[str]:
-    words = [folded(word) for word in _ASIDE.sub(" ", name).partition(",")[0].split()]
+    words = [unaccented(word) for word in _ASIDE.sub(" ", name).partition(",")[0].split()]
     return [word for word in words if word not in TITLES | SUFFIXES] or words
 
 
@@ -123,7 +123,7 @@ def _readings(rows: Sequence[str], at: int) -> Iterator[NameStrap]:
     rest = list(filter(None, rest))
     # Headlines have commas too.
     goes_on = rest and row[len(head) :].lstrip().startswith(",") and _may_be_sentence(rest[0])
-    goes_on = goes_on or (not rest and row.endswith(",") and not any(map(is_role, below)))
+    goes_on = goes_on or (not rest and row.endswith(",") and not any(map(holds_role, below)))
     is_party = len(rest) == 1 and len(rest[0]) < 7  # Or a degree. The role is still to come.
     ways = [(head, rest + below if is_party else rest or below, -5.0 if goes_on else 0.0)]
     words = head.split()
@@ -138,7 +138,7 @@ def _readings(rows: Sequence[str], at: int) -> Iterator[NameStrap]:
             ways.append((head + below[0], below[1:], 0.0))
         elif len(below[0].split()) == 1 and head.isupper() == below[0].isupper() and len(words) == 1:
             ways.append((f"{head} {below[0]}", below[1:], -1.5))
-    above = rows[at - 1] if at and is_role(rows[at - 1]) else ""
+    above = rows[at - 1] if at and holds_role(rows[at - 1]) else ""
     for written, role, odds in ways:
         if named := _name_in(written):
             role = _one_role(role)
@@ -153,7 +153,7 @@ def _readings(rows: Sequence[str], at: int) -> Iterator[NameStrap]:
 def _roles_before_names(row: str) -> Iterator[tuple[str, str]]:
     """The ways to part a row such as "Mayor of Brest: Anne Roux" or "Bürgermeisterin Anne Roth"."""
     role, *rest = re.split(rf"\s*:\s*|{_SEPARATOR.pattern}", row)
-    if len(rest) == 1 and is_role(role):
+    if len(rest) == 1 and holds_role(role):
         yield role, rest[0]
     first, _, others = row.partition(" ")
     if is_role_on_air(first) and not rest:
@@ -162,12 +162,12 @@ def _roles_before_names(row: str) -> Iterator[tuple[str, str]]:
 
 def _one_role(rows: Iterable[str]) -> str:
     parts = [part.strip(" ,|/\t") for each in rows for part in each.split("\t")]
-    return ", ".join(part for part in parts if folded(part) and folded(part) not in SUFFIXES)
+    return ", ".join(part for part in parts if unaccented(part) and unaccented(part) not in SUFFIXES)
 
 
 def _may_be_sentence(text: str) -> bool:
     text = _SEPARATOR.split(text)[0]
-    return len(text.split()) > 2 and (text.isupper() or text.islower()) and not is_role(text)
+    return len(text.split()) > 2 and (text.isupper() or text.islower()) and not holds_role(text)
 
 
 def _name_in(written: str) -> tuple[str, float] | None:
@@ -194,7 +194,7 @@ def _name_in(written: str) -> tuple[str, float] | None:
         first, last = last, first
     odds = _as_first(first) + sum(map(_as_middle, middle)) + _as_last(last)
     odds += 1.5 * is_titled + 0.5 * ("(" in written) + 1.0 * any(word.endswith(".") for word in words[1:-1])
-    odds -= 6.0 * (WordKind.PLACE in kind_of(" ".join(words))) + 4.0 * (folded(first) in SAINTS)
+    odds -= 6.0 * (WordKind.PLACE in kind_of(" ".join(words))) + 4.0 * (unaccented(first) in SAINTS)
     if middle[-1:] == words[-2:-1] and _kind(middle[-1]) & _NAMES != WordKind.GIVEN and not _is_listed(last):
         odds -= 4.0 if written.isupper() else 1.0  # A whole name, and then what a headline says of it.
     if not (is_titled or any(map(_is_listed, (first, *middle, last)))):
@@ -206,11 +206,11 @@ def _without_titles(written: str) -> tuple[list[str], bool]:
     """Its words, and whether it had a title that is known. Any other abbreviation is taken off too."""
     written = re.sub(r"\bM\.?ª", "María", written)
     words = re.sub(r"(?<=\w\w\.)(?=\w\w)|(?<=\b\w\.)(?=\w\w)", " ", _ASIDE.sub(" ", written)).split()
-    while len(words) > 2 and folded(words[-1]) in SUFFIXES:
+    while len(words) > 2 and unaccented(words[-1]) in SUFFIXES:
         words.pop()
     is_titled = False
     while words:
-        is_title, is_short = folded(words[0]) in TITLES, bool(_ABBREVIATION.fullmatch(words[0]))
+        is_title, is_short = unaccented(words[0]) in TITLES, bool(_ABBREVIATION.fullmatch(words[0]))
         if not ((is_title and words[0].endswith(".")) or (len(words) > 2 and (is_title or is_short))):
             break
         words, is_titled = words[1:], is_titled or is_title
@@ -218,7 +218,9 @@ def _without_titles(written: str) -> tuple[list[str], bool]:
 
 
 def _is_particle(word: str, after: str) -> bool:
-    return (folded(word) in PARTICLES and word[-1].isalpha()) or folded(word + after) == "int"  # In 't Veld
+    return (unaccented(word) in PARTICLES and word[-1].isalpha()) or unaccented(
+        word + after
+    ) == "int"  # In 't Veld
 
 
 def _is_surname_first(first: str, last: str) -> bool:
@@ -233,7 +235,7 @@ def _is_listed(word: str) -> bool:
 
 
 def _recased(word: str, *, is_first: bool) -> str:
-    if _INITIALS.fullmatch(word) or (word.islower() and not is_first and folded(word) in PARTICLES):
+    if _INITIALS.fullmatch(word) or (word.islower() and not is_first and unaccented(word) in PARTICLES):
         return word
     if len(word) == 2 and word.isupper():
         return word if is_first and not _is_listed(word) else display(f"x {word.lower()}")[2:]

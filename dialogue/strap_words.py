@@ -2,11 +2,11 @@
 
 import re
 
-from .lexicon import WordKind, folded, kind_of
+from .lexicon import WordKind, kind_of, unaccented
 
 
 def _set(words: str) -> frozenset[str]:
-    return frozenset(map(folded, words.split()))
+    return frozenset(map(unaccented, words.split()))
 
 
 TITLES = _set(
@@ -68,9 +68,9 @@ def is_credit(row: str) -> bool:
 
 
 def is_role_on_air(word: str) -> bool:
-    return folded(word) in _ROLES or _ROLE_ENDING.search(folded(word)) is not None
+    return unaccented(word) in _ROLES or _ROLE_ENDING.search(unaccented(word)) is not None
 
 
-def is_role(text: str) -> bool:
+def holds_role(text: str) -> bool:
     words = re.findall(r"[^\W\d_]{3,}", text)
     return any(is_role_on_air(word) or WordKind.OCCUPATION in kind_of(word) for word in words)

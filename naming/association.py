@@ -86,14 +86,14 @@ def associate(programme: Programme, parameters: Parameters) -> Associations:
 
 
 def speaking_tracks(
-    sightings: Associations, lines: Sequence[Line], names: Sequence[str | None]
+    associations: Associations, lines: Sequence[Line], names: Sequence[str | None]
 ) -> list[int | None]:
     """For each line, the track that is seen to speak it, given each track's name."""
     tracks: list[int | None] = [None] * len(lines)
-    for row in np.argsort(sightings.weight * sightings.speaks, kind="stable").tolist():
-        line, track = int(sightings.line[row]), int(sightings.track[row])
+    for row in np.argsort(associations.weight * associations.speaks, kind="stable").tolist():
+        line, track = int(associations.line[row]), int(associations.track[row])
         heard = lines[line].speaker and not (
-            lines[line].off_screen and sightings.speaks[row] < _OVERRULES_MARK
+            lines[line].off_screen and associations.speaks[row] < _OVERRULES_MARK
         )
         if heard and names[track] == lines[line].speaker:
             tracks[line] = track

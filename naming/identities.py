@@ -13,7 +13,7 @@ _COMPARED_SUBCLUSTERS = 16  # A person's longest-seen, over all their prototypes
 
 
 class Identities:
-    """A working copy of a memory's people. A source is one chunk of one video."""
+    """A working copy of a gallery's people. A source is one chunk of one video."""
 
     def __init__(self, people: Iterable[Identity]) -> None:
         self.people = {p.id: Identity(id=p.id, prototypes=dict(p.prototypes), name=p.name) for p in people}

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from ..protocol.live_messages import GalleryEdit, OnAirDecision
-from ..protocol.records.decisions import Ledger, folded
+from ..protocol.names import folded
+from ..protocol.records.decisions import Ledger
 from ..protocol.records.dialogue import Line
-from ..protocol.records.identities import Prototype, TrackLabel, summed
+from ..protocol.records.identities import Prototype, TrackLabel
 
 
 class Rulings:
@@ -94,16 +95,6 @@ class Rulings:
         old, new = earlier.ledger, self.ledger
         if [each.step for each in old.renames] == [each.step for each in new.renames]:
             return None
-
-        def respelt(prototype: Prototype) -> Prototype:
-            evidence = {
-                term: summed(
-                    {new.shown(old.stored(name, heard=True)): ratio} for name, ratio in ratios.items()
-                )
-                for term, ratios in prototype.evidence.items()
-            }
-            return replace(
-                prototype, evidence=evidence, name=prototype.name and new.shown(old.stored(prototype.name))
-            )
-
-        return respelt
+        return lambda prototype: prototype.respelt(
+            lambda name: new.shown(old.stored(name, heard=True)), lambda name: new.shown(old.stored(name))
+        )

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..protocol.live_messages import OnAirDecision, TrackAnswer, TrackQuestion
+from ..protocol.names import folded
 from ..protocol.records.analysis import Track
-from ..protocol.records.decisions import folded
 from ..protocol.records.dialogue import Dialogue
 from ..protocol.records.identities import (
     DistanceStatistics,

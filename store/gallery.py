@@ -23,7 +23,7 @@ from ..protocol.records.identities import (
     Sight,
 )
 from .gallery_changes import by_source, carried_over, differ, successors, undoubted_name
-from .gallery_records import Makers, joined, pack, respelt
+from .gallery_records import Makers, joined, pack
 from .gallery_tables import GalleryTables
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,7 @@ class GalleryFile(GalleryTables):
             sources = self.rows(f"SELECT source, scales FROM sources {where} ORDER BY source", *chosen)
         for own, source, blob in prototypes:
             number, stored = ledger.heir(own) or own, self.unpacked(blob, Prototype)
-            usable = respelt(makers.usable(stored), ledger.shown)
+            usable = makers.usable(stored).respelt(ledger.shown)
             person = people.setdefault(number, Identity(id=number, prototypes={}, name=given.get(number)))
             person.prototypes[source] = joined(person.prototypes.get(source), usable)
             unused.update(mark for mark in stored.weights if mark.partition("@")[0] not in usable.weights)
@@ -93,7 +93,7 @@ class GalleryFile(GalleryTables):
     ) -> dict[int, int]:
         """Saves what changed since `before`, which `load` gave. Returns the gallery's number for each person.
 
-        A memory numbers its new people without regard to other programs, hence the mapping. A program that
+        The namer numbers its new people without regard to other programs, hence the mapping. A program that
         saves as it goes, and keeps its own numbers, passes its last `after` and `numbers` back in.
         With `claims`, by person and source, names follow from those and not from `sights`. A program that
         loaded only a shortlist passes the `last_number` of that time as `newer_than`.
@@ -119,7 +119,7 @@ class GalleryFile(GalleryTables):
                 prototypes: dict[int, Prototype] = {}
                 for own, prototype in new.get(source, {}).items():
                     if own not in forgotten:
-                        stored = respelt(makers.marked(prototype), self._stored, ledger.stored)
+                        stored = makers.marked(prototype).respelt(self._stored, ledger.stored)
                         stored.role = ledger.redacted(stored.role)
                         prototypes[found[own]] = joined(prototypes.get(found[own]), stored)
                 scales = after.scales.get(source, DistanceStatistics()) if source in new else None

@@ -19,7 +19,7 @@ from ..protocol.records.decisions import Decision, Ledger, name_digest
 from ..protocol.records.identities import DistanceStatistics, Prototype, Sight
 from .decision_log import FIRST_STEP
 from .gallery import PHOTO_PREFIX, GalleryFile
-from .gallery_records import Makers, pack, respelt
+from .gallery_records import Makers, pack
 
 LONGEST_NAME = 200
 _LONGEST_VALUE = 2000
@@ -271,7 +271,7 @@ def _drop_name(gallery: GalleryFile, kept: Callable[[str], str | None], redact: 
     for row, claim in gallery.rows("SELECT rowid, claim FROM prototypes"):
         [(blob,)] = gallery.rows("SELECT record FROM prototypes WHERE rowid = ?", row)
         old = gallery.unpacked(blob, Prototype)
-        new = replace(respelt(old, kept), role=redact(old.role))
+        new = replace(old.respelt(kept), role=redact(old.role))
         if (new.evidence, new.name, new.role) != (old.evidence, old.name, old.role):
             query = "UPDATE prototypes SET record = ?, claim = ? WHERE rowid = ?"
             gallery.rows(query, pack(new), claim and (kept(claim) or ""), row)

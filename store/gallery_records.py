@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..protocol.errors import ProtocolError
-from ..protocol.records.identities import DistanceStatistics, Prototype, combined, summed
+from ..protocol.records.identities import DistanceStatistics, Prototype, combined
 from ..protocol.transport import encoding
 
 T = TypeVar("T")
@@ -76,17 +76,6 @@ def _rekeyed(record: Record, new_key: Callable[[str], str | None]) -> Record:
         )
         fields["subclusters"] = [subcluster for subcluster in subclusters if subcluster.descriptors]
     return replace(record, **fields)
-
-
-def respelt(
-    prototype: Prototype, heard: Callable[[str], str | None], given: Callable[[str], str | None] | None = None
-) -> Prototype:
-    """With other names in its evidence, and for the name that an editor gave. None drops a name."""
-    evidence = {
-        term: summed({new: ratio} for old, ratio in ratios.items() if (new := heard(old)))
-        for term, ratios in prototype.evidence.items()
-    }
-    return replace(prototype, evidence=evidence, name=prototype.name and (given or heard)(prototype.name))
 
 
 def joined(first: Prototype | None, second: Prototype) -> Prototype:

@@ -41,6 +41,16 @@ class Prototype(Struct, kw_only=True):
             for term, ratios in self.evidence.items()
         )
 
+    def respelt(
+        self, heard: Callable[[str], str | None], given: Callable[[str], str | None] | None = None
+    ) -> "Prototype":
+        """With other names in its evidence, and for the name that an editor gave. None drops a name."""
+        evidence = {
+            term: summed({new: ratio} for old, ratio in ratios.items() if (new := heard(old)))
+            for term, ratios in self.evidence.items()
+        }
+        return replace(self, evidence=evidence, name=self.name and (given or heard)(self.name))
+
 
 class Spread(Struct, kw_only=True):
     """Sums over pairs of faces, of the logarithm of their squared distance."""

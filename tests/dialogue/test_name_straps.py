@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from onscreen.dialogue.lexicon import folded
+from onscreen.dialogue.lexicon import unaccented
 from onscreen.dialogue.name_straps import DOUBTFUL_WORDING, read_strap, role_odds, same_person_as
 
 
@@ -94,7 +94,7 @@ def test_a_name_takes_the_spelling_of_the_one_speaker_who_has_it():
 @given(st.lists(st.text(" \t,.|-(\"'IlÉß王Dr.Ann", max_size=30) | st.text(max_size=20), max_size=4))
 def test_any_text_gives_a_name_or_none(rows):
     strap = read_strap(rows)
-    assert strap is None or (folded(strap.name) and strap.row < len(rows))
+    assert strap is None or (unaccented(strap.name) and strap.row < len(rows))
 
 
 def test_real_lower_thirds(data):
@@ -102,6 +102,7 @@ def test_real_lower_thirds(data):
         records = list(csv.DictReader(file))
     straps = [read_strap(record["text"].split("\n")) for record in records]
     right = [
-        s and folded(s.name) in folded(r["name_as_written"]) for s, r in zip(straps, records, strict=True)
+        s and unaccented(s.name) in unaccented(r["name_as_written"])
+        for s, r in zip(straps, records, strict=True)
     ]
     assert sum(map(bool, right)) >= 0.95 * len(records)

@@ -6,7 +6,7 @@
     python benchmarks/lower_thirds.py live DATA WORK
     python benchmarks/lower_thirds.py cost DATA WORK
 
-The rules were tuned on half of the texts, and on the channels of seeds 0 to 2, or 0 to 3 abroad.
+The rules were tuned on half of the texts, and on the channels of seeds 0 to 2, or 0 to 4 abroad.
 Figures come from the rest.
 `abroad` has channels in six other languages, each with its own order of role and name.
 The channels need Debian's `ffmpeg`, `fonts-dejavu` and `fonts-liberation`.
@@ -398,7 +398,7 @@ def cost(data: Path, work: Path) -> None:
 def channels(
     data: Path, work: Path, seed: int | None = None, count: int = 12, is_foreign: bool = False
 ) -> None:
-    seed = seed if seed is not None else 3 + is_foreign
+    seed = (5 if is_foreign else 3) if seed is None else seed
     scores = {title: Counter[str]() for title in ENCODINGS}
     for number in range(count):
         title, shots, video = programme(data, work, seed, number, is_foreign)

@@ -190,11 +190,17 @@ def _name_in(written: str) -> tuple[str, float] | None:
         return None
     if not "".join(words).islower() and any(word.islower() for word in (first, *middle, last)):
         return None
+    if is_role_on_air(first) and _is_particle(
+        words[1], ""
+    ):  # Such as Maire de Brest, though Máire is a name.
+        return None
     if _is_surname_first(first, last):
         first, last = last, first
     odds = _as_first(first) + sum(map(_as_middle, middle)) + _as_last(last)
     odds += 1.5 * is_titled + 0.5 * ("(" in written) + 1.0 * any(word.endswith(".") for word in words[1:-1])
     odds -= 6.0 * (WordKind.PLACE in kind_of(" ".join(words))) + 4.0 * (unaccented(first) in SAINTS)
+    if len(last) > 2 and last.isupper() and first.istitle() and WordKind.SURNAME in _kind(last):
+        odds += 1.0  # Many channels set the surname in capitals.
     if middle[-1:] == words[-2:-1] and _kind(middle[-1]) & _NAMES != WordKind.GIVEN and not _is_listed(last):
         odds -= 4.0 if written.isupper() else 1.0  # A whole name, and then what a headline says of it.
     if not (is_titled or any(map(_is_listed, (first, *middle, last)))):
@@ -253,6 +259,8 @@ def _mended(word: str) -> str:
     """Many typefaces have one stroke for a capital I and a small l."""
     if word[0] == "l" and word.islower() and kind_of(f"I{word[1:]}") & _NAMES:
         return f"I{word[1:]}"
+    if re.fullmatch(r"(?:[A-Z-]|[^\x00-\x7f])+", word) and len(re.findall("[A-Z]", word)) > 2:
+        return word.upper()  # An accented capital may be read as a small letter.
     if len(word) > 3 and word.replace("l", "").isupper() and sum(map(str.isupper, word)) > 2:
         return word.replace("l", "I")
     return re.sub(r"(?<=[a-z]{2})I(?![A-Z])", "l", word)

@@ -47,7 +47,7 @@ _ROLES = _set(
 _ROLE_ENDING = re.compile(
     r"(?:minister|prasident|kanzler|burgermeister|sprecher|forscher|wissenschaftler|korrespondent|reporter"
     r"|moderator|direktor|politiker|leiter|vorsitzende|abgeordnete|expert)(?:in|e|r)?$"
-    r"|[a-z]{2}olog(?:e|in|ue|o|a|ist)?$"
+    r"|[a-z]{2}oloo?g(?:e|in|ue|o|a|ist)?$"
 )
 _CREDIT = re.compile(
     r"\b(?:starring|(?:written|casting|directed|produced|created|music|edited|story|teleplay|narrated) by"

@@ -24,7 +24,6 @@ from onscreen.drivers.simulated_rig.rig import simulated_rig
 from onscreen.drivers.simulated_rig.world import World, number_of, wand_marks
 from onscreen.protocol.records.poses import RigidPose, seen_angles
 from onscreen.protocol.rig import (
-    CameraFrame,
     CaptureSetup,
     RigEnd,
     RigFrame,
@@ -32,7 +31,7 @@ from onscreen.protocol.rig import (
     RigSetup,
     SensorSetup,
 )
-from onscreen.store.rig_runs import read_run
+from onscreen.store.sittings import SittingLog
 from onscreen.store.spheres import SphereDatabase
 from onscreen.viewsphere.rig.synchroniser import Synchroniser
 
@@ -124,27 +123,23 @@ def capture(args: argparse.Namespace, folder: Path) -> None:
     with simulated_rig(World(args.person), args.device) as rig:
         start_s = time.monotonic()
         devices = ["--sensor", rig.port, "--camera", rig.camera.url, "--calibration", folder / "camera.json"]
-        onscreen("acquire", folder / "lab.db", "--subject", "A", *devices, "--record", folder / "run")
+        onscreen("acquire", folder / "lab.db", "--subject", "A", *devices)
         took_s = time.monotonic() - start_s
     truths = {number: (taken_s, pose) for number, taken_s, pose in rig.camera.taken}
     with SphereDatabase(folder / "lab.db") as database:
-        views = {view.time_s: view for view in database.views("A")}
-    angles_deg, centres_px, delays_s = [], [], []
-    for frame in read_run(folder / "run")[1]:
-        for time_s, view in views.items() if isinstance(frame, CameraFrame) else ():
-            # A view's time is its frame's arrival less a delay of four decimals, which picks out the frame.
-            delay_s = frame.arrived_s - time_s
-            if abs(delay_s) < 1 and abs(delay_s - round(delay_s, 4)) < 1e-9:
-                taken_s, truth = truths[number_of(frame.picture)]
-                delays_s.append((delay_s, frame.arrived_s - taken_s))
-                labels = view.yaw_deg, view.tilt_deg
-                angles_deg.append(np.abs(np.subtract(seen_angles(truth)[:2], labels)).max())
-                centre_px = rig.world.camera.project(truth.position_cm)
-                centres_px.append(_off_centre(view.crop, frame.picture, centre_px, truth.position_cm[2]))
-    assert len(angles_deg) == len(views), "a view has no frame, or two"
+        views = database.views("A")
+        frames = {frame.time_s: frame for log in SittingLog.of(database, "A") for _, frame in log.frames()}
+    angles_deg, centres_px, mistimed_s = [], [], []
+    for view in views:
+        picture = frames[view.time_s].picture
+        taken_s, truth = truths[number_of(picture)]
+        mistimed_s.append(abs(view.time_s - taken_s))
+        angles_deg.append(np.abs(np.subtract(seen_angles(truth)[:2], (view.yaw_deg, view.tilt_deg))).max())
+        centre_px = rig.world.camera.project(truth.position_cm)
+        centres_px.append(_off_centre(view.crop, picture, centre_px, truth.position_cm[2]))
     in_picture, in_crop = np.transpose(centres_px)
     row(f"Capture (person {args.person}, {args.device})", f"{len(views)} cells in {took_s:.0f} s")
-    row("Camera delay, measured and true", "{:.0f}, {:.0f} ms".format(*1000 * np.median(delays_s, axis=0)))
+    row("Error in a view's moment, median", f"{1000 * np.median(mistimed_s):.0f} ms")
     row("Label error, mean and worst", f"{np.mean(angles_deg):.2f}, {max(angles_deg):.2f} degrees")
     row("Crop centre, in the crop's pixels", f"{in_crop.mean():.2f}, {in_crop.max():.2f} px")
     row("Crop centre, in the camera's pixels", f"{in_picture.mean():.2f}, {in_picture.max():.2f} px")

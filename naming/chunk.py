@@ -23,6 +23,7 @@ from ..protocol.records.identities import DistanceStatistics, Programme, Prototy
 from .appearance import (
     EMBEDDING,
     HOG,
+    PROFILE_HOG,
     Cosines,
     Described,
     Scales,
@@ -236,7 +237,8 @@ class Chunk:
         # A photo, or a person whose sub-clusters were not kept, is compared by their mean.
         kept = [[each.descriptors for each in person.subclusters] or [person.descriptors] for person in known]
         sizes[Size.SUBCLUSTERS, count:] = list(map(len, kept))
-        theirs = stacked([each for own in kept for each in own], self._described)
+        unused = (HOG, PROFILE_HOG) if is_embedded(self.cosines) else ()  # They are long, and slow to stack.
+        theirs = stacked([each for own in kept for each in own], self._described.keys() - unused)
         cosines = self.cosines
         if cosines:
             faces = self._described[kind := cosines.kind]

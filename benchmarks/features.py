@@ -1,8 +1,8 @@
 """Each feature for files, through the command line and through Python, on a video and on ten times that."""
 
 import csv
+import os
 import shutil
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -57,6 +57,11 @@ def _clip(data: Path, work: Path, times: int) -> Path:
     return video
 
 
+def _cpu_s() -> float:
+    """Of this process, and of the workers that it has waited for."""
+    return sum(os.times()[:4])
+
+
 def _features(video: Path, models: Path) -> Iterator[tuple[str, list[str]]]:
     ours, theirs = video.with_name("python"), video.with_name("command")
     truth, text = (
@@ -65,9 +70,9 @@ def _features(video: Path, models: Path) -> Iterator[tuple[str, list[str]]]:
     )
 
     def both(line: list[object], call: Callable[[], object]) -> list[str]:
-        command_s, start_s = measure([*ONSCREEN, *line]).cpu_s, time.process_time()
+        command_s, start_s = measure([*ONSCREEN, *line]).cpu_s, _cpu_s()
         call()
-        return [f"{command_s:.2f}", f"{time.process_time() - start_s:.2f}"]
+        return [f"{command_s:.2f}", f"{_cpu_s() - start_s:.2f}"]
 
     def flags(options: dict[str, object]) -> list[object]:
         return [part for key, value in options.items() for part in (f"--{key}", value)]

@@ -30,7 +30,7 @@ _TICK_S = Fraction(1, 120_000)  # Every common frame rate lasts a whole number o
 # The fastest preset, with the two tools that do most for their cost put back. It takes well under half
 # the time of the next preset.
 _X264 = {"preset": "ultrafast", "crf": "25", "x264-params": "deblock=0,0:cabac=1"}
-_X264_CLIP = {"preset": "veryfast", "crf": "18"}  # A clip may go into an edit.
+_X264_CLIP = _X264 | {"crf": "18"}  # A clip may go into an edit.
 _READ_UP_TO_S = 5.0  # To a place this near the start, reading is quicker than seeking.
 _INTERLEAVING_S = 2.0  # How far a file's sound and pictures may lie apart.
 _ROUNDING_S = 0.001

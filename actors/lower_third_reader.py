@@ -19,7 +19,7 @@ from rapidfuzz.distance import Indel
 
 from ..dialogue.lexicon import unstroked
 from ..dialogue.name_straps import NameStrap, may_end_in_name, may_hold_name, read_strap
-from ..dialogue.strap_words import is_credit
+from ..dialogue.strap_words import PARTICLES, is_credit
 from ..protocol.live_messages import LiveInfo
 from ..protocol.lower_thirds import ALPHABET_NOTE, LOWER_THIRD, LOWER_THIRD_FRAME
 from ..protocol.messages import Findings, Settings, TextBand
@@ -34,7 +34,7 @@ _REMEMBERED_LINES = 48
 _MOST_CLOSE_LOOKS = 3
 _QUICK_SQUEEZE, _CLOSE_SQUEEZE = 0.7, 1.1
 _QUICK_HEIGHTS = 11  # A name begins its row, so this much of a longer one is enough to tell.
-_CLOSE_HEIGHTS = 32
+_LEAST_HEIGHTS, _CLOSE_HEIGHTS = 2.8, 32
 _JUDGED_HEIGHTS, _ILLEGIBLE_HEIGHTS = 3.5, 5.0
 _LEAST_CONFIDENCE = 0.85  # An alphabet that the model lacks is read as look-alikes, but less surely.
 _UNBROKEN_S = 1.6
@@ -197,7 +197,11 @@ class _Look:
             self._showing.remove(part)
             self._screen.lines.remove(part)
         line, (left, top, right, bottom) = self._remember(place), place
-        if bottom - top < _LEAST_HEIGHT_PX or right - left < 2 * (bottom - top) or self._is_credit(place):
+        if (
+            bottom - top < _LEAST_HEIGHT_PX
+            or right - left < _LEAST_HEIGHTS * (bottom - top)
+            or self._is_credit(place)
+        ):
             return ""
         width = self._edges.shape[1]
         if right - left < _WIDEST_LOGO * width and (left == 0 or right >= width):
@@ -226,7 +230,10 @@ class _Look:
         line = read_line(picture, squeeze)
         # What is behind the letters may change colour in the middle of a name.
         parted = with_changes_of_colour(line, picture)
-        return line._replace(text=parted) if parted != line.text and read_strap([parted]) else line
+        strap = read_strap([parted]) if parted != line.text else None
+        return (
+            line._replace(text=parted) if strap and strap.name.split()[-1].lower() not in PARTICLES else line
+        )
 
     def _complete_names_above(self, place: Rectangle) -> None:
         """A role may come in after its name."""

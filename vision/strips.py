@@ -59,7 +59,7 @@ def cut_band(time_s: float, grey: Array, earlier: Array, colour: Array, below: f
 
 def find_strips(edges: Array) -> list[Rectangle]:
     """Where strokes stand close together over several rows."""
-    strokes = cv2.compare(edges.view(np.uint8), np.array(0), cv2.CMP_NE)
+    strokes = (edges != 0).view(np.uint8) * np.uint8(255)
     cells = cv2.resize(strokes, (edges.shape[1] // _CELL_PX, len(edges)), interpolation=cv2.INTER_AREA)
     dense = (cv2.blur(cells, (_WINDOW_PX // _CELL_PX, 3)) > 255 * _LEAST_SHARE).view(np.uint8)
     dense = cv2.morphologyEx(dense, cv2.MORPH_OPEN, np.ones((_LEAST_HEIGHT_PX, 3), np.uint8))

@@ -111,10 +111,15 @@ def lies_on_plate(picture: Array, line: Rectangle) -> bool:
     if len(rows) < 5 or right <= left:
         return False
     part = rows[:, left:right].astype(np.int16)
-    steps = np.abs(part[2:] - part[:-2]).max(axis=2)
+    steps = _of_any_channel(np.abs(part[2:] - part[:-2]))
     beside = np.minimum(np.roll(steps, 4, 0), np.roll(steps, -4, 0))
     ruled = ((steps >= _RULE_STEP) & (steps > 1.5 * beside)).mean(axis=1) >= _RULE_SHARE
-    lit = (rows[:, ::8].max(axis=2) >= _BLACK).mean(axis=1)
+    lit = (_of_any_channel(rows[:, ::8]) >= _BLACK).mean(axis=1)
     nearby = np.lib.stride_tricks.sliding_window_view(np.pad(lit, 1, "edge"), 5)
     is_letterbox = (nearby.min(axis=1) == 0) & (nearby.max(axis=1) > 0.5)
     return bool((ruled & ~is_letterbox).any())
+
+
+def _of_any_channel(picture: Array) -> Array:
+    """The greatest value. `max` over so short an axis is far slower."""
+    return np.maximum(np.maximum(picture[..., 0], picture[..., 1]), picture[..., 2])

@@ -30,6 +30,7 @@ from msgspec.structs import replace
 from scenes import header, row
 
 import onscreen
+from onscreen.actors.engines.threads import one_thread
 from onscreen.actors.file_pipeline import fingerprint
 from onscreen.app.gallery import list_people
 from onscreen.app.options import NameOptions
@@ -204,7 +205,11 @@ def search(work: Path, count: int, models: Path) -> None:
             f"{cost.cpu_s:.3f}",
             f"{cost.memory_mb:.0f}",
         )
-    with onscreen.Review(out) as review, serve((page := ReviewPage(review)).app, private=True) as site:
+    with (
+        one_thread(),  # As `onscreen review` runs.
+        onscreen.Review(out) as review,
+        serve((page := ReviewPage(review)).app, private=True) as site,
+    ):
         client = page.app.test_client()
 
         def ask(path: str, body: object = None) -> dict:

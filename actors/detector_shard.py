@@ -14,7 +14,8 @@ from ..protocol.records import Array
 from ..protocol.records.analysis import PROFILE_YAW_DEG
 from ..viewsphere.methods import HeadPose
 from ..vision.crops import cut_head, cut_mouths, face_quality
-from ..vision.detection import FAIR_SCORE, Detections, Detector, detect_turned, same_faces, without_strays
+from ..vision.detection import FAIR_SCORE, Detector
+from ..vision.face_search import FaceSearch, Looks, Recent
 from ..vision.following import BOX, POINTS, YAW, Path, follow_faces
 from ..vision.geometry import box_overlaps
 from ..vision.hog_detector import HogDetector
@@ -24,8 +25,6 @@ from ..vision.resampling import resized
 from ..vision.strips import cut_band
 from ..vision.yunet import YuNet
 
-_REMEMBERED_FRAMES = 64
-_GLANCE, _SURE_SIDEWAYS = 0.5, 0.85
 _SAME_POSE = 0.025  # In face heights: no point has moved further against the others.
 _TEXT_EVERY_S, _LIVE_TEXT_EVERY_S = 1.0, 0.33
 
@@ -36,12 +35,25 @@ def open_detector(settings: Settings) -> Detector:
     return YuNet(settings.detector_path)
 
 
+class _Poses:
+    """Remembers its estimates, since a run starts on the frame that the last one ended on."""
+
+    def __init__(self, detector_path: str) -> None:
+        self._model, self._known = HeadPose(detector_path), Recent()
+
+    def estimate(self, run: Run, frame: int, box: Array) -> tuple[float, float]:
+        face = run.info.span, float(run.info.times_s[frame]), box.tobytes()
+        if face not in self._known:
+            picture = run.pictures.colour[run.pictures.keys.index(frame)]
+            self._known[face] = self._model.estimate(picture, box * (picture.shape[1::-1] * 2))
+        return self._known[face]
+
+
 class DetectorShard:
     def __init__(self, settings: Settings) -> None:
-        self._detector = open_detector(settings)
+        self._search = FaceSearch(open_detector(settings))
         # The pose model reads the inner layers of YuNet.
-        self._pose = HeadPose(settings.detector_path) if settings.detector == "yunet" else None
-        self._scanned: dict[tuple[str, float, float, int], Detections] = {}
+        self._pose = _Poses(settings.detector_path) if settings.detector == "yunet" else None
         self._cuts_bands = settings.needs("text")
         self._guests = [
             resolve_name(k.stage)(settings) for k in settings.evidence if k.stage and k.needs == "frames"
@@ -54,52 +66,13 @@ class DetectorShard:
         tracklets = []
         if message.pictures.grey:
             pyramids = Pyramids(message.pictures.grey)
-            detections = self._detect(message)
-            paths = follow_faces(pyramids, list(detections), list(detections.values()))
+            detections = self._search.looks(message)
+            paths = follow_faces(pyramids, detections)
             tracklets = [_tracklet(message, pyramids, path, detections, self._pose) for path in paths]
         findings = Findings(info=message.info, tracklets=tracklets, pictures=message.pictures)
         observations = [each for stage in self._guests for each in stage.observe(findings, None)]
         bands = list(_text_bands(message, tracklets)) if self._cuts_bands else []
         yield Findings(info=message.info, tracklets=tracklets, observations=observations, bands=bands)
-
-    def _detect(self, run: Run) -> dict[int, Detections]:
-        """By frame. One close look shows how small this run's faces are, and so how coarse the others may be.
-
-        A key between two looks that found the same faces in the same places is not searched.
-        """
-        keys = run.pictures.keys
-        if len(keys) <= 2:
-            return {key: self._scan(run, index) for index, key in enumerate(keys)}
-        looks = {(middle := len(keys) // 2): self._scan(run, middle)}
-        close, reduction, turns = looks[middle], _GLANCE, 0
-        if isinstance(self._detector, YuNet) and close.scores.max(initial=0) < FAIR_SCORE:
-            turns = self._turns_to_upright(run, middle)
-        if turns:
-            looks[middle] = self._scan(run, middle, reduction, turns)
-        else:
-            smallest = float(close.boxes[close.scores >= FAIR_SCORE, 3].min(initial=1))
-            reduction = self._detector.reduction_for(run.pictures.colour[middle], smallest)
-        looks |= {end: self._scan(run, end, reduction, turns) for end in (0, len(keys) - 1)}
-        for before, after in pairwise(sorted(looks)):
-            if not same_faces(looks[before], looks[after]):
-                looks |= {at: self._scan(run, at, reduction, turns) for at in range(before + 1, after)}
-        return without_strays({keys[index]: looks[index] for index in sorted(looks)})
-
-    def _turns_to_upright(self, run: Run, index: int) -> int:
-        """A glance to either side, for someone who is lying down."""
-        glances = ((turns, self._scan(run, index, _GLANCE, turns)) for turns in (1, -1))
-        return next((turns for turns, found in glances if found.scores.max(initial=0) >= _SURE_SIDEWAYS), 0)
-
-    def _scan(self, run: Run, index: int, reduction: float = 1, quarter_turns: int = 0) -> Detections:
-        """Remembered, since a run starts on the frame that the last one ended on."""
-        look = run.info.span, float(run.info.times_s[run.pictures.keys[index]]), reduction, quarter_turns
-        if look not in self._scanned:
-            self._scanned[look] = detect_turned(
-                self._detector, run.pictures.colour[index], reduction, quarter_turns
-            )
-            if len(self._scanned) > _REMEMBERED_FRAMES:
-                del self._scanned[next(iter(self._scanned))]
-        return self._scanned[look]
 
 
 def _text_bands(run: Run, tracklets: list[Tracklet]) -> Iterator[TextBand]:
@@ -121,9 +94,7 @@ def _for_text(grey: Array) -> Array:
     return grey if scale > 0.9 else resized(grey, round(grey.shape[1] * scale), round(len(grey) * scale))
 
 
-def _tracklet(
-    run: Run, pyramids: Pyramids, path: Path, detections: dict[int, Detections], pose: HeadPose | None
-) -> Tracklet:
+def _tracklet(run: Run, pyramids: Pyramids, path: Path, detections: Looks, pose: _Poses | None) -> Tracklet:
     scores = np.zeros(len(path.states), np.float32)
     scores[[frame - path.first for frame in path.scores]] = list(path.scores.values())
     boxes = path.states[:, BOX] / np.tile(pyramids.size_px, 2)
@@ -147,7 +118,7 @@ def _tracklet(
     )
 
 
-def _angles_deg(run: Run, path: Path, boxes: Array, pose: HeadPose) -> Array:
+def _angles_deg(run: Run, path: Path, boxes: Array, pose: _Poses) -> Array:
     """(2, n) yaw and tilt: estimated where a detection shows a new pose, and interpolated between."""
     frames = [frame for frame, score in path.scores.items() if score >= FAIR_SCORE] or list(path.scores)[:1]
     angles_deg, estimated_shape = [], np.inf
@@ -161,8 +132,8 @@ def _angles_deg(run: Run, path: Path, boxes: Array, pose: HeadPose) -> Array:
         elif np.abs(shape - estimated_shape).max() < _SAME_POSE:
             angles_deg.append(angles_deg[-1])
         else:
-            picture, estimated_shape = run.pictures.colour[run.pictures.keys.index(frame)], shape
-            angles_deg.append(pose.estimate(picture, boxes[frame - path.first] * (picture.shape[1::-1] * 2)))
+            estimated_shape = shape
+            angles_deg.append(pose.estimate(run, frame, boxes[frame - path.first]))
     every = np.arange(path.first, path.last + 1)
     return np.array([np.interp(every, frames, angle) for angle in zip(*angles_deg, strict=True)], np.float32)
 

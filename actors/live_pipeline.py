@@ -27,7 +27,7 @@ from .engines.jobs import Interruption, Jobs, error_of
 from .engines.pipeline import Layout, Link, Pipeline, analysis_chain
 
 _ATTEMPTS = 3  # For what cannot come back by itself: a file, a pipe, or a source that never worked.
-_SOURCES_FOR_A_SHARD = 6
+_SOURCES_FOR_A_SHARD = 12
 _LEAST_PROBES = 4  # Enough to reach every shard.
 _HEALED_S = 60.0  # A span that lasts this long clears its source's count of failures.
 _LONGEST_PAUSE_S = 5.0

@@ -8,13 +8,11 @@ import cv2
 import numpy as np
 
 from ..protocol.records import Array
-from .geometry import box_overlaps
 from .resampling import resized
 
 FAIR_SCORE = 0.72  # Below this, a detection may continue a track, but says little of its own.
 
 _SEARCH_AREA_PX = 640 * 360
-_SAME_PLACE_OVERLAP = 0.4
 
 # How far the nose tip stands out from the eyes and mouth, in eye distances. Fitted on Pointing'04.
 _NOSE_DEPTH = 0.5
@@ -59,27 +57,6 @@ def detect_turned(detector: Detector, picture: Array, reduction: float, quarter_
     sizes = found.boxes[:, :1:-1]
     corners = back(found.boxes[:, :2] + found.boxes[:, 2:] / 2) - sizes / 2
     return replace(found, boxes=np.hstack([corners, sizes]), points=back(found.points))
-
-
-def same_faces(first: Detections, second: Detections) -> bool:
-    """Whether each fair face of either is in the other too, and has hardly moved."""
-    near = box_overlaps(first.boxes, second.boxes) > _SAME_PLACE_OVERLAP
-    return bool(
-        near[first.scores >= FAIR_SCORE].any(axis=1).all()
-        and near[:, second.scores >= FAIR_SCORE].any(axis=0).all()
-    )
-
-
-def without_strays(looks: dict[int, Detections]) -> dict[int, Detections]:
-    """Leaves out each weak detection that no other look has anything near. It is seldom a face."""
-    boxes = np.concatenate([found.boxes for found in looks.values()])
-    frames = np.repeat(list(looks), [len(found.boxes) for found in looks.values()])
-    return {
-        frame: found.only(
-            (found.scores >= FAIR_SCORE) | box_overlaps(found.boxes, boxes[frames != frame]).any(axis=1)
-        )
-        for frame, found in looks.items()
-    }
 
 
 def search_scale(picture: Array) -> float:

@@ -44,11 +44,12 @@ class Path:
         return self.first + len(self.states) - 1
 
 
-def follow_faces(pyramids: Pyramids, keys: list[int], detections: list[Detections]) -> list[Path]:
-    paths = _sightings(pyramids, keys[0], detections[0])
-    for (start, end), found in zip(pairwise(keys), detections[1:], strict=True):
+def follow_faces(pyramids: Pyramids, looks: dict[int, Detections]) -> list[Path]:
+    """`looks` are by frame, in order, from the first frame to the last."""
+    paths = _sightings(pyramids, 0, looks[0])
+    for start, end in pairwise(looks):
         earlier = [path for path in paths if path.last == start and path.missed_keys < _MAX_MISSED_KEYS]
-        paths += _bridge(pyramids, range(start, end + 1), earlier, _sightings(pyramids, end, found))
+        paths += _bridge(pyramids, range(start, end + 1), earlier, _sightings(pyramids, end, looks[end]))
     return paths
 
 
@@ -111,6 +112,7 @@ def _join(path: Path, sighting: Path, trail: Trail, frame_count: int) -> None:
     states = path.states[-1] + shifts_px @ _MOVES_WITH_FACE
     progress = np.arange(frame_count, dtype=np.float32)[:, None] / (frame_count - 1)
     states += progress * (sighting.states[0] - states[-1])
+    states[-1] = sighting.states[0]  # Without rounding, so that the next run starts on the very same box.
     path.states = np.concatenate([path.states, states[1:]])
     path.last_points_px = sighting.last_points_px
     path.scores |= sighting.scores

@@ -12,6 +12,7 @@ from onscreen.protocol.evidence import MOTION, MOUTH
 from onscreen.protocol.messages import Pictures, Run, RunInfo, Settings
 from onscreen.protocol.records.analysis import Sound, VideoInfo, series_by_frame
 from onscreen.vision.detection import Detections
+from onscreen.vision.face_search import FaceSearch
 from onscreen.vision.timeline import as_analysis
 
 SIZE, SIDE, FRAMES = np.array([320, 200]), 48, 41
@@ -47,8 +48,8 @@ def analyse(corners, unseen=lambda square, frame: False, score=0.9, order=(0, 1)
             )
 
     shard = DetectorShard.__new__(DetectorShard)
-    shard._detector = KnownPlaces()
-    shard._scanned, shard._pose, shard._guests, shard._cuts_bands = {}, None, [], False
+    shard._search = FaceSearch(KnownPlaces())
+    shard._pose, shard._guests, shard._cuts_bands = None, [], False
     settings = Settings(detector_path="", embedder_path=None)
     linker, speaker, classifier = TrackLinker(settings), SpeakerDetector(settings), Classifier(settings)
     for index in order:

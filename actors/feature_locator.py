@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..protocol.live_messages import LiveInfo
 from ..protocol.messages import Crop, Findings, Settings
 from ..protocol.records import Array
 from ..protocol.records.analysis import DescribedFace, Observation
@@ -59,13 +60,15 @@ class FeatureLocator(RunStage[_Span]):
         return _Span()
 
     def observe(self, findings: Findings, state: _Span) -> Iterable[Observation]:
+        # On air, a track's first face is merely the first that was seen, and not the best of two seconds.
+        familiar_pause_s = _PAUSE_S if isinstance(findings.info, LiveInfo) else _FAMILIAR_PAUSE_S
         for tracklet in findings.tracklets:
             history = state.histories.get(tracklet.track)
             if history is None or history.piece != tracklet.piece:
                 history = state.histories[tracklet.track] = _History(tracklet.piece)
             for crop in tracklet.crops:
                 candidate = _Described(crop.time_s, float(rough_yaw_deg(crop.points[None])[0]), crop.quality)
-                if _is_news(candidate, history):
+                if _is_news(candidate, history.faces, familiar_pause_s if history.familiar else _PAUSE_S):
                     history.faces.append(candidate)
                     tracklet.faces.append(self._describe(crop, tracklet.track, state))
             tracklet.crops = tracklet.crops if self.settings.needs("crops") else []
@@ -91,10 +94,9 @@ class FeatureLocator(RunStage[_Span]):
         )
 
 
-def _is_news(face: _Described, history: _History) -> bool:
-    earlier = history.faces
+def _is_news(face: _Described, earlier: deque[_Described], pause_s: float) -> bool:
     since_s = min((abs(face.time_s - old.time_s) for old in earlier), default=np.inf)
-    if since_s < (_FAMILIAR_PAUSE_S if history.familiar else _PAUSE_S):
+    if since_s < pause_s:
         return False
     alike = [old.quality for old in earlier if abs(old.yaw_deg - face.yaw_deg) < _NEW_VIEW_DEG]
     return (

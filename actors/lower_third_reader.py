@@ -40,9 +40,8 @@ _LEAST_CONFIDENCE = 0.85  # An alphabet that the model lacks is read as look-ali
 _UNBROKEN_S = 1.6
 _RESTLESS_S, _LONGEST_REST_S = 20.0, 4.0
 _CREDITS_S, _MOST_KEYED = 6.0, 3  # More strips than that, all new and with no plate, are a page of credits.
-_WIDEST_LOGO = (
-    0.2  # Of the picture. Graphics keep a margin, so short text at the very edge is a logo or a sign.
-)
+# Of the picture. Graphics keep a margin, so short text at the very edge is a logo or a sign.
+_WIDEST_LOGO = 0.2
 # In the grey picture.
 _MARGINS_PX = 48, 12
 _LEAST_HEIGHT_PX = 9
@@ -60,9 +59,8 @@ class _Line:
     close_looks: int = 0  # That are left.
     readings: list[NameStrap] = field(default_factory=list)
     agreed: Observation | None = None
-    legible: float = (
-        0.0  # If it is on a plate, its width in heights. That is below 0 if it could not be read.
-    )
+    # If it is on a plate, its width in heights. That is below 0 if it could not be read.
+    legible: float = 0.0
 
 
 @dataclass
@@ -73,9 +71,8 @@ class _Screen:
     # Places that hold no words or never keep still, such as a clock's: how long each rests, and until when.
     resting: list[tuple[Rectangle, float, float]] = field(default_factory=list)
     credits_until_s: float = -inf  # Till then, text that is keyed straight onto the picture is not read.
-    keyed: list[tuple["_Look", Rectangle]] = field(
-        default_factory=list
-    )  # Strips that wait for a second look.
+    # Strips that wait for a second look.
+    keyed: list[tuple["_Look", Rectangle]] = field(default_factory=list)
     legible: float = 0.0  # Summed over the lines that stayed.
     has_warned: bool = False
     paced: bool = False
@@ -137,12 +134,14 @@ class _Look:
             line.seen_s, line.looks = self._now_s, line.looks + 1
             self._screen.legible, line.legible = self._screen.legible + line.legible, 0
         for strip in self._new_strips():
-            if self._screen.paced or self._may_have_plate(strip):
+            if self._may_have_plate(strip):
                 self._read_strip(strip)
             elif self._now_s >= self._screen.credits_until_s:
                 self._screen.keyed.append((self, strip))
         if len(self._screen.keyed) > _MOST_KEYED:
             self._screen.keyed, self._screen.credits_until_s = [], self._now_s + _CREDITS_S
+        while self._screen.paced and self._screen.keyed:  # On air, a name cannot wait for a second look.
+            self._read_strip(self._screen.keyed.pop(0)[1])
         found: dict[tuple[str, str | None], Observation] = {}
         for line in list(showing):
             if line.close_looks and line.since_s < self._now_s and (frame := self._read_closely(line)):

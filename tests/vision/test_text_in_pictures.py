@@ -135,3 +135,12 @@ def test_an_alphabet_that_the_model_lacks_gives_a_note_and_no_name(words, notes)
         pytest.skip("no typeface with Cyrillic and Greek letters")
     findings = found([frame((words, (60, 280), WHITE), plate=(40, 274, 400, 308), font=font)] * 3)
     assert (findings.observations, findings.info.notes) == ([], notes)
+
+
+@pytest.mark.parametrize("paced", [False, True])
+def test_a_page_of_credits_is_not_read_on_air_either(paced, readings):
+    names = "Marta Quill", "Peter Holm", "Agnes Okafor", "Tobias Lind", "Ingrid Sauer"
+    page = frame(*((name, (60 + 300 * (k % 2), 140 + 40 * k), WHITE) for k, name in enumerate(names)))
+    screen = lower_third_reader._Screen(paced=paced)
+    looks = [lower_third_reader._Look(band(page, time_s=second), screen).read() for second in (0.0, 1.0, 2.0)]
+    assert (looks, readings) == ([[], [], []], [])

@@ -1,7 +1,7 @@
 """The first stage: decodes a span of a file into runs of reduced frames."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from ..drivers.frame_skipping import MAX_STEP_S
 from ..drivers.video import can_seek
@@ -11,15 +11,20 @@ from ..protocol.records.analysis import VideoInfo
 from .runs import Runs
 
 SPAN_S = 60.0
+_LEAST_HALF_S = 12.0
 
 
 def plan_spans(video: VideoInfo, span_s: float = SPAN_S) -> list[tuple[float | None, float | None]]:
-    """Nominal bounds of equal spans. None is the video's own start or end."""
-    # Even, or a core would idle through the last. Rounding up a little splits a video from 42 s on.
+    """Nominal bounds. None is the video's own start or end."""
+    # Rounding up a little splits a video from 42 s on.
     count = 2 * round(video.duration_s / (2 * span_s) + 0.15)
     if count < 2 or not can_seek(video):
         return [(None, None)]
-    return list(pairwise([None, *(video.duration_s * index / count for index in range(1, count)), None]))
+    lengths_s = [video.duration_s / count] * count
+    # Short spans come last, or the other cores would idle through a long one.
+    while (half_s := lengths_s[-1] / 2) >= _LEAST_HALF_S:
+        lengths_s[-2:] = [half_s] * 4
+    return list(pairwise([None, *accumulate(lengths_s[:-1]), None]))
 
 
 class FrameSource:

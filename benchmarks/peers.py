@@ -16,7 +16,7 @@ import onscreen  # noqa: F401  (switches off ONNX Runtime's telemetry)
 def frames(video: str, share: int, shares: int) -> Iterator[av.VideoFrame]:
     with av.open(video) as container:
         stream = container.streams.video[0]
-        stream.thread_count = 1
+        stream.codec_context.thread_count = 1
         start, length = container.start_time or 0, container.duration or 0
         low, high = (start + length * part // shares for part in (share, share + 1))
         if share:

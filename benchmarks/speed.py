@@ -41,9 +41,9 @@ MEDLEYS = {
 }
 FACES_ONLY = "--no-voices", "--no-lower-thirds"
 SETTINGS = {
-    "onscreen, faces only": ("inline", *FACES_ONLY),
+    "onscreen, faces only": ("auto", *FACES_ONLY),
     "onscreen, faces only, on Ray": ("ray", *FACES_ONLY),
-    "onscreen, with its defaults": ("inline",),
+    "onscreen, with its defaults": ("auto",),
 }
 # dlib takes hours over a long video, so it gets this much, and its time is scaled.
 DLIB_SHARES = 25
@@ -94,9 +94,11 @@ def against_peers(bench: Bench, video: Path, peers: Sequence[str]) -> Iterator[l
         "Named rightly, wrongly",
     ]
     runs, scores = defaultdict(list), {}
-    for _ in range(bench.rounds):  # In turn, so that a slow spell of the machine falls on all alike.
+    for number in range(bench.rounds):  # In turn, so that a slow spell of the machine falls on all alike.
         runs["decoding, one thread"].append(bench.peer("decode", video, 1))
         for title, (engine, *options) in SETTINGS.items():
+            if engine == "ray" and number:  # It is far from the best, so one round will do.
+                continue
             cost, out = bench.name(video, engine, *options)
             runs[title].append(cost)
             if (truth := video.with_name("faces.csv")).exists():
@@ -124,7 +126,7 @@ def against_peers(bench: Bench, video: Path, peers: Sequence[str]) -> Iterator[l
 
 def memory(bench: Bench) -> Iterator[list[object]]:
     yield ["Peak MB", "1 minute", "10 minutes"]
-    for engine in ("inline", "ray"):
+    for engine in ("inline", "processes", "ray"):
         yield [
             engine,
             *(round(bench.name(bench.loop(seconds), engine)[0].memory_mb) for seconds in (60, 600)),

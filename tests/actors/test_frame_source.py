@@ -106,10 +106,10 @@ def test_a_file_that_cannot_be_sought_is_one_span(tmp_path, name, how):
     assert np.diff(times_of(read_span(video))) == pytest.approx([0.04] * 299, abs=0.002)
 
 
-def test_spans_last_about_a_minute(tmp_path):
+def test_spans_last_about_a_minute_and_the_last_are_shorter(tmp_path):
     video = probe(write_video(tmp_path / "slow.mp4", count=200, rate=1, sounds=[]))
     starts_s, ends_s = zip(*plan_spans(video), strict=True)
-    assert starts_s[1:] == ends_s[:-1] == pytest.approx((50, 100, 150), abs=1)
+    assert starts_s[1:] == ends_s[:-1] == pytest.approx((50, 100, 125, 150, 162.5, 175, 187.5), abs=1)
     assert starts_s[0] is ends_s[-1] is None
 
 

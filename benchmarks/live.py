@@ -218,7 +218,7 @@ def strangers(folder: Path, hours: float, people: int = 150, shot_s: int = 32) -
     random = np.random.default_rng(0)
     with av.open(str(folder / "strangers.mkv"), "w") as output:
         video = output.add_stream("libx264", 1, {"preset": "ultrafast"})
-        video.width, video.height = 192, 108
+        video.codec_context.width, video.codec_context.height = 192, 108
         for shot in range(round(hours * 3600 / shot_s)):
             tint = np.eye(3) * random.uniform(0.7, 1.1, 3) + random.normal(0, 0.08, (3, 3))
             picture = cv2.transform(heads[shot % len(heads)], tint)

@@ -67,7 +67,8 @@ def write_shot(path: Path, speaker: Talker, others: list[Talker], staging: Stagi
     with av.open(str(path), "w") as output:
         options = {"preset": "veryfast", "crf": "28" if staging.rough else "20", "threads": "1"}
         video = output.add_stream("libx264", rate=_FPS, options=options)
-        video.height, video.width = np.hstack([frames[0] for frames in panels]).shape[:2]
+        codec = video.codec_context
+        codec.height, codec.width = np.hstack([frames[0] for frames in panels]).shape[:2]
         audio = output.add_stream("pcm_f32le", rate=_RATE_HZ, layout="mono")
         sound = av.AudioFrame.from_ndarray(samples[None].astype(np.float32), format="flt", layout="mono")
         sound.sample_rate, sound.pts = _RATE_HZ, 0

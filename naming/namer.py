@@ -20,6 +20,7 @@ from scipy.special import expit, logit
 
 from ..dialogue.cast import names_nobody
 from ..protocol.errors import InputError
+from ..protocol.records import Array
 from ..protocol.records.identities import (
     DistanceStatistics,
     Gallery,
@@ -36,6 +37,7 @@ from .clustering import agglomerate, membership
 from .identities import Identities, video_of
 from .known_straps import role_of, spelt_as_known
 from .paper.recipes import METHODS, RECIPES
+from .parameters import Grouping
 from .speakers import find_speakers, voices_source
 from .straps import offers_names
 from .voices import voice_pieces
@@ -92,12 +94,12 @@ class Namer(Model):
             for programme in programmes:
                 own = {source: chunks[source] for source, _ in _sources_of(programme)}
                 tracks = labels[programme.key] = []
-                # A copy learns nothing.
-                learning = Identities(people.people.values()) if programme.key in textless else people
-                if programme.key not in textless:
+                teaches = programme.key not in textless
+                learning = people if teaches else Identities(people.people.values())
+                if teaches:
                     people.withdraw(voices_source(programme.key))
                 for source, chunk in own.items():
-                    if programme.key not in textless:
+                    if teaches:
                         people.withdraw(source)
                     tracks += _name_chunk(source, chunk, learning, scales)
                 speakers[programme.key] = find_speakers(
@@ -134,17 +136,7 @@ def _name_chunk(source: str, chunk: Chunk, identities: Identities, scales: Scale
     clusters = agglomerate(units)
     belongs, chunk = membership(units, clusters), chunk.clustered(clusters[: chunk.count])
     names, beliefs, owned, reasons = assign(units, clusters, belongs, chunk, known)
-    slope, offset = units.grouping.calibration
-    # The offset makes up for people who are left in many pieces, which a short clip's are not.
-    offset *= min(len(clusters) / _MANY_PIECES, 1)
-    # In a scripted drama, a face in doubt is probably one of the cast. Elsewhere it may well be a stranger.
-    if not np.isfinite(chunk.line_counts).any():
-        offset *= np.average(owned.sum(axis=1)[clusters[: chunk.count]], weights=chunk.seconds + 1e-6) ** 2
-    calibrated = expit(slope * logit(beliefs.clip(1e-9, _MAX_CONFIDENCE)) + offset)
-    # Calibration cannot make a name's owner any surer, nor a long shot sure.
-    most = np.maximum(beliefs, owned[clusters[: chunk.count]].max(axis=0))
-    most = np.minimum(most, 1 - (1 - beliefs) * _LEAST_DOUBT_KEPT)
-    beliefs = np.minimum(calibrated, most).clip(0, _MAX_CONFIDENCE)
+    beliefs = _calibrated(beliefs, owned, clusters, chunk, units.grouping)
     given = {person.name for person in known}
     beliefs[:, [names_nobody(name) and name not in given for name in names]] = 0
 
@@ -179,3 +171,18 @@ def _name_chunk(source: str, chunk: Chunk, identities: Identities, scales: Scale
         for row in np.flatnonzero(groups == group).tolist():
             labels[row].role = role_of(labels[row].name, prototype, identities.whole(number))
     return [replace(labels[row], person=people[int(groups[row])]) for row in chunk.subcluster_of.tolist()]
+
+
+def _calibrated(beliefs: Array, owned: Array, clusters: Array, chunk: Chunk, grouping: Grouping) -> Array:
+    """The fitted calibration, held back where this chunk is unlike the programmes that it was fitted to."""
+    slope, offset = grouping.calibration
+    # The offset makes up for people who are left in many pieces, which a short clip's are not.
+    offset *= min(len(clusters) / _MANY_PIECES, 1)
+    # In a scripted drama, a face in doubt is probably one of the cast. Elsewhere it may well be a stranger.
+    if not np.isfinite(chunk.line_counts).any():
+        offset *= np.average(owned.sum(axis=1)[clusters[: chunk.count]], weights=chunk.seconds + 1e-6) ** 2
+    calibrated = expit(slope * logit(beliefs.clip(1e-9, _MAX_CONFIDENCE)) + offset)
+    # Calibration cannot make a name's owner any surer, nor a long shot sure.
+    most = np.maximum(beliefs, owned[clusters[: chunk.count]].max(axis=0))
+    most = np.minimum(most, 1 - (1 - beliefs) * _LEAST_DOUBT_KEPT)
+    return np.minimum(calibrated, most).clip(0, _MAX_CONFIDENCE)

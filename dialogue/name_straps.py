@@ -190,10 +190,8 @@ def _name_in(written: str) -> tuple[str, float] | None:
         return None
     if not "".join(words).islower() and any(word.islower() for word in (first, *middle, last)):
         return None
-    if is_role_on_air(first) and _is_particle(
-        words[1], ""
-    ):  # Such as Maire de Brest, though Máire is a name.
-        return None
+    if is_role_on_air(first) and _is_particle(words[1], ""):
+        return None  # Such as Maire de Brest, though Máire is a name.
     if _is_surname_first(first, last):
         first, last = last, first
     odds = _as_first(first) + sum(map(_as_middle, middle)) + _as_last(last)
@@ -224,9 +222,8 @@ def _without_titles(written: str) -> tuple[list[str], bool]:
 
 
 def _is_particle(word: str, after: str) -> bool:
-    return (unaccented(word) in PARTICLES and word[-1].isalpha()) or unaccented(
-        word + after
-    ) == "int"  # In 't Veld
+    is_dutch_in = unaccented(word + after) == "int"  # In 't Veld
+    return is_dutch_in or (unaccented(word) in PARTICLES and word[-1].isalpha())
 
 
 def _is_surname_first(first: str, last: str) -> bool:

@@ -1,9 +1,8 @@
 // The people of a whole archive. A stranger is named here once.
 
-import { element, get, notify, post } from "./base.js";
+import { byId, element, get, notify, post } from "./base.js";
 import { askNames, choose, confirmMerge, counted, length } from "./review_parts.js";
 
-const byId = (id) => document.getElementById(id);
 const filter = byId("named").querySelector("input");
 const POLL_MS = 1000;
 let last = {}; // What undo would take back.

@@ -1,10 +1,9 @@
 // The review page: a question or a person at a time, as faces to tick and answer for.
 
-import { element, get, notify, post } from "./base.js";
+import { byId, element, get, notify, post } from "./base.js";
 import { Player } from "./player.js";
 import { askNames, choose, confirmMerge, counted, length, personButton, playFrom, tile } from "./review_parts.js";
 
-const byId = (id) => document.getElementById(id);
 const PAGE_TILES = 120;
 const SLOW_CLICK_MS = 1000;
 const [QUESTIONS, NOT_FACES] = [Symbol("questions"), Symbol("not faces")];

@@ -1,10 +1,9 @@
 // Searches the archive, and plays each match.
 
-import { element, notify, post } from "./base.js";
+import { byId, element, notify, post } from "./base.js";
 import { Player } from "./player.js";
 import { askNames, clock, counted, length, playFrom } from "./review_parts.js";
 
-const byId = (id) => document.getElementById(id);
 const [form, player] = [byId("query"), new Player(byId("player"))];
 const TEXTS = ["person", "with", "said"];
 const [PAGE, PHOTO_PX] = [100, 1280];

@@ -11,10 +11,8 @@ from ..protocol.live_messages import LiveInfo
 from ..protocol.messages import Crop, Findings, Settings
 from ..protocol.records import Array
 from ..protocol.records.analysis import DescribedFace, Observation
-from ..vision.descriptors import describe, located, thumbnail
+from ..vision.descriptors import FaceDescriber
 from ..vision.detection import rough_yaw_deg
-from ..vision.embedding import Embedder
-from ..vision.locator import Locator
 from .stage import RunStage
 
 # Describing is dear, so a track earns another face only by showing something new.
@@ -53,8 +51,7 @@ class _Span:
 class FeatureLocator(RunStage[_Span]):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self._locator = Locator(settings.locator_path)
-        self._embedder = Embedder(settings.embedder_path) if settings.embedder_path else None
+        self._describer = FaceDescriber(settings)
 
     def new_state(self) -> _Span:
         return _Span()
@@ -77,21 +74,13 @@ class FeatureLocator(RunStage[_Span]):
         return ()
 
     def _describe(self, crop: Crop, track: int, span: _Span) -> DescribedFace:
-        crop, yaw_deg, features = located(crop, self._locator)
-        descriptors, clarity = describe(crop, yaw_deg, features), 1.0
-        if self._embedder:
-            [embedding], [clarity] = self._embedder.describe([crop.picture], [crop.points])
-            descriptors["embedding"] = embedding.astype(np.float16)
+        face = self._describer.describe(crop)
+        if embedder := self._describer.embedder:
+            embedding = face.descriptors["embedding"].astype(np.float32)
             others = [each for owner, each in span.embeddings if owner != track]
-            span.histories[track].familiar = self._embedder.is_among(embedding, others)
+            span.histories[track].familiar = embedder.is_among(embedding, others)
             span.embeddings.append((track, embedding))
-        return DescribedFace(
-            time_s=crop.time_s,
-            yaw_deg=yaw_deg,
-            quality=crop.quality * float(clarity),
-            descriptors=descriptors,
-            thumbnail=thumbnail(crop),
-        )
+        return face
 
 
 def _is_news(face: _Described, earlier: deque[_Described], pause_s: float) -> bool:

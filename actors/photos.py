@@ -16,9 +16,7 @@ from ..protocol.records.analysis import DescribedFace, Track
 from ..protocol.records.dialogue import Dialogue
 from ..protocol.records.identities import Gallery, Programme, Prototype, Sight
 from ..vision.crops import cut_head, face_quality
-from ..vision.descriptors import describe, located, thumbnail
-from ..vision.embedding import Embedder
-from ..vision.locator import Locator
+from ..vision.descriptors import FaceDescriber
 from ..vision.resampling import resized
 from .detector_shard import open_detector
 
@@ -33,28 +31,14 @@ _SLIDE_S = 1000.0  # Photos share no scene and no costume.
 class PhotoReader:
     def __init__(self, settings: Settings) -> None:
         self._detector = open_detector(settings)
-        self._locator = Locator(settings.locator_path)
-        self._embedder = Embedder(settings.embedder_path) if settings.embedder_path else None
+        self._describer = FaceDescriber(settings)
 
     def read(self, path: Path) -> DescribedFace:
         """Raises InputError unless the photo has one face, or one that is much the largest."""
         picture = read_picture(path)
         if picture.ndim == 2:
             picture = cv2.cvtColor(picture, cv2.COLOR_GRAY2BGR)
-        return self.describe(self._head(path, picture))
-
-    def describe(self, head: Crop) -> DescribedFace:
-        crop, yaw_deg, features = located(head, self._locator)
-        descriptors = describe(crop, yaw_deg, features)
-        if self._embedder:
-            descriptors["embedding"] = self._embedder.embed([crop.picture], [crop.points])[0]
-        return DescribedFace(
-            time_s=0,
-            yaw_deg=yaw_deg,
-            quality=crop.quality,
-            descriptors=descriptors,
-            thumbnail=thumbnail(crop),
-        )
+        return self._describer.describe(self._head(path, picture))
 
     def _head(self, path: Path, picture: Array) -> Crop:
         height, width = picture.shape[:2]

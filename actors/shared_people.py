@@ -21,8 +21,9 @@ from ..viewsphere.enrolled_people import EnrolledPeople
 from ..viewsphere.faces import FaceFinder, FoundFace
 from ..viewsphere.heads import Head
 from ..vision.crops import cut_head, face_quality
+from ..vision.descriptors import FaceDescriber
 from ..vision.yunet import YuNet
-from .photos import PhotoReader, slide_show
+from .photos import slide_show
 
 _FIRST_LOOKS, _FIRST_EVERY_S, _EVERY_S = 4, 0.4, 4.0
 _REFUSED_LOG_ODDS = -6.0
@@ -39,22 +40,24 @@ def know_gallery(known: EnrolledPeople, path: str, identities: Mapping[str, str]
         if not (known.embedded and mean is not None and known.embedded.add(name, mean.astype(np.float32))):
             others[person.id] = name
     if others:
-        reader, namer = PhotoReader(settings), Namer()
-        known.other_witnesses.append(lambda: _NamerWitness(reader, namer, gallery, others))
+        describer, namer = FaceDescriber(settings), Namer()
+        known.other_witnesses.append(lambda: _NamerWitness(describer, namer, gallery, others))
 
 
 class _NamerWitness:
     """Shows the namer a head's last few faces as one track. That is slow, so it is seldom done."""
 
-    def __init__(self, reader: PhotoReader, namer: Namer, gallery: Gallery, names: dict[int, str]) -> None:
-        self._reader, self._namer, self._gallery, self._names = reader, namer, gallery, names
+    def __init__(
+        self, describer: FaceDescriber, namer: Namer, gallery: Gallery, names: dict[int, str]
+    ) -> None:
+        self._describer, self._namer, self._gallery, self._names = describer, namer, gallery, names
         self._faces: deque[DescribedFace] = deque(maxlen=_FIRST_LOOKS)
         self._due_s = -math.inf
         self._log_odds: dict[str, float] = {}
 
     def testify(self, head: Head) -> dict[str, float]:
         if head.seen_s >= self._due_s:
-            self._faces.append(self._reader.describe(_crop(head.face, head.look.pose_deg[0])))
+            self._faces.append(self._describer.describe(_crop(head.face, head.look.pose_deg[0])))
             self._due_s = head.seen_s + (_FIRST_EVERY_S if len(self._faces) < _FIRST_LOOKS else _EVERY_S)
             programme = slide_show([self._faces[-1]])
             programme.tracks = [replace(programme.tracks[0], faces=list(self._faces))]
@@ -69,7 +72,7 @@ class _NamerWitness:
 
 def sphere_faces(database: SphereDatabase, name: str, settings: Settings) -> dict[str, DescribedFace]:
     """A subject's views from all round the sphere as naming describes them, by a key of their content."""
-    finder, reader = FaceFinder(YuNet(settings.detector_path)), PhotoReader(settings)
+    finder, describer = FaceFinder(YuNet(settings.detector_path)), FaceDescriber(settings)
     parts: dict[tuple[int, int], list[View]] = {}
     for _, view in database.every_view(name):
         part = parts.setdefault(
@@ -78,9 +81,8 @@ def sphere_faces(database: SphereDatabase, name: str, settings: Settings) -> dic
         part += [view] * (len(part) < 9)
     faces = {}
     for view, face in filter(None, (_clearest(views, finder) for views in parts.values())):
-        faces[hashlib.sha256(view.crop.tobytes()).hexdigest()[:32]] = reader.describe(
-            _crop(face, view.yaw_deg)
-        )
+        key = hashlib.sha256(view.crop.tobytes()).hexdigest()[:32]
+        faces[key] = describer.describe(_crop(face, view.yaw_deg))
     return faces
 
 

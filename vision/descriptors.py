@@ -4,12 +4,13 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
-from ..protocol.messages import Crop
+from ..protocol.messages import Crop, Settings
 from ..protocol.records import Array
-from ..protocol.records.analysis import PROFILE_YAW_DEG
+from ..protocol.records.analysis import PROFILE_YAW_DEG, DescribedFace
 from .canvas import cut_canvas, pixel_grid, to_picture
 from .crops import FACE_CENTRE_PX, FACE_HEIGHT_PX
 from .detection import rough_yaw_deg
+from .embedding import Embedder
 from .face_views import FIVE_MIRRORED, FRONTAL
 from .geometry import similarity_transform, transform_points
 from .hog import cell_histograms, normalised_blocks
@@ -29,6 +30,28 @@ _PATCH_STEPS = pixel_grid(7).reshape(-1, 2) - 3
 
 _COLOUR_BINS = 8
 _THUMBNAIL_PX = 96
+
+
+class FaceDescriber:
+    """Describes a head in the same way whether it comes from a video or from a photo."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._locator = Locator(settings.locator_path)
+        self.embedder = Embedder(settings.embedder_path) if settings.embedder_path else None
+
+    def describe(self, head: Crop) -> DescribedFace:
+        crop, yaw_deg, features = located(head, self._locator)
+        descriptors, clarity = describe(crop, yaw_deg, features), 1.0
+        if self.embedder:
+            [embedding], [clarity] = self.embedder.describe([crop.picture], [crop.points])
+            descriptors["embedding"] = embedding.astype(np.float16)
+        return DescribedFace(
+            time_s=crop.time_s,
+            yaw_deg=yaw_deg,
+            quality=crop.quality * float(clarity),
+            descriptors=descriptors,
+            thumbnail=thumbnail(crop),
+        )
 
 
 def located(crop: Crop, locator: Locator) -> tuple[Crop, float, Features]:

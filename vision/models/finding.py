@@ -275,8 +275,6 @@ def _downloaded(kind: str, file: hub.HubFile) -> cache.Prepared | None:
 def _prepared(kind: str, source: Path) -> cache.Prepared:
     if found := cache.recall(source):
         return found
-    from .preparing import (
-        prepare,
-    )  # `onnx` is slow to import, and only a first run needs it.
+    from .preparing import prepare  # `onnx` is slow to import, and only a first run needs it.
 
     return cache.remember(source, *prepare(kind, source))

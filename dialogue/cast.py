@@ -11,7 +11,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from ..protocol.errors import InputError
-from .files import decode, parsing, read_bytes, tidy
+from .files import parsing, read_list
 from .labels import HONORIFIC, display, is_capitalised, is_many, read_label, says_off_screen
 from .words import BRACKET, letters
 
@@ -72,9 +72,7 @@ def read_aliases(path: Path) -> dict[str, str]:
 
 def _alias_rows(path: Path) -> Iterator[tuple[int, str, str]]:
     """A header says which columns hold the aliases and the name. Without one, they are the first two."""
-    lines = enumerate(tidy(decode(path, read_bytes(path))).split("\n"), 1)
-    kept = {n: line for n, line in lines if letters(line) and not line.lstrip().startswith(("#", "sep="))}
-    delimiter = max("\t;,", key=lambda mark: sum(mark in line for line in kept.values()))
+    kept, delimiter = read_list(path)
     with parsing(path, "CSV"):
         table = {
             n: next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))

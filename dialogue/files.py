@@ -12,6 +12,7 @@ from typing import Any
 import chardet
 
 from ..protocol.errors import InputError
+from .words import letters
 
 MB = 1_000_000
 MAX_TEXT_BYTES = 20 * MB  # A feature film's script is 0.3 MB.
@@ -73,6 +74,13 @@ def tidy(text: str) -> str:
 
     text = ftfy.fix_text(text, unescape_html=False, fix_character_width=False)
     return re.sub("[\u00a0\u2007\u202f]", " ", text)
+
+
+def read_list(path: Path) -> tuple[dict[int, str], str]:
+    """The lines of a short list or table by their numbers, less comments, and the likeliest delimiter."""
+    lines = enumerate(tidy(decode(path, read_bytes(path))).split("\n"), 1)
+    kept = {n: line for n, line in lines if letters(line) and not line.lstrip().startswith(("#", "sep="))}
+    return kept, max("\t;,", key=lambda mark: sum(mark in line for line in kept.values()))
 
 
 @contextmanager

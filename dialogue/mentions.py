@@ -18,7 +18,7 @@ from rapidfuzz import fuzz, process
 from ..protocol.errors import InputError
 from ..protocol.records.dialogue import Line, Mention
 from .address import LANGUAGES, TITLES, Phrases
-from .files import decode, parsing, read_bytes, tidy
+from .files import parsing, read_list
 from .labels import display
 from .words import letters
 
@@ -43,11 +43,10 @@ class _Use(NamedTuple):
 
 def read_cast(path: Path) -> list[str]:
     """A name on each line, or a table whose heading says which column has them."""
-    text = tidy(decode(path, read_bytes(path)))
-    rows = [row for row in text.split("\n") if letters(row) and not row.lstrip().startswith(("#", "sep="))]
-    delimiter = max("\t;,", key=lambda mark: sum(mark in row for row in rows))
+    lines, delimiter = read_list(path)
     with parsing(path, "CSV"):
-        table = [[cell.strip(" \t*•-") for cell in row] for row in csv.reader(rows, delimiter=delimiter)]
+        rows = csv.reader(lines.values(), delimiter=delimiter)
+        table = [[cell.strip(" \t*•-") for cell in row] for row in rows]
     columns = [0]
     for at, row in enumerate(table[:10]):
         if found := [k for k, cell in enumerate(row) if _HEADING.fullmatch(letters(cell))]:

@@ -179,9 +179,9 @@ def test_it_says_when_it_has_nothing_to_name_people_by(gallery, tmp_path, caplog
     (tmp_path / "bars.ts").write_bytes(clip(1))
     caplog.set_level("INFO", "onscreen")
     events_of(tmp_path / "bars.ts", gallery=gallery)
-    assert "can name anyone" not in caplog.text
+    assert "names can come only from" not in caplog.text
     events_of(tmp_path / "bars.ts")
-    assert "can name anyone" in caplog.text
+    assert "names can come only from" in caplog.text
 
 
 def test_real_captions_become_speech(data):

@@ -12,7 +12,6 @@ from .detection import rough_yaw_deg
 from .geometry import similarity_transform, transform_points
 from .inference import open_session
 
-_BATCH = 8
 # Between these turns of the head, the alignment passes from the frontal one to that for profiles.
 _PROFILE_BLEND_DEG = (30.0, 60.0)
 _FACELESS_AXES = 4
@@ -69,19 +68,16 @@ class Embedder:
         if kind not in _KINDS:
             raise InputError(path, "not an embedding model that onscreen has prepared")
         self._kind = _KINDS[kind]
-        source = self._session.get_inputs()[0]
-        self._input_name: str = source.name
-        self._batch = 1 if source.shape[0] == 1 else _BATCH
+        self._input_name: str = self._session.get_inputs()[0].name
         self.length: int = self._session.get_outputs()[0].shape[-1]
 
     def embed(self, pictures: list[Array], points: list[Array]) -> Array:
         """(n, length) float32 for BGR pictures, each with YuNet's (5, 2) points in pixels."""
-        faces = [self.align(picture, five) for picture, five in zip(pictures, points, strict=True)]
-        embeddings = np.empty((len(faces), self.length), np.float32)
-        for first in range(0, len(faces), self._batch):
-            batch = slice(first, first + self._batch)
-            blob = cv2.dnn.blobFromImages(faces[batch], swapRB=self._kind.rgb)
-            embeddings[batch] = np.asarray(self._session.run(None, {self._input_name: blob})[0])
+        embeddings = np.empty((len(pictures), self.length), np.float32)
+        # One at a time, since a batch is no faster on a CPU and holds far more memory.
+        for row, picture, five in zip(embeddings, pictures, points, strict=True):
+            blob = cv2.dnn.blobFromImage(self.align(picture, five), swapRB=self._kind.rgb)
+            row[:] = np.asarray(self._session.run(None, {self._input_name: blob})[0])[0]
         if self._kind.unit_length:
             embeddings /= np.maximum(np.linalg.norm(embeddings, axis=1, keepdims=True), 1e-12)
         return embeddings

@@ -1,7 +1,9 @@
-"""Turns a photo into what naming would have learnt from that face in a video."""
+"""Finds people's photos, and turns each into what naming would have learnt from that face in a video."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from os import PathLike
 from pathlib import Path
 
 import cv2
@@ -26,6 +28,8 @@ _MARGIN = 0.2  # A detector needs to see round a face.
 _SURE = 0.7  # Of a detector's score.
 _DOMINANT = 1.5  # How many times taller than any other face the subject's must be.
 _SLIDE_S = 1000.0  # Photos share no scene and no costume.
+# Formats that cannot be read are listed too, so that they are reported and not passed over.
+_PHOTO_SUFFIX = re.compile(r"\.(jpe?g|jfif|png|webp|bmp|tiff?|avif|jp2|p[gp]m|gif|hei[cf])", re.IGNORECASE)
 
 
 class PhotoReader:
@@ -91,3 +95,31 @@ def slide_show(faces: Sequence[DescribedFace]) -> Programme:
         for index, face in enumerate(faces)
     ]
     return Programme("photos", tracks, Dialogue())
+
+
+def photos_by_person(paths: Iterable[str | PathLike[str]], name: str | None = None) -> dict[str, list[Path]]:
+    """Without `name`, each folder that holds photos is one person, and has their name."""
+    people: dict[str, list[Path]] = {}
+    for path in map(Path, paths):
+        if not path.exists():
+            raise InputError(path, "no such photo or folder (a person's name goes after --name)")
+        if path.is_dir():
+            if not (photos := list(_photos_in(path))):
+                raise InputError(path, "holds no photos")
+        elif name is None:
+            raise InputError(path, "say who this is with --name, or give a folder per person")
+        else:
+            photos = [path]
+        for photo in photos:
+            folder = photo.absolute().parent.resolve() if photo.parent.name in ("", "..") else photo.parent
+            people.setdefault(folder.name.replace("_", " ") if name is None else name, []).append(photo)
+    if not people:
+        raise InputError("enrol", "give some photos")
+    return people
+
+
+def _photos_in(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.rglob("*")):
+        hidden = any(part.startswith((".", "@eaDir")) for part in path.relative_to(folder).parts)
+        if _PHOTO_SUFFIX.fullmatch(path.suffix) and not hidden:
+            yield path

@@ -5,8 +5,7 @@ An output folder stands for the gallery that it uses. A change reaches every fol
 
 import logging
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -26,9 +25,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 PathLike: TypeAlias = str | os.PathLike[str]
-
-# Formats that cannot be read are listed too, so that they are reported and not passed over.
-_PHOTO_SUFFIX = re.compile(r"\.(jpe?g|jfif|png|webp|bmp|tiff?|avif|jp2|p[gp]m|gif|hei[cf])", re.IGNORECASE)
 
 
 def list_people(gallery: PathLike) -> list[Member]:
@@ -50,11 +46,11 @@ def enrol(
     Without `name`, each folder is one person, and has their name. A photo that cannot be used is logged and
     skipped. If that leaves someone with none, InputError is raised once the others are saved.
     """
-    from ..actors.photos import PhotoReader
+    from ..actors.photos import PhotoReader, photos_by_person
     from ..vision.models.finding import find_models
 
     gallery = _file(gallery)
-    people = _photos_by_person([photos] if isinstance(photos, str | os.PathLike) else photos, name)
+    people = photos_by_person([photos] if isinstance(photos, str | os.PathLike) else photos, name)
     found = find_models(Path(models) if models else None, detector)
     reader = PhotoReader(found.settings())
 
@@ -172,30 +168,3 @@ def _pass_on(gallery: Path) -> None:
 
 def _member(gallery: GalleryFile, number: int) -> Member:
     return next(member for member in edits.members(gallery) if member.person == number)
-
-
-def _photos_by_person(paths: Iterable[PathLike], name: str | None) -> dict[str, list[Path]]:
-    people: dict[str, list[Path]] = {}
-    for path in map(Path, paths):
-        if not path.exists():
-            raise InputError(path, "no such photo or folder (a person's name goes after --name)")
-        if path.is_dir():
-            if not (photos := list(_photos_in(path))):
-                raise InputError(path, "holds no photos")
-        elif name is None:
-            raise InputError(path, "say who this is with --name, or give a folder per person")
-        else:
-            photos = [path]
-        for photo in photos:
-            folder = photo.absolute().parent.resolve() if photo.parent.name in ("", "..") else photo.parent
-            people.setdefault(folder.name.replace("_", " ") if name is None else name, []).append(photo)
-    if not people:
-        raise InputError("enrol", "give some photos")
-    return people
-
-
-def _photos_in(folder: Path) -> Iterator[Path]:
-    for path in sorted(folder.rglob("*")):
-        hidden = any(part.startswith((".", "@eaDir")) for part in path.relative_to(folder).parts)
-        if _PHOTO_SUFFIX.fullmatch(path.suffix) and not hidden:
-            yield path

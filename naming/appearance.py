@@ -34,6 +34,7 @@ _GUESS_PAIRS, _RIGHT_ANGLE_PAIRS, _USUAL_PAIRS = 0.3, 0.5, 3.0
 _SPREAD, _CONE_SPREAD = 0.09, 0.2  # Of the cosine between strangers, until a programme shows its own.
 _ENOUGH_PEOPLE = 12.0  # With this many, the programme's own centre counts for half.
 _NEIGHBOURS, _NUISANCE_AXES, _MOST_NUISANCE_FACES = 3, 64, 1000
+_SURE_SPREADS = 4.0
 _HOG_WHITENING = 0.5
 
 
@@ -127,11 +128,9 @@ class Cosines:
         self._centre = shares @ vectors
         self._drift = (shares * offsets) @ (vectors - self._centre) / (shares @ offsets**2 + 1e-3)
         self._nuisance = np.zeros((0, vectors.shape[1]), np.float32)
-        self._nuisance = _nuisance(self._centred(cohort), 0 if kind == EMBEDDING else _HOG_WHITENING)
-        # Nearly all the pairs that point away from each other are strangers.
+        self._nuisance = _nuisance(self._centred(cohort), kind)
         centred = self._centred(cohort)
-        away = (cosines := centred @ centred.T)[cosines < 0]
-        own = np.sqrt(np.mean(away**2)) if len(away) else 0.0
+        own = _strangers_spread(centred @ centred.T)
         assumed = (
             np.interp(self._apart, (0.5, 1.5), (_CONE_SPREAD, _SPREAD)) if kind == EMBEDDING else _SPREAD
         )
@@ -157,25 +156,40 @@ class Cosines:
         return directions(centred - centred @ self._nuisance.T @ self._nuisance)
 
 
-def _nuisance(vectors: Array, whitening: float) -> Array:
-    """Axes of pose and light, each scaled so that taking it out whitens the differences between neighbours.
+def _strangers_spread(cosines: Array) -> float:
+    """Nearly all the pairs that point away from each other are strangers."""
+    away = cosines[cosines < 0]
+    return float(np.sqrt(np.mean(away**2))) if len(away) else 0.0
 
-    A face's nearest neighbours are mostly the same person. With `whitening`, axes on which all faces differ
-    much are damped too.
+
+def _nuisance(vectors: Array, kind: str) -> Array:
+    """Axes of pose and light, each scaled so that taking it out whitens the differences within a person.
+
+    Two embeddings count as one person's if strangers are hardly ever so alike. Being nearest is not enough:
+    next to someone who is seen once lies a look-alike, and to damp what parts those two would make them one.
+    HOGs are never that sure, so their nearest must do, and the axes on which all differ much are damped too.
     """
     if len(vectors) <= 2 * _NEIGHBOURS:
         return vectors[:0]
     vectors = vectors[:: len(vectors) // _MOST_NUISANCE_FACES + 1]
-    nearest = np.argpartition(-vectors @ vectors.T, _NEIGHBOURS + 1, axis=1)[:, : _NEIGHBOURS + 1]
-    samples = (vectors[:, None] - vectors[nearest]).reshape(-1, vectors.shape[1])
-    samples /= max(float(np.linalg.norm(samples)), 1e-9)
-    if whitening:
-        samples = np.vstack([samples, whitening / len(vectors) ** 0.5 * vectors])
-    # A randomised SVD, since only the longest axes matter.
-    start = np.random.default_rng(0).standard_normal((len(samples), _NUISANCE_AXES), np.float32)
-    basis = np.linalg.qr(samples.T @ (samples @ (samples.T @ start)))[0]
-    variances, axes = np.linalg.eigh((reduced := samples @ basis).T @ reduced)
-    usual = variances @ variances / max(float((samples**2).sum()), 1e-9) + 1e-9
+    cosines, identity = vectors @ vectors.T, np.eye(len(vectors), dtype=np.float32)
+    if kind == EMBEDDING:
+        least = _SURE_SPREADS * _strangers_spread(cosines)
+    else:
+        least = np.partition(cosines, -_NEIGHBOURS - 1, axis=1)[:, -_NEIGHBOURS - 1, None]
+    pairs = (cosines >= least) * (1 - identity)
+    pairs /= pairs.sum(axis=1, keepdims=True).clip(1)  # Each face counts once.
+    # With this Laplacian, `vectors.T @ mixing @ vectors` is the scatter of the pairs' differences.
+    mixing = np.diag((pairs + pairs.T).sum(axis=1)) - pairs - pairs.T
+    mixing /= max(float(np.vdot(mixing, cosines)), 1e-3)
+    if kind != EMBEDDING:
+        mixing += _HOG_WHITENING**2 / len(vectors) * identity
+    # A randomised decomposition, since only the longest axes matter.
+    basis = np.random.default_rng(0).standard_normal((vectors.shape[1], _NUISANCE_AXES), np.float32)
+    for _ in range(3):
+        basis = np.linalg.qr(vectors.T @ (mixing @ (vectors @ basis)))[0]
+    variances, axes = np.linalg.eigh((reduced := vectors @ basis).T @ mixing @ reduced)
+    usual = variances @ variances / max(float(np.vdot(mixing, cosines)), 1e-9) + 1e-9
     return (basis @ axes * np.sqrt(1 - np.sqrt(usual / (usual + variances.clip(0))))).T.astype(np.float32)
 
 

@@ -8,6 +8,10 @@
 
 A programme counts equally however long it is. One that has embeddings also serves, with those withheld, for
 the weights that apply without any. A weak Gaussian prior keeps a weight finite where the data cannot.
+
+A drama's cast is small, so a slight likeness there is usually one person. In news it is not. Crowds, which
+are photos of many people, show that. They count only toward the weights for embeddings, as photos share no
+clothes or light.
 """
 
 from collections import Counter
@@ -51,11 +55,11 @@ class _Examples(NamedTuple):
     truth: Array
 
 
-def fit(labelled: Sequence[Labelled], start: Parameters) -> Parameters:
+def fit(labelled: Sequence[Labelled], start: Parameters, crowds: Sequence[Labelled] = ()) -> Parameters:
     """`start` gives the parameters that are not fitted, and those that the programmes cannot show."""
     p = start
     sets = {
-        "embedded": [each for each in labelled if each.is_embedded],
+        "embedded": [each for each in (*labelled, *crowds) if each.is_embedded],
         "bare": [each.without_embedding() for each in labelled],
     }
 

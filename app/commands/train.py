@@ -36,6 +36,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DIR",
         help="a folder to look in first for model files; repeat it to fit for several embeddings at once",
     )
+    naming.add_argument(
+        "--photos",
+        nargs="+",
+        default=[],
+        type=Path,
+        metavar="DIR",
+        help="a folder for each of many people, who show how alike strangers can be",
+    )
     add_options(naming, "out")
     example = "faces --backgrounds scenery --out my-models"
     detector = add_action(kinds, "detector", "fit the frontal and profile HOG + SVM detectors", example)
@@ -79,7 +87,7 @@ def run(args: argparse.Namespace) -> None:
     if args.kind == "naming":
         from ..labelled import train_naming
 
-        path, left_out = train_naming(args.folders, args.models or [None], args.out)
+        path, left_out = train_naming(args.folders, args.models or [None], args.out, args.photos)
         logger.info("Wrote %s. Use it with --models %s.", path, args.out)
         print(json.dumps({"weights": str(path), "left_out": left_out}, indent=2))
         return

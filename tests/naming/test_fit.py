@@ -3,6 +3,8 @@
 import json
 from collections import Counter
 
+import av
+import cv2
 import numpy as np
 import pytest
 from made_up import TalkingTrack, observed
@@ -56,6 +58,13 @@ def test_a_fit_learns_which_descriptor_tells_people_apart_and_names_another_prog
     assert named_rightly(left_out, fitted) > 0.9
 
 
+def test_a_crowd_changes_only_the_weights_for_embeddings():
+    drama, crowd = labelled(0, "embedding"), labelled(1, "hair").without_text()
+    alone, beside = fit([drama], shipped_parameters()), fit([drama], shipped_parameters(), [crowd])
+    assert beside.embedded.links["cosine"] < alone.embedded.links["cosine"]
+    assert beside.bare == alone.bare
+
+
 def test_figures_count_missed_faces_and_names_on_extras():
     truth = [Counter(ann=3), Counter(person1=1), Counter(bo=2)]
     given = [("Ann", 0.9, True), ("Ann", 0.8, True), ("Bo", 0.5, False)]
@@ -77,7 +86,15 @@ def test_the_command_writes_parameters_and_refuses_a_folder_without_labels(demo_
         "faces": "truth",
     }.items():
         (folder / stem).with_suffix(getattr(demo_scene, role).suffix).symlink_to(getattr(demo_scene, role))
-    assert main(arguments) == 0
+    photos = [tmp_path / "photos" / person / "1.png" for person in ("Ann", "Bo")]
+    for path, time_s in zip(photos, (1, 3.8), strict=True):
+        path.parent.mkdir(parents=True)
+        with av.open(demo_scene.video) as video:
+            frame = next(frame for frame in video.decode(video=0) if frame.time >= time_s)
+            cv2.imwrite(str(path), frame.to_ndarray(format="bgr24"))
+    assert main([*arguments, "--photos", str(photos[0].parent)]) != 0
+    assert "several people" in capsys.readouterr().err
+    assert main([*arguments, "--photos", str(tmp_path / "photos")]) == 0
     assert json.loads(capsys.readouterr().out)["weights"] == str(out / "parameters.json")
     fitted = find_parameters(out)
     assert fitted.bare.links != shipped_parameters().bare.links

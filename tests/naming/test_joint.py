@@ -290,3 +290,18 @@ def test_the_gallery_gives_the_role_and_mends_a_misreading_only_under_the_same_f
     _, gallery = name_made_up([news("monday", ("marta", "Marta Núñez", "Pilot"))])
     (labels,), _ = name_made_up([news("tuesday", guest)], gallery)
     assert [(label.name, label.role) for label in labels.tracks[:3]] == [(name, role)] * 2 + [(None, "")]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_look_alikes_who_are_seen_briefly_stay_apart(seed):
+    random, people = np.random.default_rng(seed), np.arange(90) // 3
+    # As in a real embedding, people differ along far fewer axes than it has.
+    looks = random.normal(size=(30, 150)) @ np.linalg.qr(random.normal(size=(512, 150)))[0].T / 150**0.5
+    news = programme(*[f"guest{who}" for who in people])
+    for who, track in zip(people, news.tracks, strict=True):
+        seen = looks[who] + random.normal(0, 0.035, 512)
+        track.faces = track.faces[:1]
+        track.faces[0].descriptors["embedding"] = np.float32(seen / np.linalg.norm(seen))
+    (labels,), _ = name_made_up([news])
+    numbers = [label.person for label in labels.tracks]
+    assert len(set(numbers)) == len(set(zip(numbers, people, strict=True))) == 30

@@ -185,7 +185,8 @@ def _nuisance(vectors: Array, kind: str) -> Array:
     if kind != EMBEDDING:
         mixing += _HOG_WHITENING**2 / len(vectors) * identity
     # A randomised decomposition, since only the longest axes matter.
-    basis = np.random.default_rng(0).standard_normal((vectors.shape[1], _NUISANCE_AXES), np.float32)
+    shape = vectors.shape[1], min(len(vectors), _NUISANCE_AXES)
+    basis = np.random.default_rng(0).standard_normal(shape, np.float32)
     for _ in range(3 if kind == EMBEDDING else 1):  # HOGs are long, and gain nothing from more.
         basis = np.linalg.qr(vectors.T @ (mixing @ (vectors @ basis)))[0]
     variances, axes = np.linalg.eigh((reduced := vectors @ basis).T @ mixing @ reduced)

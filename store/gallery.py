@@ -137,6 +137,8 @@ class GalleryFile(GalleryTables):
             touched = {found[own] for source in changed for own in new.get(source, {})}
             for number in touched.union(*held.values()):
                 self.sum_up(number)
+            if claims is None:
+                self.settle_namesakes(sight.name for sight in sights.values() if sight.name)
         return found
 
     @cached_property

@@ -44,10 +44,14 @@ def carried_over(before: Gallery, after: Gallery) -> dict[int, int]:
     }
 
 
+def name_evidence(prototypes: dict[str, Prototype]) -> dict[str, float]:
+    return summed(prototype.total_evidence({}) for prototype in prototypes.values())
+
+
 def undoubted_name(prototypes: dict[str, Prototype]) -> str | None:
     if given := [prototype.name for prototype in prototypes.values() if prototype.name]:
         return given[0]
-    evidence = summed(prototype.total_evidence({}) for prototype in prototypes.values())
+    evidence = name_evidence(prototypes)
     name = max(evidence, key=evidence.__getitem__, default=None)
     return name if name and evidence[name] >= _BEYOND_DOUBT else None
 

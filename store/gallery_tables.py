@@ -22,7 +22,7 @@ from . import gallery_formats
 from .archive import HOME
 from .database import Database
 from .decision_log import DecisionLog
-from .gallery_changes import undoubted_name
+from .gallery_changes import name_evidence, undoubted_name
 from .gallery_records import pack, unpack
 
 T = TypeVar("T")
@@ -130,6 +130,24 @@ class GalleryTables(Database):
         )
         if sight.thumbnail:
             self.rows(query, sight.thumbnail, sight.quality, number)
+
+    def settle_namesakes(self, shown: Iterable[str]) -> None:
+        """A live source may give a name on slight evidence, and find its owner in someone else later.
+
+        Such a claim to one of these names gives way to any that is better.
+        """
+        names, query = self.names(), "SELECT 1 FROM prototypes WHERE person = ? AND claim IS NOT NULL LIMIT 1"
+        for name in set(shown):
+            if len(bearers := [number for number, each in names.items() if each.name == name]) < 2:
+                continue
+            slight: dict[int, float] = {}
+            for number in bearers:
+                if not names[number].given and not self.rows(query, number):
+                    prototypes = self.prototypes(number)
+                    if not undoubted_name(prototypes):
+                        slight[number] = name_evidence(prototypes).get(name, 0)
+            for number in sorted(slight, key=slight.__getitem__)[: len(bearers) - 1]:
+                self.rows("UPDATE people SET called = NULL WHERE id = ?", number)
 
     def picture(self, key: str, sights: Mapping[int, Sight], before: Iterable[int]) -> None:
         """Offers one video's thumbnails, in place of those that it gave to the people it had `before`."""

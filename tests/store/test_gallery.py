@@ -206,3 +206,22 @@ def test_a_video_is_known_by_its_content(tmp_path):
     for name, held in {"a": content, "b": content, "c": content[:-1] + b"x"}.items():
         (tmp_path / name).write_bytes(held)
     assert video_key(tmp_path / "a") == video_key(tmp_path / "b") != video_key(tmp_path / "c")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "bearers"), [(2, 8, [4]), (8, 2, [3]), (2, 40, [4]), (40, 2, [3]), (40, 30, [3, 4])]
+)
+def test_a_name_from_a_live_source_is_shared_only_by_those_who_have_it_beyond_doubt(
+    gallery, first, second, bearers
+):
+    learn(gallery, "monday#person-a", {3: prototype(3, Petra=first)})
+    learn(gallery, "tuesday#person-b", {4: prototype(4, Petra=second)})
+    assert gallery.numbers_named("Petra") == bearers
+    assert list(sources(gallery)) == [1, 2, 3, 4]
+
+
+def test_a_live_source_takes_no_name_from_someone_whom_a_user_named(gallery):
+    learn(gallery, "monday#person-a", {3: prototype(3)})
+    edits.rename(gallery, 3, "Petra")
+    learn(gallery, "tuesday#person-b", {4: prototype(4, Petra=8)})
+    assert gallery.numbers_named("Petra") == [3]
